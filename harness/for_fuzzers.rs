@@ -19,7 +19,8 @@ use crate::{
     judge::{Event, Frame, observer::Observer},
     load::{scan, scenario},
     peer::sample,
-    report::{Secrets, baseline::Baseline, document::Document, render},
+    redact::Secrets,
+    report::{baseline::Baseline, document::Document, render},
     spec::{Role, Transport, json_schema, wire::Headers},
     transport::{EventCodec, Framing, LineCodec},
 };

@@ -19,6 +19,8 @@ mod case;
 mod cli;
 mod client;
 mod config;
+mod discover;
+mod engine;
 #[doc(hidden)]
 pub mod for_benches;
 #[cfg(any(fuzzing, test))]
@@ -29,11 +31,13 @@ mod judge;
 mod load;
 mod peer;
 mod record;
+mod redact;
 #[path = "../fixtures/reference/mod.rs"]
 mod reference;
 #[path = "../fixtures/client/mod.rs"]
 mod reference_client;
 mod report;
+mod results;
 mod run;
 mod spec;
 mod transport;

@@ -7,9 +7,12 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use super::{Error, Report};
 use crate::{
     case,
+    engine::{self, Options, Revisions, Selection, globs},
     peer::CallTools,
-    report::{Secrets, baseline::Baseline, gate},
-    run::{self, Options, Revisions, Selection, findings::Presentation, globs},
+    redact::Secrets,
+    report::{baseline::Baseline, gate},
+    results::Presentation,
+    run,
     spec::{Level, Revision},
     transport::{Command, Endpoint, Limits, StreamHalves},
 };
@@ -141,8 +144,8 @@ impl Run {
             calls: self.calls,
             allowed_tools: globs("allow_tool", &self.allowed_tools).map_err(Error)?,
             jobs: None,
-            max_items: run::DEFAULT_MAX_ITEMS,
-            max_pages: run::DEFAULT_MAX_PAGES,
+            max_items: engine::DEFAULT_MAX_ITEMS,
+            max_pages: engine::DEFAULT_MAX_PAGES,
             tool_arguments: Arc::default(),
             probe_tokens: Default::default(),
         };

@@ -11,7 +11,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use url::{Url, form_urlencoded};
 
 use super::{described, excerpt};
-use crate::report::Secrets;
+use crate::redact::Secrets;
 
 /// How long the browser has to take its page.
 const FAREWELL: Duration = Duration::from_secs(1);

@@ -14,7 +14,7 @@ use url::{Url, form_urlencoded::byte_serialize};
 
 use super::described;
 use crate::{
-    report::Secrets,
+    redact::Secrets,
     spec::wire::Headers,
     transport::{Outgoing, Token, Web, shown},
 };

@@ -32,12 +32,12 @@ pub struct ClientSettings {
 }
 
 /// A server's own words, cut to a length that suits a message. Secrets are masked before the cut.
-fn excerpt(text: &str, secrets: &crate::report::Secrets) -> String {
-    crate::report::text::visible(&secrets.mask(text).chars().take(300).collect::<String>())
+fn excerpt(text: &str, secrets: &crate::redact::Secrets) -> String {
+    crate::redact::text::visible(&secrets.mask(text).chars().take(300).collect::<String>())
 }
 
 /// An OAuth error code, and its description if it has one.
-fn described(error: &str, description: Option<&str>, secrets: &crate::report::Secrets) -> String {
+fn described(error: &str, description: Option<&str>, secrets: &crate::redact::Secrets) -> String {
     let description = description.map(|text| format!(" ({text})")).unwrap_or_default();
     excerpt(&format!("{error}{description}"), secrets)
 }

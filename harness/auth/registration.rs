@@ -5,7 +5,7 @@ use url::Url;
 
 use super::{ClientSettings, described, discovery::Document, grant::Client};
 use crate::{
-    report::Secrets,
+    redact::Secrets,
     transport::{Outgoing, Web, shown},
 };
 

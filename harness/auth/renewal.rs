@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{ClientSettings, SignIn, TokenFile, challenge::Challenge, grant::Account};
 use crate::{
-    report::Secrets,
+    redact::Secrets,
     spec::wire::Headers,
     transport::{Renew, Token, TokenSource, Web},
 };

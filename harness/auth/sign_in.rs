@@ -13,7 +13,7 @@ use super::{
     registration::{self, GIVE_A_CLIENT},
 };
 use crate::{
-    report::Secrets,
+    redact::Secrets,
     spec::{shapes::quote, wire::Headers},
     transport::{Page, Web, shown},
 };

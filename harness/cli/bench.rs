@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     config::time,
+    engine::{self, Options, Revisions, Selection},
     load::{
         self,
         plan::{self, MAX_CONCURRENCY, MAX_SESSIONS, Plan, Request, Shard},
@@ -29,7 +30,6 @@ use crate::{
         bench::{Stage, Threshold},
         model::Kind,
     },
-    run::{self, Options, Revisions, Selection},
     spec::Revision,
 };
 
@@ -232,8 +232,8 @@ impl BenchArgs {
             selection: Selection::default(),
             jobs: None,
             limits: self.target.limits(),
-            max_items: run::DEFAULT_MAX_ITEMS,
-            max_pages: run::DEFAULT_MAX_PAGES,
+            max_items: engine::DEFAULT_MAX_ITEMS,
+            max_pages: engine::DEFAULT_MAX_PAGES,
             calls: self.target.call_tools,
             allowed_tools: target::globs("--allow-tool", &allowed)?,
             tool_arguments: Arc::new(settings.tool_arguments.clone()),

@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use super::output;
 use crate::{
     case::{self, Case},
-    report::text,
-    run::coverage,
+    redact::text,
+    results::coverage,
     spec::{
         Revision, Role, Transport,
         catalogue::{self, Observable, Requirement},

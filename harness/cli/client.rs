@@ -15,11 +15,10 @@ use super::{
 use crate::{
     case::{self, Case},
     client::{self, Client, Options},
-    report::{
-        Secrets,
-        model::{Kind, Problem, Report, Target},
-    },
-    run::{Revisions, findings::Presentation},
+    engine::Revisions,
+    redact::Secrets,
+    report::model::{Kind, Problem, Report, Target},
+    results::Presentation,
     spec::{Revision, Transport},
     transport::{Command, Limits},
 };

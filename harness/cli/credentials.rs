@@ -10,7 +10,7 @@ use crate::{
     auth::{self, ClientSettings},
     case::ProbeTokens,
     config::host::OAuthClient,
-    report::Secrets,
+    redact::Secrets,
     transport::{Endpoint, Remote, Web},
 };
 

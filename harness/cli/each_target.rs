@@ -13,8 +13,9 @@ use super::{
     target::TargetArgs,
 };
 use crate::{
+    engine::Revisions,
     report::model::{Kind, Problem, Report, Target},
-    run::{Revisions, findings::Presentation},
+    results::Presentation,
     spec::Revision,
     transport::Endpoint,
 };

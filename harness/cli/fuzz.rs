@@ -11,9 +11,9 @@ use super::{
     target::{self, TargetArgs},
 };
 use crate::{
+    engine,
     fuzz::{self, Budget},
     report::model::Kind,
-    run,
     spec::Level,
 };
 
@@ -65,13 +65,13 @@ pub struct FuzzArgs {
 }
 
 pub async fn execute(args: FuzzArgs, settings: Settings) -> Result<ExitCode, String> {
-    let survey = run::Options {
+    let survey = engine::Options {
         revisions: args.revisions.wanted(),
-        selection: run::Selection::default(),
+        selection: engine::Selection::default(),
         jobs: Some(1),
         limits: args.target.limits(),
-        max_items: run::DEFAULT_MAX_ITEMS,
-        max_pages: run::DEFAULT_MAX_PAGES,
+        max_items: engine::DEFAULT_MAX_ITEMS,
+        max_pages: engine::DEFAULT_MAX_PAGES,
         calls: args.target.call_tools,
         allowed_tools: target::globs("--allow-tool", &args.target.allow_tool)?,
         tool_arguments: Arc::new(settings.tool_arguments.clone()),

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     auth::{self, Callback, ClientSettings, SignIn, TokenFile, challenge::Challenge},
     config::host::OAuthClient,
-    report::{Secrets, text},
+    redact::{Secrets, text},
     transport::{Connector, Endpoint, Remote, Web},
 };
 

@@ -14,14 +14,13 @@ use clap::{
 };
 
 use crate::{
+    redact::{Secrets, text},
     report::{
-        Secrets,
         baseline::Baseline,
         document::Document,
         files, gate,
         model::{Report, Verdict},
         render::{self, Format},
-        text,
     },
     spec::Level,
 };

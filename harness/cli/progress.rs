@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::report::text;
+use crate::redact::text;
 
 /// The line is cleared when this is dropped.
 pub struct Progress(ProgressBar);

@@ -15,15 +15,14 @@ use tokio::net::TcpListener;
 use super::{output, settings::Settings, target::TargetArgs};
 use crate::{
     record::{self, Folder, Recorder, Tally, proxy, stdio},
+    redact::{Secrets, text},
     report::{
-        Secrets,
         document::Document,
         gate,
         model::{Kind, Problem, Report, Target, Verdict},
         render::{self, Format},
-        text,
     },
-    run::findings::Presentation,
+    results::Presentation,
     spec::{Level, Role, Transport},
     transport::{ConnectError, Endpoint, Upstream},
 };

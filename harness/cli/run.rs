@@ -13,8 +13,9 @@ use super::{
 };
 use crate::{
     case::{self, golden},
+    engine::{self, Options, Selection},
     report::model::Kind,
-    run::{self, Options, Selection},
+    run,
 };
 
 const EXAMPLES: &str = "\
@@ -57,10 +58,10 @@ pub struct RunArgs {
     #[arg(long, value_name = "N", value_parser = target::count, help_heading = "Limits")]
     jobs: Option<usize>,
     /// The most tools, prompts or resources that are tried
-    #[arg(long, value_name = "N", default_value_t = run::DEFAULT_MAX_ITEMS, value_parser = target::count, help_heading = "Limits")]
+    #[arg(long, value_name = "N", default_value_t = engine::DEFAULT_MAX_ITEMS, value_parser = target::count, help_heading = "Limits")]
     max_items: usize,
     /// The most pages that are read of one list
-    #[arg(long, value_name = "N", default_value_t = run::DEFAULT_MAX_PAGES, value_parser = target::count, help_heading = "Limits")]
+    #[arg(long, value_name = "N", default_value_t = engine::DEFAULT_MAX_PAGES, value_parser = target::count, help_heading = "Limits")]
     max_pages: usize,
     #[command(flatten)]
     probe_tokens: ProbeTokenArgs,

@@ -12,11 +12,11 @@ use super::{
 use crate::{
     config::host::{self, Entry, HostServer, OAuthClient},
     peer::CallTools,
-    report::Secrets,
+    redact::Secrets,
     spec::{Transport, wire::Headers},
     transport::{Command, Endpoint, Limits, Remote},
 };
-pub use crate::{config::time::duration, run::globs};
+pub use crate::{config::time::duration, engine::globs};
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Target")]

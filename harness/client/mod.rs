@@ -26,7 +26,7 @@ use tally::Tally;
 use crate::{
     case::Case,
     report::model::{Kind, Report, Target},
-    run::findings::Presentation,
+    results::Presentation,
     spec::{Revision, Transport},
     transport::{Command, Limits},
 };

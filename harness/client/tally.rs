@@ -11,15 +11,9 @@ use super::{
 };
 use crate::{
     case::{Case, Skip},
-    report::model::{CaseResult, Finding, Problem, Report, RequirementResult, Status},
-    run::{
-        coverage,
-        findings::{self, Presentation, Sighting},
-    },
-    spec::{
-        Level, Revision, Role,
-        catalogue::{self, Observable, Requirement},
-    },
+    report::model::{CaseResult, Problem, Report, Status},
+    results::{Presentation, Results, coverage, skipped, why_unchecked},
+    spec::{Level, Revision, Role, catalogue::Requirement},
     transport::ConnectError,
 };
 
@@ -32,7 +26,7 @@ pub struct Tally {
     stop: CancellationToken,
     stop_own: CancellationToken,
     problem: Option<Problem>,
-    notes: Vec<String>,
+    results: Results,
 }
 
 impl Tally {
@@ -44,7 +38,7 @@ impl Tally {
             stop_own: stop.child_token(),
             stop,
             problem: None,
-            notes: Vec::new(),
+            results: Results::default(),
         }
     }
 
@@ -71,8 +65,8 @@ impl Tally {
                 .values()
                 .any(|earlier| earlier.end == End::Exited(None) && !earlier.spoken.is_empty());
             if has_worked && (!is_official(scenario) || played.spoken.is_empty()) {
-                self.notes
-                    .push(format!("{message} The scenarios after it were not played; --skip leaves it out."));
+                self.results
+                    .note(format!("{message} The scenarios after it were not played; --skip leaves it out."));
             } else {
                 let next_step = "Make the driver close its client and exit. --timeout and --startup-timeout set the waits.";
                 self.problem =
@@ -99,20 +93,10 @@ impl Tally {
         });
         let in_order: Vec<_> = in_order.collect();
         let all = || in_order.iter().filter_map(|(scenario, _, played)| Some((*scenario, (*played)?)));
-        let mut sightings = Vec::new();
+        let mut results = std::mem::take(&mut self.results);
         for (scenario, played) in all() {
-            for violation in played.evidence.violations.iter().cloned() {
-                findings::add(
-                    &mut sightings,
-                    Sighting { violation, case: scenario.id.clone(), stderr: played.output.clone() },
-                );
-            }
+            results.add_evidence(played.evidence.clone(), options.transport, &scenario.id, &played.output);
         }
-        report.findings = findings::merge(&sightings, options.transport, presentation);
-        report
-            .findings
-            .iter_mut()
-            .for_each(|finding| finding.rerun = rerun(finding, &sightings, presentation));
 
         let unplayed =
             if report.interrupted { "the run was interrupted" } else { "the driver was given up on" };
@@ -133,44 +117,17 @@ impl Tally {
             report.cases.push(CaseResult { id, title, revision: *revision, status, reason });
         }
 
-        let held: BTreeSet<_> = all().flat_map(|(_, played)| &played.evidence.held).collect();
         let spoken: BTreeSet<_> = all().flat_map(|(_, played)| played.spoken.iter().copied()).collect();
         for &revision in &spoken {
-            for rule in
-                catalogue::all().iter().filter(|rule| rule.applies(Role::Client, revision, options.transport))
-            {
-                let violations = sightings.iter().map(|seen| &seen.violation);
-                let worst = violations
-                    .filter(|seen| seen.requirement == rule.id && seen.revision == revision)
-                    .map(|seen| seen.level)
-                    .max();
-                let (status, reason) = match worst {
-                    Some(Level::Advice) if rule.level > Level::Advice => {
-                        skipped(Skip::untested("what the client did is lawful, and drew advice"))
-                    }
-                    Some(_) => (Status::Fail, None),
-                    None if held.contains(&(rule.id, revision, Role::Client)) => (Status::Pass, None),
-                    None => {
-                        let own = outcomes.iter().filter(|(scenario, played_in, _)| {
-                            played_in.era() == revision.era()
-                                && !scenario.is_users()
-                                && scenario.proves().contains(&rule.id)
-                        });
-                        skipped(why_unjudged(rule, own.map(|(.., outcome)| outcome).next(), scenarios))
-                    }
-                };
-                let level = worst.filter(|_| status == Status::Fail).unwrap_or(rule.level);
-                let (id, transport) = (rule.id.to_owned(), options.transport);
-                report.requirements.push(RequirementResult {
-                    id,
-                    level,
-                    revision,
-                    transport,
-                    party: Role::Client,
-                    status,
-                    reason,
+            let why = |rule: &Requirement| {
+                let own = outcomes.iter().find(|(scenario, played_in, _)| {
+                    played_in.era() == revision.era()
+                        && !scenario.is_users()
+                        && scenario.proves().contains(&rule.id)
                 });
-            }
+                why_unjudged(rule, own.map(|(.., outcome)| outcome), scenarios)
+            };
+            report.requirements.extend(results.statuses(Role::Client, revision, options.transport, why));
         }
 
         let identity = all().map(|(_, played)| &played.identity).find(|identity| identity.is_object());
@@ -178,7 +135,6 @@ impl Tally {
         (report.target.name, report.target.version) = (name, version);
         (report.target.transport, report.target.revisions) =
             (Some(options.transport), spoken.into_iter().collect());
-        report.notes.append(&mut self.notes);
         let unknown = report.cases.iter().filter(|case| case.reason.as_deref() == Some(UNKNOWN)).count();
         if unknown > 0 && !report.target.revisions.is_empty() {
             report.notes.push(format!(
@@ -191,13 +147,12 @@ impl Tally {
             own.filter(|_| is_driven).filter_map(|scenario| note_if_unplayed(scenario, report)).collect();
         report.notes.extend(unplayed);
         let problem = self.problem.take().or_else(|| obstacle(&all().collect::<Vec<_>>(), report, is_driven));
-        match problem.filter(|_| !report.interrupted) {
-            Some(problem) if report.findings.iter().any(|finding| finding.level == Level::Must) => {
-                report.notes.push(problem.message)
-            }
-            Some(problem) => report.set_untestable(problem),
-            None => {}
+        if let Some(problem) = problem
+            && !report.interrupted
+        {
+            results.set_incomplete(problem);
         }
+        results.fill(report, presentation);
     }
 
     /// A failing exit says nothing about a scenario if the driver fails in all the others too.
@@ -219,10 +174,6 @@ fn note_if_unplayed(scenario: &Case, report: &Report) -> Option<String> {
         results.clone().find_map(|result| result.reason.as_deref()).unwrap_or("its `when` rules it out");
     (!results.any(|result| result.status.is_tested()))
         .then(|| format!("Your scenario {} was not played: {reason}.", scenario.id))
-}
-
-fn skipped(skip: Skip) -> (Status, Option<String>) {
-    (if skip.is_applicable { Status::Untested } else { Status::NotApplicable }, Some(skip.reason))
 }
 
 fn outcome(played: &Played, revision: Revision, is_driven: bool) -> Result<Status, Skip> {
@@ -289,34 +240,12 @@ fn obstacle(all: &[(&Case, &Played)], report: &Report, is_driven: bool) -> Optio
 }
 
 fn why_unjudged(rule: &Requirement, own: Option<&Result<Status, Skip>>, scenarios: &[Case]) -> Skip {
-    Skip::untested(match own {
-        Some(Err(skip)) => return skip.clone(),
-        Some(Ok(_)) => "nothing that the client sent could have broken it",
-        None if coverage::monitors(rule.id, Role::Client).next().is_some() => {
-            "nothing that the client sent could have broken it"
-        }
-        None if coverage::cases(rule.id, scenarios).next().is_some() => {
-            "no scenario for it was played in this revision"
-        }
-        None if rule.observable == Observable::No => "it cannot be seen on the wire",
-        None if rule.unjudged_of(Role::Client).is_some() => {
-            "it cannot be judged from outside; `mcp-conform explain` says why"
-        }
-        None => "mcp-conform has no check for it yet",
-    })
-}
-
-/// A fault of several subjects needs two of them to come out with the same fingerprint.
-fn rerun(finding: &Finding, sightings: &[Sighting], presentation: &Presentation) -> String {
-    let alike = || sightings.iter().filter(|seen| seen.violation.requirement == finding.requirement);
-    let is_merged = alike().all(|seen| seen.violation.subject != finding.subject);
-    let shown = alike().find(|seen| seen.case == finding.case).map(|seen| &seen.violation.subject);
-    let other =
-        alike().find(|seen| is_merged && Some(&seen.violation.subject) != shown).map(|seen| &seen.case);
-    let chosen = BTreeSet::from_iter([&finding.case].into_iter().chain(other));
-    let (before, after) = &presentation.rerun;
-    let choice = chosen.into_iter().flat_map(|id| ["--scenario".to_owned(), globset::escape(id)]);
-    presentation
-        .secrets
-        .shell_words(&before.iter().cloned().chain(choice).chain(after.iter().cloned()).collect::<Vec<_>>())
+    if let Some(Err(skip)) = own {
+        return skip.clone();
+    }
+    if own.is_some() || coverage::monitors(rule.id, Role::Client).next().is_some() {
+        return Skip::untested("nothing that the client sent could have broken it");
+    }
+    why_unchecked(rule, Role::Client, scenarios)
+        .unwrap_or_else(|| Skip::untested("no scenario for it was played in this revision"))
 }

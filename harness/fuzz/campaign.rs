@@ -113,7 +113,7 @@ impl<'a> Campaign<'a> {
         // The duration is for fuzzing.
         self.began += began.elapsed();
         if !surface.left_out.is_empty() {
-            let names = crate::report::text::listed(&surface.left_out, 5);
+            let names = crate::redact::text::listed(&surface.left_out, 5);
             self.note(format!(
                 "These tools take too long, or run only as tasks, and were not fuzzed: {names}."
             ));

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     case::{Survey, wire::Wire},
-    run::coverage::SAME_ANSWER,
+    results::coverage::SAME_ANSWER,
 };
 
 /// How often a case is played over for a fault that shows only now and then.

@@ -19,14 +19,12 @@ use tokio::time::Instant;
 
 use crate::{
     case::Survey,
+    discover, engine,
     report::{
         files,
         model::{Finding, Kind, Problem, Report, Target, ToolUse},
     },
-    run::{
-        self,
-        findings::{self, Presentation, Sighting},
-    },
+    results::{Occurrence, Presentation},
     transport::Endpoint,
 };
 use campaign::Campaign;
@@ -45,7 +43,7 @@ pub enum Budget {
 
 pub struct Options {
     /// How the server is reached and surveyed.
-    pub survey: run::Options,
+    pub survey: engine::Options,
     pub seed: u64,
     pub budget: Budget,
     pub stops_at_first: bool,
@@ -67,7 +65,7 @@ pub async fn fuzz(
     (report.seed, report.executions) = (Some(options.seed), Some(0));
     let mut interrupt = std::pin::pin!(interrupt);
     let surveyed = tokio::select! {
-        surveyed = run::survey(endpoint, &options.survey, presentation, progress, &mut report) => Some(surveyed),
+        surveyed = discover::survey(endpoint, &options.survey, presentation, progress, &mut report) => Some(surveyed),
         () = &mut interrupt => None,
     };
     report.interrupted = surveyed.is_none();
@@ -143,8 +141,8 @@ fn finding(cause: &Cause, presentation: &Presentation) -> Finding {
     let mut violation = symptom.violation.clone();
     (violation.subject, violation.count) = (cause.subject(), cause.count);
     violation.revision = cause.survey.revision;
-    let sighting = Sighting { violation, case: String::new(), stderr: symptom.stderr.clone() };
-    let mut finding = findings::merge(&[sighting], cause.survey.transport, presentation).remove(0);
+    let occurrence = Occurrence::new(violation, cause.survey.transport, "", &symptom.stderr);
+    let mut finding = occurrence.to_finding(Kind::Fuzz, presentation);
     let subject = presentation.secrets.mask(&finding.subject).to_ascii_lowercase();
     let words =
         subject.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !["", "a", "an"].contains(it));
@@ -160,14 +158,8 @@ fn save(
     options: &Options,
     presentation: &Presentation,
 ) -> Result<(), String> {
-    let (before, after) = &presentation.rerun;
     let command = |mode: &str, flags: &[&str]| {
-        let mut words = before.clone();
-        mode.clone_into(&mut words[1]);
-        words.extend(
-            flags.iter().chain(&["--revision", cause.survey.revision.as_str()]).map(|it| it.to_string()),
-        );
-        presentation.secrets.shell_words(&[words, after.clone()].concat())
+        presentation.command(Some(mode), &[flags, &["--revision", cause.survey.revision.as_str()]].concat())
     };
     finding.rerun = command("fuzz", &["--seed", &options.seed.to_string(), "--out", "fuzz-report"]);
     let Some(folder) = &options.folder else { return Ok(()) };

@@ -16,7 +16,7 @@ use crate::{
     case::{Case, Outcome, Patience, SURVIVES_INVALID_INPUT, Survey},
     judge::Violation,
     peer::{Ending, Peer, Setup},
-    run::coverage::{SAME_ANSWER, SURVIVES_LARGE_INPUT},
+    results::coverage::{SAME_ANSWER, SURVIVES_LARGE_INPUT},
     spec::{Level, Role},
 };
 

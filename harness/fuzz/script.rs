@@ -14,7 +14,7 @@ use crate::{
         template::{ABSENT, Rendered},
         wire::Wire,
     },
-    run::coverage::SAME_ANSWER,
+    results::coverage::SAME_ANSWER,
     spec::json_schema::{self, Validation},
 };
 

@@ -35,16 +35,15 @@ use tokio_util::sync::CancellationToken;
 use worker::Loss;
 
 use crate::{
+    discover,
+    engine::Options,
     judge::Violation,
+    redact::text::clip,
     report::{
         bench::{Bench, Load, Search, gate, tables},
         model::{Kind, Problem, Report, Target},
-        text::clip,
     },
-    run::{
-        self, Options,
-        findings::{self, Presentation, Sighting},
-    },
+    results::{Occurrence, Presentation, Results},
     spec::{Level, Role},
     transport::{ConnectError, Endpoint},
 };
@@ -64,24 +63,24 @@ pub async fn bench(
     let began = Instant::now();
     let mut report =
         Report::new(Kind::Bench, Target { description: presentation.target.clone(), ..Target::default() });
-    let (before, after) = &presentation.rerun;
     let load = Load {
         requests: plan.requests.iter().map(|request| request.label.clone()).collect(),
         stages: plan.stages.clone(),
         warmup_s: plan.warmup.as_secs_f64(),
         shard_count: plan.shard.count,
         shards: vec![plan.shard.number],
-        rerun: presentation.secrets.shell_words(&[&before[..], after].concat()),
+        rerun: presentation.command(None, &[]),
         ..Load::default()
     };
     report.bench = Some(Bench { load, ..Bench::default() });
     allow_many_connections();
 
-    let surveyed =
-        interrupt.run_until_cancelled(run::survey(endpoint, options, presentation, show, &mut report)).await;
+    let surveyed = interrupt
+        .run_until_cancelled(discover::survey(endpoint, options, presentation, show, &mut report))
+        .await;
     if let Some((setup, surveys)) = surveyed.flatten() {
         let outcome = async {
-            let Some(survey) = surveys.first() else { return Ok(()) };
+            let Some(survey) = surveys.first() else { return Ok::<_, ConnectError>(()) };
             report.target.revisions = vec![survey.revision];
             report.notes.extend(surveys.get(1).map(|other| {
                 format!("The server also speaks {0}; --revision {0} measures that.", other.revision)
@@ -96,8 +95,8 @@ pub async fn bench(
             fill(&mut report, measured, &measurement, presentation);
             Ok(())
         };
-        if let Err(ConnectError { message, next_step, stderr, .. }) = outcome.await {
-            report.set_untestable(Problem { message, next_step, stderr });
+        if let Err(error) = outcome.await {
+            report.set_untestable(error.into());
         }
         setup.connector.shut_down().await;
     }
@@ -184,10 +183,9 @@ fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, pres
     }));
     report.tools.called = plan.tools().into_iter().map(str::to_owned).collect();
 
-    let sighting = |violation, stderr| Sighting { violation, case: String::new(), stderr };
-    let mut sightings: Vec<_> =
-        evidence.violations.into_iter().map(|violation| sighting(violation, String::new())).collect();
-    sightings.extend(loss.map(|loss| {
+    let mut results = Results::default();
+    results.add_evidence(evidence, scouted.transport, "", "");
+    if let Some(loss) = loss {
         let message = match loss.last_heard {
             None => loss.reason,
             Some(0) => format!("{}; it answered no request of the load", loss.reason),
@@ -205,11 +203,10 @@ fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, pres
             gate::LOST_SUBJECT,
             message,
         );
-        sighting(violation, loss.stderr)
-    }));
-    report.findings = findings::merge(&sightings, scouted.transport, presentation);
+        results.add(Occurrence::new(violation, scouted.transport, "", &loss.stderr));
+    }
+    results.fill(report, presentation);
     for finding in &mut report.findings {
-        finding.rerun.clone_from(&bench.load.rerun);
         if finding.subject == gate::LOST_SUBJECT {
             finding.fix = Some(
                 "Its stderr or log should say why. A lower --rate or --concurrency shows what it bears."

@@ -18,12 +18,14 @@ use super::{
     tally::Tally,
 };
 use crate::{
+    discover,
+    engine::Options,
+    redact::Secrets,
     report::{
-        Secrets,
         bench::Stage,
         model::{Kind, Report, Target},
     },
-    run::{self, Options, findings::Presentation},
+    results::Presentation,
     transport::Endpoint,
 };
 
@@ -47,7 +49,7 @@ impl Rig {
             is_scripted: false,
         };
         let mut report = Report::new(Kind::Bench, Target::default());
-        let surveyed = run::survey(endpoint, options, &presentation, &|_| {}, &mut report).await;
+        let surveyed = discover::survey(endpoint, options, &presentation, &|_| {}, &mut report).await;
         let Some((setup, surveys)) = surveyed.filter(|(_, surveys)| !surveys.is_empty()) else {
             return Err(report.problem.map(|problem| problem.message).unwrap_or_default());
         };

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::{plan::Request, workload::Workload};
 use crate::{
     case::Survey,
+    peer::startup_error,
     peer::{Peer, Profile, Setup, sample},
-    run::mute,
     spec::{Revision, Role, Transport, shapes::quote},
     transport::ConnectError,
 };
@@ -41,7 +41,7 @@ pub async fn scout(
     let mut peer = Peer::connect(setup.clone(), profile.clone()).await?;
     let reply = peer.open(peer.first_answer_wait()).await;
     if reply.responses.is_empty() || reply.result().is_none() && !survey.revision.is_modern() {
-        return Err(mute::explain(&reply, &peer));
+        return Err(startup_error::explain(&reply, &peer));
     }
     let workload = prepare(&mut peer, survey, requests.to_vec(), notes).await;
     let opener = peer.opener();

@@ -16,9 +16,9 @@ use super::{
     scout::Scouted,
 };
 use crate::{
+    peer::startup_error,
     peer::{Ending, Peer},
     report::bench::ErrorKind,
-    run::mute,
     spec::{Transport, keys},
     transport::{
         ConnectError,
@@ -226,7 +226,7 @@ async fn open_peer(scouted: &Scouted) -> Result<(Peer, Duration), ConnectError> 
     // A modern server may lack `server/discover`.
     match reply.responses.first().filter(|_| reply.result().is_some() || scouted.revision.is_modern()) {
         Some(response) => Ok((peer, response.entry.at)),
-        None => Err(mute::explain(&reply, &peer)),
+        None => Err(startup_error::explain(&reply, &peer)),
     }
 }
 

@@ -10,6 +10,7 @@ mod policy;
 mod receiving;
 pub mod sample;
 mod sending;
+pub mod startup_error;
 mod waiting;
 
 use std::{

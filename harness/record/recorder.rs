@@ -20,7 +20,7 @@ use crate::{
         Event, Frame,
         observer::{ConversationId, Observed, Observer},
     },
-    report::{Secrets, text},
+    redact::{Secrets, text},
     spec::{Revision, Role, Transport, wire::ExchangeId},
     transport::Incoming,
 };

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     case::golden::{Transcriber, yaml},
     judge::{Conversation, Event, Form, Frame, Message, MessageKind, Sent, Seq, id_text, observer::Observed},
-    report::Secrets,
+    redact::Secrets,
     spec::{Revision, Role, keys, wire::ExchangeEnd},
 };
 

@@ -4,8 +4,8 @@ use std::{collections::HashMap, ops::Range};
 
 use serde_json::value::RawValue;
 
-use super::{Secrets, model::Line};
-use crate::spec::Role;
+use super::model::Line;
+use crate::{redact::Secrets, spec::Role};
 
 const MAX_BYTES: usize = 600;
 /// How much is kept before a member that is far into a long message.

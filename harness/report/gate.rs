@@ -23,9 +23,11 @@ pub fn decide(report: &mut Report, fail_on: Level, baseline: Option<&Baseline>) 
     if report.findings.iter().any(|finding| fails(finding, fail_on)) || !report.stale.is_empty() {
         report.verdict = Verdict::Fail;
     } else if report.interrupted {
-        report.set_untestable(problem("The run was interrupted before it ended.", "Run it again."));
+        report.set_untestable(Problem::new("The run was interrupted before it ended.", "Run it again."));
+    } else if report.problem.is_some() {
+        report.verdict = Verdict::Untestable;
     } else if !tested_something(report) {
-        report.set_untestable(problem(
+        report.set_untestable(Problem::new(
             "Nothing was tested: no selected case could run against this target.",
             "Check --case, --skip, --revision and --call-tools. `mcp-conform list` shows the cases.",
         ));
@@ -40,7 +42,7 @@ pub fn fails(finding: &Finding, fail_on: Level) -> bool {
 
 /// Whether the run went far enough for its findings to be taken as all there are.
 pub fn is_complete(report: &Report) -> bool {
-    report.verdict != Verdict::Untestable && !report.interrupted && tested_something(report)
+    report.problem.is_none() && !report.interrupted && tested_something(report)
 }
 
 fn tested_something(report: &Report) -> bool {
@@ -50,8 +52,4 @@ fn tested_something(report: &Report) -> bool {
         Kind::Fuzz => report.executions > Some(0),
         Kind::Record => report.requirements.iter().any(|result| result.status.is_tested()),
     }
-}
-
-fn problem(message: &str, next_step: &str) -> Problem {
-    Problem { message: message.to_owned(), next_step: next_step.to_owned(), stderr: String::new() }
 }

@@ -1,7 +1,8 @@
 //! Masks secrets in a whole report. Every struct is taken apart in full, so that a new member does
 //! not compile until someone has said whether it can hold a secret.
 
-use super::{Secrets, fingerprint, model::*};
+use super::{fingerprint, model::*};
+use crate::redact::Secrets;
 
 impl Secrets {
     pub fn mask_report(&self, report: &mut Report) {

@@ -8,8 +8,8 @@ use super::{
     model::{Report, Status, Verdict},
     summary::{self, Headline, Tally},
     table::{self, Cell, Table, Tone},
-    text::{clip, listed},
 };
+use crate::redact::text::{clip, listed};
 
 const MAX_NAME: usize = 40;
 

@@ -12,13 +12,9 @@ mod masking;
 pub mod matrix;
 pub mod model;
 pub mod render;
-mod secrets;
-mod shell;
 mod summary;
 mod table;
 #[cfg(test)]
 pub mod tests;
-pub mod text;
 
 pub use fingerprint::fingerprint;
-pub use secrets::Secrets;

@@ -26,7 +26,7 @@ pub struct Report {
     /// The lowest level that fails the gate.
     pub fail_on: Level,
     pub target: Target,
-    /// Why the verdict is `untestable`.
+    /// Why the target, or part of what was asked for, could not be tested. Such a run never passes.
     pub problem: Option<Problem>,
     #[serde(flatten)]
     pub bench: Option<Bench>,
@@ -76,6 +76,11 @@ impl Report {
     pub fn set_untestable(&mut self, problem: Problem) {
         (self.verdict, self.problem) = (Verdict::Untestable, Some(problem));
     }
+
+    /// Part of what was asked for was not done. The gate may fail such a run, and never passes it.
+    pub fn set_incomplete(&mut self, problem: Problem) {
+        self.problem.get_or_insert(problem);
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -116,6 +121,12 @@ pub struct Problem {
     pub message: String,
     pub next_step: String,
     pub stderr: String,
+}
+
+impl Problem {
+    pub fn new(message: impl Into<String>, next_step: impl Into<String>) -> Self {
+        Self { message: message.into(), next_step: next_step.into(), stderr: String::new() }
+    }
 }
 
 /// One root cause, however often it showed.

@@ -13,9 +13,11 @@ use super::{
     document::Document,
     gate,
     model::{Finding, Kind, Report, RequirementResult, Status, Verdict},
-    text::{counted, listed},
 };
-use crate::spec::Level;
+use crate::{
+    redact::text::{counted, listed},
+    spec::Level,
+};
 
 /// How much of a server's stderr is shown where there is room.
 pub const STDERR_LINES: usize = 20;

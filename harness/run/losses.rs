@@ -1,28 +1,32 @@
 //! The times that a run lost the server. One crash shows in many cases, and is reported once.
 
-use super::findings::Sighting;
 use crate::{
     case::{Loss, SURVIVES_INVALID_INPUT},
     judge::Violation,
-    spec::{Level, Role},
+    results::{Occurrence, SERVER_PROCESS},
+    spec::{Level, Role, Transport},
 };
-
-/// The subject of a loss that no single case brings about.
-pub const UNEXPLAINED: &str = "the server process";
 
 #[derive(Default)]
 pub struct Losses {
     /// Those that recurred on a fresh connection.
-    explained: Vec<Sighting>,
-    unexplained: Vec<Sighting>,
+    explained: Vec<Occurrence>,
+    unexplained: Vec<Occurrence>,
 }
 
 impl Losses {
-    pub fn add(&mut self, sighting: Sighting) {
-        super::findings::add(&mut self.explained, sighting);
+    pub fn add(&mut self, occurrence: Occurrence) {
+        self.explained.push(occurrence);
     }
 
-    pub fn add_unexplained(&mut self, case: &str, loss: Loss, stderr: String, follows_invalid_input: bool) {
+    pub fn add_unexplained(
+        &mut self,
+        transport: Transport,
+        case: &str,
+        loss: Loss,
+        stderr: &str,
+        follows_invalid_input: bool,
+    ) {
         let mut violation = loss.violation;
         // Dying of invalid input breaks no MUST, however late it happens.
         (violation.requirement, violation.level) = match follows_invalid_input && loss.is_death {
@@ -30,23 +34,23 @@ impl Losses {
             false if violation.level == Level::Must => ("jsonrpc/request-answered".to_owned(), Level::Must),
             false => (violation.requirement, violation.level),
         };
-        UNEXPLAINED.clone_into(&mut violation.subject);
+        SERVER_PROCESS.clone_into(&mut violation.subject);
         violation.message +=
             "; the same case did no harm on a fresh connection, so look at what came before it";
-        self.unexplained.push(Sighting { violation, case: case.to_owned(), stderr });
+        self.unexplained.push(Occurrence::new(violation, transport, case, stderr));
     }
 
     /// The losses that no other accounts for.
-    pub fn causes(mut self) -> Vec<Sighting> {
+    pub fn causes(mut self) -> Vec<Occurrence> {
         // A server that dies of a valid request dies of an invalid one by the same method as well.
-        let is_must = |seen: &&Sighting| seen.violation.level == Level::Must;
+        let is_must = |seen: &&Occurrence| seen.violation.level == Level::Must;
         let fatal: Vec<String> =
             self.explained.iter().filter(is_must).filter_map(|seen| culprit(&seen.violation)).collect();
         self.explained.retain(|seen| {
             is_must(&seen) || culprit(&seen.violation).is_none_or(|method| !fatal.contains(&method))
         });
 
-        let worst = |sightings: &[Sighting]| sightings.iter().map(|seen| seen.violation.level).max();
+        let worst = |occurrences: &[Occurrence]| occurrences.iter().map(|seen| seen.violation.level).max();
         let (explained, unexplained) = (worst(&self.explained), worst(&self.unexplained));
         self.unexplained.retain(|seen| Some(seen.violation.level) == unexplained && unexplained > explained);
         self.explained.into_iter().chain(self.unexplained).collect()

@@ -1,26 +1,10 @@
 //! A user's case that holds only in some revisions is played in one of them, or is said not to have been.
 
-use super::{Context, Options, Revisions};
 use crate::{
     case::Case,
+    engine::{Options, Revisions},
     report::model::{CaseResult, Problem, Report, Status},
-    spec::Revision,
 };
-
-/// The older revisions that the user's cases need beside the `spoken` ones, which are the newest.
-pub fn extra_revisions(context: &Context<'_>, spoken: &[Revision]) -> Vec<Revision> {
-    let own = context.cases.iter().filter(|case| case.is_users() && context.options.selection.includes(case));
-    let may_be_spoken =
-        |older: &Revision| spoken.iter().any(|newest| newest.era() == older.era() && newest >= older);
-    let mut extra: Vec<Revision> = Vec::new();
-    for case in own {
-        let applies = |revision: &Revision| case.applies(*revision, context.transport());
-        if !spoken.iter().chain(&extra).any(applies) {
-            extra.extend(Revision::ALL.into_iter().filter(may_be_spoken).rfind(applies));
-        }
-    }
-    extra
-}
 
 /// Gives a result to each case whose `revision` was not tested. Unless the user left that revision
 /// out, the run cannot pass.

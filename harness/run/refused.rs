@@ -4,22 +4,24 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Context, Revisions};
+use super::Run;
 use crate::{
     case::Opening,
+    engine::{Context, Revisions},
     peer::{Ending, Peer, Profile, Reply},
     spec::{Revision, Transport, wire::Headers},
 };
 
 /// Plays the cases that judge the guard, which are all that can be played without credentials.
-pub async fn test_guard(context: &Context<'_>) {
+pub async fn test_guard(run: &Run<'_>) {
+    let context = &run.context;
     if context.transport() != Transport::Http {
         return;
     }
     let revisions = match &context.options.revisions {
         Revisions::Named(named) => Revision::ALL.into_iter().filter(|known| named.contains(known)).collect(),
         Revisions::Newest | Revisions::All => {
-            context.tally().note("Which revisions the server speaks takes credentials to learn, so its protection was judged by the newest of each era; --revision names others.");
+            context.results().note("Which revisions the server speaks takes credentials to learn, so its protection was judged by the newest of each era; --revision names others.");
             vec![Revision::NEWEST_LEGACY, Revision::NEWEST]
         }
     };
@@ -39,7 +41,7 @@ pub async fn test_guard(context: &Context<'_>) {
             initialize_refusal: None,
         };
         let survey = Arc::new(context.empty_survey(revision, opening));
-        context.tally().begin(&survey);
+        run.outcomes().begin(&survey);
         let cases = context.cases.iter().filter(|case| case.id.starts_with("auth/") && !case.is_users());
         for case in cases.filter(|case| {
             case.applies(revision, Transport::Http) && context.options.selection.includes(case)
@@ -50,7 +52,7 @@ pub async fn test_guard(context: &Context<'_>) {
             };
             let outcome = case.play(&mut peer, survey.clone(), Value::Null, &context.patience).await;
             peer.shut_down().await;
-            context.tally().record(revision, case, outcome);
+            run.record(revision, case, outcome);
         }
     }
 }
@@ -67,9 +69,9 @@ pub fn account_for_refusals(context: &Context<'_>) {
     let method = &refusal.call.method;
     if is_basic(method) {
         error.message = format!("during the run, {}", error.message);
-        context.tally().cannot_connect(error);
+        context.cannot_connect(error);
     } else {
-        context.tally().note(&format!(
+        context.results().note(format!(
             "The server answered {method} with 401, so that went untested. {}",
             error.next_step
         ));

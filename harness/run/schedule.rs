@@ -5,9 +5,11 @@ use std::sync::Arc;
 use futures_util::future::{join, join_all};
 use serde_json::Value;
 
-use super::{Context, detect::Found, lane::Lane};
+use super::Run;
 use crate::{
     case::{Case, Outcome, Phase, Skip, Survey, format::Connection},
+    discover::Found,
+    engine::CaseRunner,
     spec::Level,
 };
 
@@ -19,14 +21,15 @@ struct Suspect<'a> {
     follows_invalid_input: bool,
 }
 
-pub async fn test_revision(context: &Context<'_>, found: Found) {
-    let Some((survey, held)) = found.open(context).await else { return };
+pub async fn test_revision(run: &Run<'_>, found: Found) {
+    let is_whole = !found.is_for_users_cases;
+    let Some((survey, open)) = found.open(&run.context).await else { return };
     let mut survey = Arc::new(survey);
-    context.tally().begin(&survey);
-    let is_whole = !context.tally().for_users_cases.contains(&survey.revision);
-    let is_selected = |case: &Case| context.options.selection.includes(case) && (is_whole || case.is_users());
+    run.outcomes().begin(&survey).is_for_users_cases = !is_whole;
+    let is_selected =
+        |case: &Case| run.context.options.selection.includes(case) && (is_whole || case.is_users());
     let mut cases: Vec<&Case> =
-        context.cases.iter().filter(|case| case.applies(survey.revision, survey.transport)).collect();
+        run.context.cases.iter().filter(|case| case.applies(survey.revision, survey.transport)).collect();
     let needs_trials = cases.iter().any(|case| is_selected(case) && case.needs_trials());
     cases.retain(|case| {
         is_selected(case) || case.phase() <= Phase::Listing || case.phase() == Phase::Trial && needs_trials
@@ -34,61 +37,61 @@ pub async fn test_revision(context: &Context<'_>, found: Found) {
     cases.sort_by_key(|case| (case.phase(), case.is_users()));
     let (surveying, rest) = cases.split_at(cases.partition_point(|case| case.phase() <= Phase::Trial));
 
-    let mut lane = Lane::new(context, held);
+    let mut runner = CaseRunner::new(&run.context, open);
     let mut suspects = Vec::new();
     for case in surveying {
-        suspects.extend(play(context, &mut lane, case, &mut survey).await);
-        context.tally().begin(&survey);
+        suspects.extend(play(run, &mut runner, case, &mut survey).await);
+        run.outcomes().begin(&survey);
     }
     let (shared, apart): (Vec<&Case>, Vec<&Case>) =
         rest.iter().partition(|case| case.connection() == Connection::Shared);
     let (of_shared, of_apart) = join(
-        play_all(context, lane, shared, survey.clone()),
+        play_all(run, runner, shared, survey.clone()),
         join_all(
             apart
                 .into_iter()
-                .map(|case| play_all(context, Lane::new(context, None), vec![case], survey.clone())),
+                .map(|case| play_all(run, CaseRunner::new(&run.context, None), vec![case], survey.clone())),
         ),
     )
     .await;
     let (suspects, of_apart) = (suspects.into_iter().chain(of_shared), of_apart.into_iter().flatten());
-    confirm(context, suspects.chain(of_apart).collect(), &survey).await;
+    confirm(run, suspects.chain(of_apart).collect(), &survey).await;
 }
 
 async fn play_all<'a>(
-    context: &Context<'a>,
-    mut lane: Lane<'_>,
+    run: &Run<'a>,
+    mut runner: CaseRunner<'_>,
     cases: Vec<&'a Case>,
     mut survey: Arc<Survey>,
 ) -> Vec<Suspect<'a>> {
     let mut suspects = Vec::new();
     for case in cases {
-        suspects.extend(play(context, &mut lane, case, &mut survey).await);
+        suspects.extend(play(run, &mut runner, case, &mut survey).await);
     }
-    lane.close().await;
+    runner.close().await;
     suspects
 }
 
 /// Plays a case for each of its items, and returns the failures that want confirming.
 async fn play<'a>(
-    context: &Context<'_>,
-    lane: &mut Lane<'_>,
+    run: &Run<'_>,
+    runner: &mut CaseRunner<'_>,
     case: &'a Case,
     survey: &mut Arc<Survey>,
 ) -> Vec<Suspect<'a>> {
     // Every conversation has an opening, so what is wrong with it counts under any selection.
-    let counts = context.options.selection.includes(case) || case.phase() == Phase::Opening;
+    let counts = run.context.options.selection.includes(case) || case.phase() == Phase::Opening;
     let items = case.items(survey).unwrap_or_else(|skip| {
         if counts {
-            context.tally().record(survey.revision, case, Outcome { skip: Some(skip), ..Outcome::default() });
+            run.record(survey.revision, case, Outcome { skip: Some(skip), ..Outcome::default() });
         }
         Vec::new()
     });
     let mut suspects = Vec::new();
     for item in items {
-        let mut outcome = lane.play(case, &item, survey).await;
+        let mut outcome = runner.play(case, &item, survey).await;
         *survey = outcome.survey.take().unwrap_or_else(|| survey.clone());
-        context.tally().called_tools.extend(outcome.called_tools.drain(..));
+        run.outcomes().called_tools.extend(outcome.called_tools.drain(..));
         if !counts {
             continue;
         }
@@ -99,15 +102,15 @@ async fn play<'a>(
         // Variants of one input that each lose the server are one fault, and each costs a restart.
         let ends_case = outcome.loss.is_some() && !case.names_subjects();
         if is_doubtful {
-            context.tally().record_observed(survey.revision, case, &mut outcome);
+            run.outcomes().record_observed(&mut run.context.results(), survey.revision, case, &mut outcome);
             suspects.push(Suspect {
                 case,
                 item,
                 outcome,
-                follows_invalid_input: lane.has_seen_invalid_input(),
+                follows_invalid_input: runner.has_seen_invalid_input(),
             });
         } else {
-            context.tally().record(survey.revision, case, outcome);
+            run.record(survey.revision, case, outcome);
         }
         if ends_case {
             break;
@@ -118,34 +121,34 @@ async fn play<'a>(
 
 /// Plays the suspects again on a fresh connection. They share it in reverse order, so that each now
 /// comes before any that may have spoiled it the first time; one start-up serves them all.
-async fn confirm(context: &Context<'_>, suspects: Vec<Suspect<'_>>, survey: &Arc<Survey>) {
-    let mut lane = Lane::confirming(context);
+async fn confirm(run: &Run<'_>, suspects: Vec<Suspect<'_>>, survey: &Arc<Survey>) {
+    let mut runner = CaseRunner::confirming(&run.context);
     for Suspect { case, item, outcome: first, follows_invalid_input } in suspects.into_iter().rev() {
         // A user's case may depend on state that another has changed, and a death is blamed on one case only.
         if case.is_users() || first.loss.as_ref().is_some_and(|loss| loss.is_death) {
-            lane.close().await;
+            runner.close().await;
         }
         let is_cut_short = first.loss.as_ref().is_some_and(|loss| loss.is_tentative);
         if is_cut_short && case.connection() == Connection::Shared {
-            context.tally().record(survey.revision, case, first);
+            run.record(survey.revision, case, first);
             continue;
         }
-        let mut lane_alone = Lane::alone(context);
+        let mut runner_alone = CaseRunner::alone(&run.context);
         let second = match case.connection() {
-            Connection::Shared => lane.play(case, &item, survey).await,
+            Connection::Shared => runner.play(case, &item, survey).await,
             _ => {
-                lane.close().await;
-                lane_alone.play(case, &item, survey).await
+                runner.close().await;
+                runner_alone.play(case, &item, survey).await
             }
         };
-        let outcome = reconcile(context, case, first, second, follows_invalid_input);
-        context.tally().record(survey.revision, case, outcome);
+        let outcome = reconcile(run, case, first, second, follows_invalid_input);
+        run.record(survey.revision, case, outcome);
     }
-    lane.close().await;
+    runner.close().await;
 }
 
 fn reconcile(
-    context: &Context<'_>,
+    run: &Run<'_>,
     case: &Case,
     mut first: Outcome,
     mut second: Outcome,
@@ -159,10 +162,14 @@ fn reconcile(
         (Some(loss), Some(again)) if again.is_tentative => second.loss = Some(loss),
         (Some(_), Some(_)) => {}
         (Some(loss), None)
-            if case.connection() == Connection::Bare && !context.slots.is_serial() && loss.is_death => {}
-        (Some(loss), None) => {
-            context.tally().losses.add_unexplained(&case.id, loss, first.stderr, follows_invalid_input)
-        }
+            if case.connection() == Connection::Bare && !run.context.slots.is_serial() && loss.is_death => {}
+        (Some(loss), None) => run.outcomes().losses.add_unexplained(
+            run.context.transport(),
+            &case.id,
+            loss,
+            &first.stderr,
+            follows_invalid_input,
+        ),
         (None, _) => {
             let recurs =
                 |id: &str| second.concluded.violations.iter().any(|violation| violation.requirement == id);
@@ -173,7 +180,7 @@ fn reconcile(
                 .filter(|violation| !recurs(&violation.requirement))
                 .collect();
             for violation in vanished {
-                context.tally().note(&format!(
+                run.context.results().note(format!(
                     "Case {} failed after other cases ({}), and not on a fresh connection.",
                     case.id, violation.message
                 ));

@@ -12,10 +12,10 @@ use serde_json::Value;
 use super::{Transcriber, difference::Comparison, patch, yaml};
 use crate::{
     case::{Case, load, template::Variables},
+    redact::{Secrets, text::counted},
     report::{
-        Secrets, files,
+        files,
         model::{Problem, Report},
-        text::counted,
     },
 };
 

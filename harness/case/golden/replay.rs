@@ -21,7 +21,7 @@ use crate::{
     },
     judge::Entry,
     peer::{Reply, Ticket},
-    report::text::counted,
+    redact::text::counted,
     spec::{Level, Transport, keys},
 };
 

@@ -15,7 +15,7 @@ use crate::{
         pattern::Pattern,
         template::{self, Rendered, Variables},
     },
-    report::Secrets,
+    redact::Secrets,
 };
 
 const UUID: &str = "3f2b8c1e-9d4a-4b6f-8a2e-7c5d1e0f9b3a";

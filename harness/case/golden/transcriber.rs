@@ -10,7 +10,7 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::volatile;
-use crate::{case::template::operator_name, report::Secrets};
+use crate::{case::template::operator_name, redact::Secrets};
 
 const MAX_ORIGINS: usize = 4_096;
 const MAX_HANDLE_BYTES: usize = 16 << 10;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::report::text::is_hidden;
+use crate::redact::text::is_hidden;
 
 const WIDTH: usize = 100;
 /// Words that some YAML reader takes for other things than text.

@@ -1,10 +1,12 @@
 //! Adds the reports of shards that ran side by side.
 
 use super::{Bench, Threshold, gate, rounded, tables};
-use crate::report::{
-    self,
-    model::{Problem, Report},
-    text::listed,
+use crate::{
+    redact::text::listed,
+    report::{
+        self,
+        model::{Problem, Report},
+    },
 };
 
 /// Shards whose starts are further apart than this share of the duration did not load the server together.

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::{Bench, ErrorKind, Figures, Group, Percentiles, Search, Stage, ThresholdResult, rounded};
-use crate::report::{
-    table::{Cell, Table, Tone},
-    text::{counted, listed},
+use crate::{
+    redact::text::{counted, listed},
+    report::table::{Cell, Table, Tone},
 };
 
 const MAX_LISTED: usize = 5;

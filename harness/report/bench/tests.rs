@@ -1,7 +1,8 @@
 use super::{gate, merge::merge, *};
 use crate::{
+    redact::Secrets,
     report::{
-        self, Secrets,
+        self,
         diff::Diff,
         document::Document,
         model::{Kind, Report, Target, Verdict},

@@ -1,11 +1,8 @@
 //! Workflow commands that GitHub Actions shows as annotations.
 
 use crate::{
-    report::{
-        document::Document,
-        gate, summary,
-        text::{clip, inert},
-    },
+    redact::text::{clip, inert},
+    report::{document::Document, gate, summary},
     spec::Level,
 };
 

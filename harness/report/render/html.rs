@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::template;
 use crate::{
+    redact::text::{tail, visible},
     report::{
         bench::{plots, tables},
         document::Document,
@@ -13,7 +14,6 @@ use crate::{
         model::{Finding, Report, Status},
         summary::{self, Headline},
         table,
-        text::{tail, visible},
     },
     spec::catalogue,
 };

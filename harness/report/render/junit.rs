@@ -6,12 +6,14 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{template, terminal};
-use crate::report::{
-    document::Document,
-    gate,
-    model::{Finding, Report, RequirementResult, Status},
-    summary::{self, Headline},
-    text::{clip, tail, visible},
+use crate::{
+    redact::text::{clip, tail, visible},
+    report::{
+        document::Document,
+        gate,
+        model::{Finding, Report, RequirementResult, Status},
+        summary::{self, Headline},
+    },
 };
 
 /// Keeps a file of many findings well under GitLab's limit of 30 MB.

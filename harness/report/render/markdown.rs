@@ -5,14 +5,16 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::terminal;
-use crate::report::{
-    document::Document,
-    gate,
-    matrix::Matrix,
-    model::{Finding, Report, Verdict},
-    summary::{self, Headline},
-    table::{self, Table, Tone},
-    text::{clip, counted, inert, listed, tail},
+use crate::{
+    redact::text::{clip, counted, inert, listed, tail},
+    report::{
+        document::Document,
+        gate,
+        matrix::Matrix,
+        model::{Finding, Report, Verdict},
+        summary::{self, Headline},
+        table::{self, Table, Tone},
+    },
 };
 
 /// GitHub takes 65,536 characters in a comment, and 1 MiB in a step's summary.

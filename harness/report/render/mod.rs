@@ -14,7 +14,8 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{document::Document, files, text::is_hidden};
+use super::{document::Document, files};
+use crate::redact::text::is_hidden;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -3,10 +3,10 @@
 use anstyle::{AnsiColor, Style};
 
 use crate::{
+    redact::text::{inert, push_inert},
     report::{
         model::Verdict,
         table::{Cell, Table, Tone},
-        text::{inert, push_inert},
     },
     spec::Level,
 };

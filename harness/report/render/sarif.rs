@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::{
+    redact::text::{clip, visible},
     report::{
         document::Document,
         gate,
         model::{Finding, Report},
         summary,
-        text::{clip, visible},
     },
     spec::Level,
 };

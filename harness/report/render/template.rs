@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use minijinja::{AutoEscape, Environment, Value, syntax::SyntaxConfig};
 
-use crate::report::text::inert;
+use crate::redact::text::inert;
 
 const TEMPLATES: [(&str, &str); 7] = [
     ("badge.svg", include_str!("templates/badge.svg")),

@@ -3,6 +3,7 @@
 
 use super::page::*;
 use crate::{
+    redact::text::{clip, counted, inert, listed, tail},
     report::{
         diff::Diff,
         document::Document,
@@ -10,7 +11,6 @@ use crate::{
         model::{Finding, Line, Report, Verdict},
         summary::{self, Headline},
         table,
-        text::{clip, counted, inert, listed, tail},
     },
     spec::{Level, Role},
 };

@@ -1,6 +1,6 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use crate::report::{Secrets, model::Line};
+use crate::{redact::Secrets, report::model::Line};
 
 fn line(bytes: impl AsRef<[u8]>, path: &[&str]) -> Line {
     let mut secrets = Secrets::default();

@@ -1,7 +1,8 @@
 //! Reports for tests.
 
 use crate::{
-    report::{Secrets, baseline::Baseline, gate, model::*},
+    redact::Secrets,
+    report::{baseline::Baseline, gate, model::*},
     spec::{Level, Revision, Role, Transport},
 };
 

@@ -3,7 +3,7 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
 
 use super::samples;
-use crate::report::{Secrets, render};
+use crate::{redact::Secrets, report::render};
 
 fn secret(name: &str, value: &str) -> Secrets {
     let mut secrets = Secrets::default();
@@ -119,7 +119,7 @@ fn a_shell_reads_back_exactly_the_words() {
         "pre hunter2 'hunter2 post",
     ]);
     let quoted = secret("X_KEY", "hunter2 'hunter2").shell_words(&line);
-    assert_eq!(crate::report::text::inert(&quoted), quoted);
+    assert_eq!(crate::redact::text::inert(&quoted), quoted);
     assert!(!quoted.contains("hunter2"));
     let script = format!(r"printf '%s\0' {quoted}");
     let output = Command::new("sh").args(["-c", &script]).env("X_KEY", "hunter2 'hunter2").output().unwrap();

@@ -30,7 +30,7 @@ pub fn inert(text: &str) -> String {
 }
 
 /// Adds to a line as `inert` would, so that no command forms across two pieces either.
-pub(super) fn push_inert(line: &mut String, text: &str) {
+pub fn push_inert(line: &mut String, text: &str) {
     for character in visible(text).chars() {
         let completes_command = match character {
             '[' => line.ends_with("##") || line.ends_with("##vso"),
@@ -53,7 +53,7 @@ pub fn clip(text: &str, limit: usize) -> String {
 }
 
 /// The last `count` lines of a log that are not blank, without their colours.
-pub(super) fn tail(log: &str, count: usize) -> Vec<String> {
+pub fn tail(log: &str, count: usize) -> Vec<String> {
     const MAX_LINE: usize = 400;
     let lines = log.lines().rev().map(|line| anstream::adapter::strip_str(line).to_string());
     let lines = lines.filter(|line| !line.trim().is_empty()).take(count);

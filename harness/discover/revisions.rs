@@ -7,11 +7,13 @@ use futures_util::future::join;
 use serde_json::Value;
 use tokio::{sync::watch, time::Instant};
 
-use super::{Context, Revisions, lane::Held, slots::Slot};
 use crate::{
-    case::{Opening, Survey},
+    case::{OPENING_CASE, Opening, Survey},
+    engine::{Context, OpenConnection, Revisions, Slot},
     judge::{Entry, Event, Violation},
-    peer::{Ending, Peer, Profile, Reply},
+    peer::{Ending, Peer, Profile, Reply, startup_error},
+    report::model::Problem,
+    results::Occurrence,
     spec::{Level, Revision, Role, Transport},
     transport::ConnectError,
 };
@@ -31,13 +33,15 @@ struct Attempt {
     last_words: Vec<Entry>,
     has_session: bool,
     /// Kept only for a conversation that goes on.
-    held: Option<Held>,
+    open: Option<OpenConnection>,
     failure: ConnectError,
 }
 
 /// A revision to test, whose conversation may be open already.
 pub struct Found {
     revision: Revision,
+    /// It is tested only because a user's case needs it.
+    pub is_for_users_cases: bool,
     attempt: Option<Attempt>,
     legacy_revisions: Vec<Revision>,
     initialize_refusal: Option<Reply>,
@@ -46,11 +50,11 @@ pub struct Found {
 /// When the other era got its answer, counted from its start.
 type Answered = watch::Sender<Option<Duration>>;
 
-pub async fn revisions(context: &Context<'_>) -> Vec<Found> {
+pub async fn find_revisions(context: &Context<'_>) -> Vec<Found> {
     match try_both_eras(context).await {
         Ok((legacy, modern)) => choose(context, legacy, modern).await,
         Err(error) => {
-            context.tally().cannot_connect(error);
+            context.cannot_connect(error);
             Vec::new()
         }
     }
@@ -147,9 +151,9 @@ async fn attempt(
         is_responsive,
         last_words: peer.sent().iter().chain(peer.closed()).cloned().collect(),
         has_session: peer.session().is_some(),
-        failure: super::mute::explain(&reply, &peer),
+        failure: startup_error::explain(&reply, &peer),
         reply,
-        held: Some(Held { peer, slot }),
+        open: Some(OpenConnection { peer, slot }),
     };
     if spoken.is_none() || is_disturbed || context.slots.is_serial() {
         attempt.release().await;
@@ -180,7 +184,7 @@ async fn speaks_modern(peer: &mut Peer, reply: &Reply) -> Option<Revision> {
 
 impl Attempt {
     async fn release(&mut self) {
-        if let Some(Held { peer, slot }) = self.held.take() {
+        if let Some(OpenConnection { peer, slot }) = self.open.take() {
             peer.shut_down().await;
             drop(slot);
         }
@@ -213,15 +217,15 @@ async fn choose(context: &Context<'_>, mut legacy: Attempt, mut modern: Attempt)
         legacy = try_older(context, legacy, modern.spoken.is_some()).await;
     }
     let spoken: Vec<Revision> = legacy.spoken.into_iter().chain(modern.spoken).collect();
+    let mut extra = Vec::new();
     let wanted: Vec<Revision> = match &context.options.revisions {
         _ if spoken.is_empty() => {
-            context.tally().cannot_connect(legacy.failure);
+            context.cannot_connect(legacy.failure);
             return Vec::new();
         }
         Revisions::Newest => {
-            let extra = super::pinned::extra_revisions(context, &spoken);
-            context.tally().for_users_cases.clone_from(&extra);
-            extra.into_iter().chain(spoken.clone()).collect()
+            extra = extra_revisions(context, &spoken);
+            [&extra[..], &spoken].concat()
         }
         Revisions::All => Revision::ALL
             .into_iter()
@@ -233,7 +237,8 @@ async fn choose(context: &Context<'_>, mut legacy: Attempt, mut modern: Attempt)
         let witness =
             wanted.iter().rfind(|revision| spoken.iter().any(|spoken| spoken.era() == revision.era()));
         if let Some(death) = witness.and_then(|revision| attempt.death(*revision)) {
-            context.tally().record_opening_fault(death, attempt.failure.stderr.clone());
+            let stderr = &attempt.failure.stderr;
+            context.results().add(Occurrence::new(death, context.transport(), OPENING_CASE, stderr));
         }
     }
 
@@ -244,12 +249,13 @@ async fn choose(context: &Context<'_>, mut legacy: Attempt, mut modern: Attempt)
     for revision in wanted.into_iter().rev() {
         let position = attempts.iter().position(|attempt| attempt.spoken == Some(revision));
         if position.is_none() && (revision.is_modern() || legacy_revisions.is_empty()) {
-            context.tally().lacks_revision(revision, &spoken, &context.options.revisions);
+            lacks_revision(context, revision, &spoken);
             continue;
         }
         let attempt = position.map(|position| attempts.remove(position));
         found.push(Found {
             revision,
+            is_for_users_cases: extra.contains(&revision),
             attempt,
             legacy_revisions: legacy_revisions.clone(),
             initialize_refusal: initialize_refusal.clone(),
@@ -259,6 +265,34 @@ async fn choose(context: &Context<'_>, mut legacy: Attempt, mut modern: Attempt)
         unused.release().await;
     }
     found
+}
+
+/// The older revisions that the user's cases need beside the `spoken` ones, which are the newest.
+fn extra_revisions(context: &Context<'_>, spoken: &[Revision]) -> Vec<Revision> {
+    let own = context.cases.iter().filter(|case| case.is_users() && context.options.selection.includes(case));
+    let may_be_spoken =
+        |older: &Revision| spoken.iter().any(|newest| newest.era() == older.era() && newest >= older);
+    let mut extra: Vec<Revision> = Vec::new();
+    for case in own {
+        let applies = |revision: &Revision| case.applies(*revision, context.transport());
+        if !spoken.iter().chain(&extra).any(applies) {
+            extra.extend(Revision::ALL.into_iter().filter(may_be_spoken).rfind(applies));
+        }
+    }
+    extra
+}
+
+/// A revision that was asked for by name and is not spoken fails the run: nothing was shown about it.
+fn lacks_revision(context: &Context<'_>, revision: Revision, spoken: &[Revision]) {
+    if let Revisions::Named(_) = context.options.revisions {
+        let spoken: Vec<&str> = spoken.iter().map(|revision| revision.as_str()).collect();
+        context.results().set_untestable(Problem::new(
+            format!("the server does not speak {revision}"),
+            format!("It speaks {}. Leave out --revision, or use --revision all.", spoken.join(" and ")),
+        ));
+    } else {
+        context.results().note(format!("The server does not speak {revision}."));
+    }
 }
 
 /// Some servers refuse a version that they do not know, instead of offering their own.
@@ -282,21 +316,17 @@ async fn attempt_alone(context: &Context<'_>, revision: Revision) -> Result<Atte
 
 impl Found {
     /// An empty survey and the open connection, if the server does speak this revision.
-    pub async fn open(self, context: &Context<'_>) -> Option<(Survey, Option<Held>)> {
+    pub async fn open(self, context: &Context<'_>) -> Option<(Survey, Option<OpenConnection>)> {
         let attempt = match self.attempt {
             Some(attempt) => Ok(attempt),
             None => attempt_alone(context, self.revision).await,
         };
-        let mut attempt = attempt.map_err(|error| context.tally().give_up(&error.message)).ok()?;
+        let mut attempt = attempt.map_err(|error| context.give_up(&error.message)).ok()?;
         if attempt.spoken != Some(self.revision) {
             attempt.release().await;
             match attempt.is_responsive {
-                true => context.tally().lacks_revision(
-                    self.revision,
-                    &self.legacy_revisions,
-                    &context.options.revisions,
-                ),
-                false => context.tally().give_up(&attempt.failure.message),
+                true => lacks_revision(context, self.revision, &self.legacy_revisions),
+                false => context.give_up(&attempt.failure.message),
             }
             return None;
         }
@@ -307,6 +337,6 @@ impl Found {
             legacy_revisions: self.legacy_revisions,
             initialize_refusal: self.initialize_refusal,
         };
-        Some((context.empty_survey(self.revision, opening), attempt.held))
+        Some((context.empty_survey(self.revision, opening), attempt.open))
     }
 }

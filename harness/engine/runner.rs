@@ -4,28 +4,28 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Context, slots::Slot};
+use super::{Context, Slot};
 use crate::{
     case::{
         Case, Outcome, Patience, Skip, Survey,
         format::{Connection, Input},
     },
-    peer::{Ending, Peer, Profile},
+    peer::{Ending, Peer, Profile, startup_error},
 };
 
 /// After this many lost connections in a row, the server is given up on.
 const MAX_LOSSES_IN_A_ROW: u32 = 6;
 
 /// An open connection, and the slot that it takes up.
-pub struct Held {
+pub struct OpenConnection {
     pub peer: Peer,
     pub slot: Slot,
 }
 
-pub struct Lane<'a> {
+pub struct CaseRunner<'a> {
     context: &'a Context<'a>,
-    held: Option<Held>,
-    /// No other connection may be open beside this lane's.
+    open: Option<OpenConnection>,
+    /// No other connection may be open beside this runner's.
     is_alone: bool,
     /// Its cases have all failed before, so losses in a row are to be expected.
     is_confirming: bool,
@@ -34,11 +34,11 @@ pub struct Lane<'a> {
     has_seen_invalid_input: bool,
 }
 
-impl<'a> Lane<'a> {
-    pub fn new(context: &'a Context<'a>, held: Option<Held>) -> Self {
+impl<'a> CaseRunner<'a> {
+    pub fn new(context: &'a Context<'a>, open: Option<OpenConnection>) -> Self {
         Self {
             context,
-            held,
+            open,
             is_alone: false,
             is_confirming: false,
             losses_in_a_row: 0,
@@ -72,7 +72,7 @@ impl<'a> Lane<'a> {
     }
 
     pub async fn close(&mut self) {
-        if let Some(Held { peer, slot }) = self.held.take() {
+        if let Some(OpenConnection { peer, slot }) = self.open.take() {
             peer.shut_down().await;
             drop(slot);
         }
@@ -82,25 +82,25 @@ impl<'a> Lane<'a> {
         if let Some(reason) = self.context.patience.exhaustion(case) {
             return self.unplayed(reason);
         }
-        let has_clash = |held: &Held| case.literal_ids().any(|id| held.peer.has_used_id(id));
-        if case.connection() != Connection::Shared || self.held.as_ref().is_some_and(has_clash) {
+        let has_clash = |open: &OpenConnection| case.literal_ids().any(|id| open.peer.has_used_id(id));
+        if case.connection() != Connection::Shared || self.open.as_ref().is_some_and(has_clash) {
             self.close().await;
         }
-        let mut held = match self.held.take() {
-            Some(held) => held,
+        let mut open = match self.open.take() {
+            Some(open) => open,
             None => match self.open(case, survey).await {
-                Ok(held) => held,
+                Ok(open) => open,
                 Err(reason) => return self.unplayed(reason),
             },
         };
-        held.peer.profile.probe = survey.profile.probe;
+        open.peer.profile.probe = survey.profile.probe;
         // A hang that a user's case sets out to show gets the whole timeout, whatever hung before it.
         let own = Patience::new(self.context.options.limits.timeout);
         let stands_alone = case.is_users() && case.connection() == Connection::Fresh;
         let patience = if stands_alone { &own } else { &self.context.patience };
-        let outcome = case.play(&mut held.peer, survey.clone(), item.clone(), patience).await;
+        let outcome = case.play(&mut open.peer, survey.clone(), item.clone(), patience).await;
         self.has_seen_invalid_input |=
-            case.script.input == Input::Invalid || held.peer.has_sent_invalid_input();
+            case.script.input == Input::Invalid || open.peer.has_sent_invalid_input();
         // A server that dies of every bad input is still worth restarting; one that hangs or dies of anything is not.
         match &outcome.loss {
             Some(loss)
@@ -109,7 +109,7 @@ impl<'a> Lane<'a> {
             Some(_) => self.losses_in_a_row += 1,
             None => self.losses_in_a_row = 0,
         }
-        self.held = Some(held);
+        self.open = Some(open);
         if outcome.is_spent {
             self.close().await;
         }
@@ -117,11 +117,11 @@ impl<'a> Lane<'a> {
     }
 
     fn unplayed(&self, reason: String) -> Outcome {
-        self.context.tally().give_up(&reason);
+        self.context.give_up(&reason);
         Outcome { skip: Some(Skip::untested(reason)), is_unplayed: true, ..Outcome::default() }
     }
 
-    async fn open(&mut self, case: &Case, survey: &Survey) -> Result<Held, String> {
+    async fn open(&mut self, case: &Case, survey: &Survey) -> Result<OpenConnection, String> {
         if self.losses_in_a_row >= MAX_LOSSES_IN_A_ROW {
             return Err(format!(
                 "the server was lost in {MAX_LOSSES_IN_A_ROW} cases in a row, and was given up on"
@@ -135,10 +135,11 @@ impl<'a> Lane<'a> {
         let is_bare = case.connection() == Connection::Bare;
         let was_alone = self.is_alone || slots.is_serial();
         let slot = if was_alone { slots.take_all().await } else { slots.take().await };
-        let mut opened = self.connect(profile.clone(), is_bare).await.map(|peer| Held { peer, slot });
+        let mut opened =
+            self.connect(profile.clone(), is_bare).await.map(|peer| OpenConnection { peer, slot });
         if opened.is_err() && !was_alone {
             let slot = slots.take_all().await;
-            opened = self.connect(profile, is_bare).await.map(|peer| Held { peer, slot });
+            opened = self.connect(profile, is_bare).await.map(|peer| OpenConnection { peer, slot });
             opened.iter().for_each(|_| slots.turn_serial());
         }
         if opened.is_err() {
@@ -159,7 +160,7 @@ impl<'a> Lane<'a> {
         if reply.result().is_some() || reply.ending == Ending::Answered && peer.revision().is_modern() {
             return Ok(peer);
         }
-        let cause = super::mute::explain(&reply, &peer).message;
+        let cause = startup_error::explain(&reply, &peer).message;
         peer.shut_down().await;
         Err(failure(cause))
     }

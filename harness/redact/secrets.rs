@@ -103,11 +103,7 @@ impl Secrets {
     }
 
     /// Masks `bytes`, and moves `mark` so that it covers the same part.
-    pub(super) fn mask_marked(
-        &self,
-        bytes: &[u8],
-        mark: Option<Range<usize>>,
-    ) -> (Vec<u8>, Option<Range<usize>>) {
+    pub fn mask_marked(&self, bytes: &[u8], mark: Option<Range<usize>>) -> (Vec<u8>, Option<Range<usize>>) {
         let (mut masked, mut copied, mut moved) = (Vec::new(), 0, mark.clone());
         for (range, name) in self.find(bytes) {
             masked.extend(&bytes[copied..range.start]);

@@ -1,0 +1,82 @@
+//! Finds out what a server is: the revisions that it speaks, and what it lists in each.
+
+mod revisions;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub use revisions::{Found, find_revisions};
+
+use crate::{
+    case::{self, Phase, Survey},
+    engine::{CaseRunner, Context, Options},
+    peer::Setup,
+    report::model::{Report, Target},
+    results::{Presentation, Results},
+    spec::keys,
+    transport::Endpoint,
+};
+
+/// What the server lists in each wanted revision, the newest first. No tool is called. `report` gets
+/// the target and, if the result is `None`, the reason why it cannot be tested.
+pub async fn survey(
+    endpoint: Endpoint,
+    options: &Options,
+    presentation: &Presentation<'_>,
+    progress: &(dyn Fn(&str) + Sync),
+    report: &mut Report,
+) -> Option<(Arc<Setup>, Vec<Arc<Survey>>)> {
+    let mut cases = case::built_in();
+    cases.retain(|case| case.phase() <= Phase::Listing);
+    cases.sort_by_key(|case| case.phase());
+    let results = Mutex::new(Results::default());
+    let context = Context::reach(endpoint, &cases, options, &results, progress).await;
+    let mut surveys = Vec::new();
+    if let Some(context) = &context {
+        report.target.transport = Some(context.transport());
+        if !context.guard.is_locked_out {
+            surveys = read_lists(context).await;
+        }
+    }
+    let setup = context.map(|context| context.setup);
+    describe(&mut report.target, surveys.iter().rev());
+
+    let results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let mut found = report.clone();
+    results.fill(&mut found, presentation);
+    if let Some(problem) = found.problem {
+        report.set_untestable(problem);
+        setup?.connector.shut_down().await;
+        return None;
+    }
+    Some((setup?, surveys))
+}
+
+async fn read_lists(context: &Context<'_>) -> Vec<Arc<Survey>> {
+    let mut surveys = Vec::new();
+    for found in find_revisions(context).await {
+        let Some((survey, open)) = found.open(context).await else { continue };
+        let (mut survey, mut runner) = (Arc::new(survey), CaseRunner::new(context, open));
+        for case in context.cases {
+            if case.applies(survey.revision, survey.transport) {
+                for item in case.items(&survey).unwrap_or_default() {
+                    survey = runner.play(case, &item, &survey).await.survey.unwrap_or(survey);
+                }
+            }
+        }
+        runner.close().await;
+        surveys.push(survey);
+    }
+    surveys
+}
+
+/// Gives `target` the revisions of `surveys`, oldest first, and the name and version that the server states.
+pub fn describe<'a>(target: &mut Target, surveys: impl Iterator<Item = &'a Arc<Survey>>) {
+    for survey in surveys {
+        let result = survey.opening.reply.value().get("result").unwrap_or_default();
+        let info = result.get("serverInfo").unwrap_or(&result["_meta"][keys::SERVER_INFO]);
+        let text = |member: &str| info[member].as_str().map(|text| text.chars().take(100).collect());
+        target.name = target.name.take().or(text("name"));
+        target.version = target.version.take().or(text("version"));
+        target.revisions.push(survey.revision);
+    }
+}

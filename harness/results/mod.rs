@@ -1,0 +1,150 @@
+//! The one way from evidence to a report: findings, statuses, coverage and `rerun`.
+
+pub mod coverage;
+mod evidence;
+mod findings;
+mod rerun;
+mod statuses;
+
+use std::collections::BTreeSet;
+
+pub use rerun::SERVER_PROCESS;
+pub use statuses::{skipped, why_unchecked};
+
+use crate::{
+    judge::{Evidence, Violation},
+    redact::Secrets,
+    report::model::{Finding, Kind, Problem, Report},
+    spec::{Revision, Role, Transport},
+    transport::ConnectError,
+};
+
+const MAX_NOTES: usize = 20;
+const MAX_OCCURRENCES_PER_REQUIREMENT: usize = 500;
+
+/// A violation, and where it was seen.
+#[derive(Clone)]
+pub struct Occurrence {
+    pub violation: Violation,
+    pub transport: Transport,
+    /// Empty outside a case.
+    pub case: String,
+    pub stderr: String,
+}
+
+impl Occurrence {
+    pub fn new(violation: Violation, transport: Transport, case: &str, stderr: &str) -> Self {
+        Self { violation, transport, case: case.to_owned(), stderr: stderr.to_owned() }
+    }
+
+    /// The finding that this occurrence makes by itself.
+    pub fn to_finding(&self, kind: Kind, presentation: &Presentation) -> Finding {
+        findings::finding(vec![self], kind, presentation)
+    }
+}
+
+/// How a run's target is shown.
+pub struct Presentation<'a> {
+    pub target: String,
+    pub secrets: &'a Secrets,
+    /// The words of a command that repeats the run: those before the choice of cases, and those after.
+    pub rerun: (Vec<String>, Vec<String>),
+    /// The server is our scripted one, whose results hold no secret.
+    pub is_scripted: bool,
+}
+
+/// What a mode has found so far, in a form that makes a report at any moment.
+#[derive(Clone, Default)]
+pub struct Results {
+    occurrences: Vec<Occurrence>,
+    held: BTreeSet<(&'static str, Revision, Role, Transport)>,
+    notes: Vec<String>,
+    untestable: Option<Problem>,
+    incomplete: Option<Problem>,
+}
+
+impl Results {
+    pub fn add_evidence(&mut self, evidence: Evidence, transport: Transport, case: &str, stderr: &str) {
+        self.held
+            .extend(evidence.held.into_iter().map(|(id, revision, party)| (id, revision, party, transport)));
+        for violation in evidence.violations {
+            self.add(Occurrence::new(violation, transport, case, stderr));
+        }
+    }
+
+    /// Adds an occurrence, or counts it towards an equal one.
+    pub fn add(&mut self, new: Occurrence) {
+        let mut alike = 0;
+        for seen in &mut self.occurrences {
+            let (known, added) = (&mut seen.violation, &new.violation);
+            if known.requirement != added.requirement {
+                continue;
+            }
+            alike += 1;
+            let is_same = (&known.subject, known.revision, known.level, known.party)
+                == (&added.subject, added.revision, added.level, added.party)
+                && (seen.transport, &seen.case) == (new.transport, &new.case);
+            if is_same || alike == MAX_OCCURRENCES_PER_REQUIREMENT {
+                known.count += added.count;
+                return;
+            }
+        }
+        self.occurrences.push(new);
+    }
+
+    pub fn violations(&self) -> impl Iterator<Item = &Violation> {
+        self.occurrences.iter().map(|seen| &seen.violation)
+    }
+
+    /// Returns whether the note is new.
+    pub fn note(&mut self, note: impl Into<String>) -> bool {
+        let note = note.into();
+        let is_new = self.notes.len() < MAX_NOTES && !self.notes.contains(&note);
+        if is_new {
+            self.notes.push(note);
+        }
+        is_new
+    }
+
+    /// The target could not be tested, so there is no verdict whatever was found.
+    pub fn set_untestable(&mut self, problem: Problem) {
+        self.untestable = Some(problem);
+    }
+
+    /// Part of what was asked for was not done, so the run can fail but not pass. The first cause stands.
+    pub fn set_incomplete(&mut self, problem: Problem) {
+        self.incomplete.get_or_insert(problem);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.occurrences.is_empty() && self.notes.is_empty()
+    }
+
+    /// Adds the findings, the notes and any problem to `report`.
+    pub fn fill(&self, report: &mut Report, presentation: &Presentation) {
+        report.findings.extend(findings::findings(&self.occurrences, report.kind, presentation));
+        report.notes.extend(self.notes.iter().cloned());
+        if let Some(problem) = &self.untestable {
+            report.set_untestable(problem.clone());
+        } else if let Some(problem) = self.unread_reply(report.kind).or_else(|| self.incomplete.clone()) {
+            report.set_incomplete(problem);
+        }
+    }
+
+    /// A message past our limits breaks no rule, but a run that could not read it is no pass.
+    fn unread_reply(&self, kind: Kind) -> Option<Problem> {
+        let unread = self.violations().find(|seen| seen.is_past_limit())?;
+        let next_step = match kind {
+            Kind::Run | Kind::Client => "Make it smaller, or leave out the case that draws it with --skip.",
+            Kind::Bench | Kind::Fuzz | Kind::Record => "Make it smaller.",
+        };
+        let what = if unread.party == Role::Server { "reply" } else { "message" };
+        Some(Problem::new(format!("a {what} could not be judged: {}", unread.message), next_step))
+    }
+}
+
+impl From<ConnectError> for Problem {
+    fn from(error: ConnectError) -> Self {
+        Self { message: error.message, next_step: error.next_step, stderr: error.stderr }
+    }
+}
