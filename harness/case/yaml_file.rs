@@ -1,6 +1,7 @@
 //! A user's YAML file of a versioned format: a case, or a scenario of `bench`.
 
 use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 use serde_saphyr::UserMessageFormatter;
 
 /// A line, if one is known, and a cause.
@@ -11,9 +12,18 @@ struct Versioned {
     format_version: u32,
 }
 
+/// The parser limits how many comments it holds in a row, so it is told to hold none.
+fn options() -> serde_saphyr::Options {
+    serde_saphyr::options! { strict_booleans: true, emit_comments: false }
+}
+
+/// `text` as plain data, if a file with that text would load.
+pub fn read(text: &str) -> Option<Value> {
+    serde_saphyr::from_str_with_options(text, options()).ok()
+}
+
 /// `newest` is the latest `format_version` that this release reads.
 pub fn parse<T: DeserializeOwned>(text: &str, newest: u32) -> Result<T, Mistake> {
-    let options = || serde_saphyr::options! { strict_booleans: true };
     // The fuzzer loads a case for every input, and need not parse each twice.
     let versioned =
         text.contains("format_version").then(|| serde_saphyr::from_str_with_options(text, options()));

@@ -8,6 +8,8 @@ mod recorder;
 mod relay;
 mod scribe;
 pub mod stdio;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 pub use child::exit_like;

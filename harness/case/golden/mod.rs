@@ -5,7 +5,7 @@ mod difference;
 mod patch;
 mod replay;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod transcriber;
 pub(super) mod volatile;
 pub mod yaml;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use serde_json::Value;
-use serde_saphyr::granit_parser::{Event, Parser, StructureStyle};
+use serde_saphyr::granit_parser::{self, Event, Parser, StructureStyle};
 
 use super::{
     difference::{align, is_plain},
@@ -45,7 +45,7 @@ pub(super) fn patched(text: &str, new: &Value) -> Option<String> {
 
 fn parse(text: &str) -> Option<Node> {
     let mut open: Vec<Node> = Vec::new();
-    for parsed in Parser::new_from_str(text) {
+    for parsed in Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }) {
         let (event, span) = parsed.ok()?;
         let node = match event {
             Event::MappingStart { style, .. } | Event::SequenceStart { style, .. } => {

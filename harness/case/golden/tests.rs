@@ -35,7 +35,7 @@ fn sent(template: &Value, variables: Value) -> Value {
     Rendered::new(template, variables.as_object()).unwrap().value
 }
 
-fn awkward_text() -> impl Strategy<Value = String> {
+pub fn awkward_text() -> impl Strategy<Value = String> {
     let pieces = [
         "$",
         "${x}",
@@ -75,7 +75,7 @@ fn awkward_text() -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..5).prop_map(|pieces| pieces.concat())
 }
 
-fn awkward_json() -> impl Strategy<Value = Value> {
+pub fn awkward_json() -> impl Strategy<Value = Value> {
     let scalars = vec![json!(null), json!(true), json!(-1), json!(0.5), json!(1e300), json!(u64::MAX)];
     let leaf = prop_oneof![3 => awkward_text().prop_map(Value::from), 1 => prop::sample::select(scalars)];
     leaf.prop_recursive(3, 20, 4, |inner| {
@@ -173,6 +173,13 @@ fn a_diff_names_each_change_and_nothing_that_only_moved() {
 
     let loose = Comparison { is_exact: false, ..comparison };
     assert_eq!(loose.revise(&source, &json!({"error": {"code": 1}})).0, json!({"error": {"code": 1}}));
+}
+
+#[test]
+fn any_number_of_comments_is_read_and_kept() {
+    let comments = "  # a remark\n".repeat(2_000);
+    let file = |number: u8| format!("{comments}steps:\n{comments}  -\n{comments}    n: {number}\n{comments}");
+    assert_eq!(patched(&file(1), &json!({"steps": [{"n": 2}]})), Some(file(2)));
 }
 
 #[test]

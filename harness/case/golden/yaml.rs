@@ -4,16 +4,13 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+pub use crate::case::yaml_file::read;
 use crate::redact::text::is_hidden;
 
 const WIDTH: usize = 100;
 /// Words that some YAML reader takes for other things than text.
 const RESERVED: [&str; 12] =
     ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"];
-
-pub fn read(text: &str) -> Option<Value> {
-    serde_saphyr::from_str_with_options(text, serde_saphyr::options! { strict_booleans: true }).ok()
-}
 
 /// `value` on one line.
 pub fn flow(value: &Value) -> String {
