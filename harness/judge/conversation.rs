@@ -13,6 +13,7 @@ use crate::spec::{
     wire::{ExchangeId, Headers},
 };
 
+/// Past this, the oldest exchange that has ended is forgotten. Open ones are bounded by their sockets.
 const MAX_EXCHANGES: usize = 1_024;
 const MAX_TOOLS: usize = 100_000;
 
@@ -202,9 +203,10 @@ impl Conversation {
 
     fn track_exchange(&mut self, entry: &Entry) {
         let Some(id) = entry.event.exchange() else { return };
-        if self.exchanges.len() > MAX_EXCHANGES {
-            let oldest_post = self.exchanges.iter().find(|(_, exchange)| exchange.body.is_some());
-            let oldest = oldest_post.map_or(id, |(id, _)| *id);
+        if self.exchanges.len() >= MAX_EXCHANGES
+            && !self.exchanges.contains_key(&id)
+            && let Some((&oldest, _)) = self.exchanges.iter().find(|(_, exchange)| exchange.has_ended)
+        {
             self.exchanges.remove(&oldest);
         }
         let exchange = self.exchanges.entry(id).or_default();

@@ -134,6 +134,8 @@ pub(super) struct Ledger {
     strays: VecDeque<(Message, Option<Key>)>,
     /// A response has had a wrong id, so the next odd one is taken at once.
     ids_are_unreliable: bool,
+    /// How many open inputs were dropped for lack of room. Each may explain a response with an unknown id.
+    forgotten: usize,
 }
 
 /// Equal for ids that are the same JSON value; `1` and `1.0` are.
@@ -164,10 +166,12 @@ impl Ledger {
         {
             self.close(oldest);
         }
-        if self.open.len() >= MAX_OPEN
-            && let Some(&oldest) = self.open.keys().next()
-        {
-            self.close(oldest);
+        if self.open.len() >= MAX_OPEN {
+            let cancelled = self.open.iter().find(|(_, open)| open.is_cancelled);
+            if let Some((&oldest, _)) = cancelled.or(self.open.first_key_value()) {
+                self.close(oldest);
+                self.forgotten += 1;
+            }
         }
         if let Some(id) = sent.id().filter(|_| sent.form != Form::Response) {
             self.open_by_id.insert(id_text(id), sent.key());
@@ -232,6 +236,10 @@ impl Ledger {
         response.link = match (found, earlier) {
             (Some(key), _) => Link::Answers(self.answer(key, &id)),
             (None, Some(earlier)) if !self.ids_are_unreliable => Link::Repeats(earlier.clone()),
+            (None, _) if self.forgotten > 0 => {
+                self.forgotten -= 1;
+                Link::None
+            }
             (None, _) => match self.guess(&response) {
                 (Some(key), true) => Link::Answers(self.answer(key, &id)),
                 (suspect, _) if self.awaited().is_some() && self.strays.len() < MAX_STRAYS => {

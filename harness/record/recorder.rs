@@ -9,12 +9,7 @@ use std::{
     time::Instant,
 };
 
-use super::{
-    Folder,
-    case_file::CaseFile,
-    scribe::{MAX_NODES, Scribe},
-    verdict::Tally,
-};
+use super::{Folder, case_file::CaseFile, scribe::Scribe, verdict::Tally};
 use crate::{
     judge::{
         Event, Frame,
@@ -24,9 +19,6 @@ use crate::{
     spec::{Revision, Role, Transport, wire::ExchangeId},
     transport::Incoming,
 };
-
-/// Under what a case file may hold.
-const MAX_CASE_BYTES: usize = 15 << 20;
 
 /// What an observer watches: the stream of an HTTP+SSE session, or with `None` everything else.
 pub(super) type Channel = Option<ExchangeId>;
@@ -234,17 +226,11 @@ impl Page {
         is_joined_late: bool,
     ) -> io::Result<()> {
         let scribe = &mut self.scribe;
-        let is_full = self.bytes + scribe.text.len() > MAX_CASE_BYTES || scribe.nodes > MAX_NODES;
-        if is_full || scribe.transcriber.has_missed_secret {
+        if let Some(cause) = scribe.reason_to_end(self.bytes) {
             scribe.text = String::new();
-            let cause = if is_full {
-                "it reached the size limit of a case"
-            } else {
-                "it held more secrets than can be masked"
-            };
-            self.file.iter_mut().try_for_each(|(file, _)| {
-                file.append(&format!("# The conversation went on, but {cause}.\n"))
-            })?;
+            if let Some((file, _)) = &mut self.file {
+                file.append(&format!("# The conversation went on, but {cause}.\n"))?;
+            }
             return Err(io::Error::other(cause));
         }
         if scribe.text.is_empty() || self.file.is_none() && (!is_conversation || scribe.steps == 0) {

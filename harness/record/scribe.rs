@@ -9,14 +9,16 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     case::golden::{Transcriber, yaml},
-    judge::{Conversation, Event, Form, Frame, Message, MessageKind, Sent, Seq, id_text, observer::Observed},
+    judge::{
+        Conversation, Event, Form, Frame, Link, Message, MessageKind, Sent, Seq, id_text, observer::Observed,
+    },
     redact::Secrets,
     spec::{Revision, Role, keys, wire::ExchangeEnd},
 };
 
-/// Under what a case file may hold.
-pub(super) const MAX_NODES: usize = 240_000;
-const MAX_NAMES: usize = 4_096;
+/// These two stay under the limits of the reader of case files.
+const MAX_BYTES: usize = 15 << 20;
+const MAX_NODES: usize = 240_000;
 const MAX_REMARKS: usize = 1_000;
 const MAX_REMARK_BYTES: usize = 400;
 /// These are about a request itself, so a server gives them whether or not it is shutting down.
@@ -31,12 +33,14 @@ struct Named {
 }
 
 pub(super) struct Scribe {
-    pub transcriber: Transcriber,
+    transcriber: Transcriber,
     /// Steps and comments that have not been taken yet.
     pub text: String,
     pub steps: usize,
     /// How many values the steps hold; a YAML reader has a limit.
-    pub nodes: usize,
+    nodes: usize,
+    /// A response came to a request that the judge had no room to remember.
+    has_lost_answer: bool,
     /// A request other than `server/discover` has been sent.
     pub is_past_probing: bool,
     /// The `_meta` of the first modern request.
@@ -58,6 +62,7 @@ impl Scribe {
             text: String::new(),
             steps: 0,
             nodes: 0,
+            has_lost_answer: false,
             is_past_probing: false,
             client: None,
             named: BTreeMap::new(),
@@ -96,11 +101,25 @@ impl Scribe {
         lines.join("\n") + "\nsteps:"
     }
 
+    /// Why the case cannot go on, when `written` bytes of it are in its file.
+    pub fn reason_to_end(&self, written: usize) -> Option<&'static str> {
+        if written + self.text.len() > MAX_BYTES || self.nodes > MAX_NODES {
+            Some("it reached the size limit of a case")
+        } else if self.transcriber.has_missed_secret {
+            Some("it held more secrets than can be masked")
+        } else if self.has_lost_answer {
+            Some("it had more requests in flight than can be followed")
+        } else {
+            None
+        }
+    }
+
     pub fn take(&mut self, observed: &Observed, conversation: &Conversation) {
         let Observed { entry, messages, .. } = observed;
         // Writing it out would take much memory, and no case could hold it.
-        if let Some(values) = entry.event.frame().map(Frame::values).filter(|values| *values > MAX_NODES) {
-            self.nodes += values;
+        let nodes = messages.iter().map(|message| count_nodes(message.value())).sum::<usize>();
+        if nodes > MAX_NODES {
+            self.nodes += nodes;
             return;
         }
         messages.iter().for_each(|message| self.transcriber.learn_secrets(message.value()));
@@ -232,6 +251,8 @@ impl Scribe {
     }
 
     fn response(&mut self, message: &Message, conversation: &Conversation) {
+        self.has_lost_answer |=
+            matches!(message.link, Link::None) && !conversation.is_http_refusal(&message.entry);
         let Some(sent) = message.request() else { return };
         let key = (sent.entry.seq, sent.index);
         let Some(Named { name, .. }) = self.named.remove(&key) else { return };
@@ -313,9 +334,6 @@ impl Scribe {
         });
         self.sent += 1;
         let name = format!("{}-{}", word.unwrap_or("request"), self.sent);
-        if self.named.len() >= MAX_NAMES {
-            self.named.pop_first();
-        }
         self.named.insert(key, Named { name: name.clone(), has_progress: false });
         self.last_sent = Some(key);
         name
@@ -354,6 +372,7 @@ fn without_envelope(message: &Value) -> Value {
         .collect()
 }
 
+/// Counts as the YAML reader does for its limit: each value, and each key.
 fn count_nodes(value: &Value) -> usize {
     1 + match value {
         Value::Array(items) => items.iter().map(count_nodes).sum(),

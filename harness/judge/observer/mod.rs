@@ -16,8 +16,9 @@ pub use strand::Summary;
 use super::{Conversation, Entry, Event, Message, MessageKind};
 use crate::spec::{Role, Transport, wire::ExchangeId};
 
-/// Past this, the conversation that has been idle longest is closed.
+/// Past this, an idle conversation is closed. Busy ones are bounded by their sockets.
 const MAX_CONVERSATIONS: usize = 64;
+/// How much of what a server says before its era is known is kept; more of a banner shows nothing new.
 const MAX_HELD: usize = 256;
 
 /// Numbered from 0, in the order in which they began.
@@ -41,6 +42,8 @@ pub struct Observer {
     /// Heads of POSTs, until the body shows where they belong.
     heads: BTreeMap<ExchangeId, (Duration, Event)>,
     owners: BTreeMap<ExchangeId, ConversationId>,
+    /// A stateless conversation was closed for lack of room, and a later one may be the rest of it.
+    has_evicted: bool,
 }
 
 impl Observer {
@@ -53,6 +56,7 @@ impl Observer {
             held: Vec::new(),
             heads: BTreeMap::new(),
             owners: BTreeMap::new(),
+            has_evicted: false,
         }
     }
 
@@ -72,7 +76,9 @@ impl Observer {
         };
         let events = head.into_iter().chain([(at, event)]);
         let Some(owner) = owner else {
-            self.held.extend(events.filter(|_| self.transport != Transport::Http));
+            if self.transport != Transport::Http && self.held.len() < MAX_HELD {
+                self.held.extend(events);
+            }
             return Vec::new();
         };
         let events: Vec<_> = events.collect();
@@ -138,14 +144,25 @@ impl Observer {
 
     fn begin(&mut self, opening: routing::Opening) -> ConversationId {
         let id = self.strands.last_key_value().map_or(0, |(last, _)| last + 1);
+        let mut strand = Strand::new(id, opening, self.transport, &self.judged);
+        strand.lacks_history |= self.has_evicted && strand.is_modern();
         if self.strands.len() >= MAX_CONVERSATIONS {
-            let is_busy = |id: ConversationId| self.owners.values().any(|owner| *owner == id);
-            let idlest = self.strands.values().min_by_key(|strand| (is_busy(strand.id), strand.last_active));
-            let idlest = idlest.map(|strand| strand.id).and_then(|id| self.strands.remove(&id));
-            self.evicted.extend(idlest.map(|mut strand| strand.summary()));
+            self.evict();
         }
-        self.strands.insert(id, Strand::new(id, opening, self.transport, &self.judged));
+        self.strands.insert(id, strand);
         id
+    }
+
+    /// Closes a conversation whose session has ended, or else the one that has been idle longest.
+    fn evict(&mut self) {
+        let idle =
+            self.strands.values().filter(|strand| !self.owners.values().any(|owner| *owner == strand.id));
+        let chosen =
+            idle.min_by_key(|strand| (!strand.is_deleted, strand.last_active)).map(|strand| strand.id);
+        if let Some(mut strand) = chosen.and_then(|id| self.strands.remove(&id)) {
+            self.has_evicted |= strand.is_modern();
+            self.evicted.push(strand.summary());
+        }
     }
 }
 

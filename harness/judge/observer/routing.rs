@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ConversationId, MAX_HELD, Observer, Strand, first_message, is_response};
+use super::{ConversationId, Observer, Strand, first_message, is_response};
 use crate::{
     judge::Event,
     spec::{Revision, Role, keys, wire::Headers},
@@ -62,7 +62,7 @@ impl Observer {
                 return Some(strand.id);
             }
         }
-        let can_wait = self.held.len() < MAX_HELD && !matches!(event, Event::Closed { .. });
+        let can_wait = !matches!(event, Event::Closed { .. });
         match newest {
             Some(strand) if !strand.is_probe() || !can_wait => Some(strand.id),
             None if !can_wait => Some(self.begin(Opening::of(&Value::Null, &Headers::default()))),

@@ -15,6 +15,14 @@ const SURVIVES_INVALID_INPUT: &str = "robustness/survives-invalid-input";
 /// The errors that only a modern server knows.
 const MODERN_ERRORS: std::ops::RangeInclusive<i64> = -32022..=-32020;
 const MAX_HANDLES: usize = 16;
+/// Rules that hold a message against an earlier one, which a conversation that lacks its start may have missed.
+const NEED_HISTORY: [&str; 5] = [
+    "pagination/cursor-opaque",
+    "progress/known-token-only",
+    "mrtr/no-state-invented",
+    "mrtr/state-echoed-exactly",
+    "mrtr/state-stays-with-its-request",
+];
 
 /// What one conversation has shown.
 #[derive(Clone, Debug)]
@@ -40,6 +48,10 @@ pub(super) struct Strand {
     judges_server: bool,
     is_established: bool,
     pub is_joined_late: bool,
+    /// Earlier messages may have gone unseen, or into a conversation that was closed.
+    pub lacks_history: bool,
+    /// The client has ended the session.
+    pub is_deleted: bool,
     /// The client has sent more than `server/discover`, or the connection is over.
     is_past_probing: bool,
     has_invalid_input: bool,
@@ -61,6 +73,8 @@ impl Strand {
             judges_server: judged.contains(&Role::Server),
             is_established: false,
             is_joined_late: opening.is_joined_late,
+            lacks_history: opening.is_joined_late,
+            is_deleted: false,
             is_past_probing: false,
             has_invalid_input: false,
             client_info: None,
@@ -151,6 +165,7 @@ impl Strand {
                 self.has_invalid_input |=
                     !frame.is_utf8 || Form::of(first_message(&entry.event)) == Form::Invalid;
             }
+            Event::HttpRequest { method, .. } if method == "DELETE" => self.is_deleted = true,
             Event::HttpResponse { status: 200, headers, .. } if self.is_handshake(&entry) => {
                 self.session = headers.get(keys::SESSION_HEADER).map(str::to_owned);
             }
@@ -185,6 +200,7 @@ impl Strand {
             // The handshake may agree on another revision than it proposed; only shared rules carry over.
             known.is_none_or(|known| known.is_in(revision))
                 && !(self.is_joined_late && needs_handshake)
+                && !(self.lacks_history && NEED_HISTORY.contains(&id))
                 && (party == Role::Client || self.is_established || !self.is_modern())
         };
         let held = self.evidence.held.iter().filter(|(id, _, party)| counts(id, *party));

@@ -126,9 +126,77 @@ fn stateless_requests_are_one_conversation_until_their_ids_clash() {
     assert_eq!(owners(Observer::new(Transport::Http, &[Server])), [0, 0, 1]);
 }
 
+fn open_session(observer: &mut Observer, exchange: ExchangeId, session: &str) {
+    let [initialize, result] = handshake();
+    post(observer, exchange, None, initialize);
+    reply(observer, exchange, Some(session), Some(result));
+}
+
+/// Begins a request with no body, such as a GET.
+fn bodiless(observer: &mut Observer, exchange: ExchangeId, method: &str, session: &str) {
+    let headers = Headers(vec![(keys::SESSION_HEADER.into(), session.into())]);
+    let head = Event::HttpRequest { exchange, method: method.into(), headers, is_crafted: false };
+    observer.record(Duration::ZERO, head);
+}
+
 #[test]
-fn conversations_past_the_bound_are_handed_over() {
+fn past_the_bound_ended_sessions_are_closed_first_and_busy_ones_never() {
     let mut observer = Observer::new(Transport::Http, &[Server]);
-    (0..70).for_each(|exchange| _ = post(&mut observer, exchange, None, handshake()[0].clone()));
-    assert_eq!((observer.take_evicted().len(), observer.summaries().len()), (6, 64));
+    for number in 0..64 {
+        open_session(&mut observer, number, &number.to_string());
+    }
+    bodiless(&mut observer, 100, "GET", "0");
+    bodiless(&mut observer, 101, "DELETE", "9");
+    reply(&mut observer, 101, None, None);
+    for number in 200..202 {
+        open_session(&mut observer, number, &number.to_string());
+    }
+    assert_eq!(Vec::from_iter(observer.take_evicted().iter().map(|summary| summary.id)), [9, 1]);
+}
+
+#[test]
+fn a_cursor_from_before_the_recording_is_no_fault() {
+    let mut observer = Observer::new(Transport::Http, &[Client]);
+    post(&mut observer, 1, Some("a"), json!({"id": 2, "method": "tools/list", "params": {"cursor": "c"}}));
+    assert!(broken(&mut observer).iter().all(|(id, _)| !id.starts_with("pagination/")));
+}
+
+#[test]
+fn a_session_is_judged_the_same_after_any_number_of_streams() {
+    let judged_after = |streams: ExchangeId| {
+        let mut observer = Observer::new(Transport::Http, &[Client, Server]);
+        open_session(&mut observer, 0, "a");
+        for exchange in 1..=streams {
+            bodiless(&mut observer, exchange, "GET", "a");
+            observer.record(Duration::ZERO, Event::ExchangeEnded { exchange, end: ExchangeEnd::Abandoned });
+        }
+        post(&mut observer, 5_000, Some("a"), json!({"id": 2, "method": "ping"}));
+        reply(&mut observer, 5_000, None, Some(json!({"id": 2, "result": {}})));
+        let answered = observer.conversation(0).unwrap().answered(Client).count();
+        (broken(&mut observer), answered)
+    };
+    assert_eq!(judged_after(1_100), judged_after(20));
+}
+
+#[test]
+fn more_requests_in_flight_than_are_remembered_are_no_fault() {
+    let mut observer = opened();
+    for id in 2..4_200 {
+        say(&mut observer, Client, json!({"id": id, "method": "ping"}));
+    }
+    for id in 2..200 {
+        say(&mut observer, Server, json!({"id": id, "result": {}}));
+    }
+    assert_eq!(broken(&mut observer), []);
+}
+
+#[test]
+fn a_long_banner_does_not_decide_the_era() {
+    let mut observer = Observer::new(Transport::Stdio, &[Server]);
+    for _ in 0..300 {
+        let line = Event::Frame { from: Server, exchange: None, frame: Frame::new("ready".into()) };
+        observer.record(Duration::ZERO, line);
+    }
+    say(&mut observer, Client, modern(1, "tools/list"));
+    assert_eq!(observer.summaries()[0].revision, Revision::NEWEST);
 }

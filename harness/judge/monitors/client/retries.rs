@@ -80,6 +80,10 @@ impl Retries {
         let has_state = |asking: &&Asking| asking.result()["requestState"] == *state;
         let own = related().find(has_state);
         let foreign = self.askings.iter().rfind(|asking| has_state(asking) && !state.is_null());
+        if own.is_none() && self.askings.len() == MAX_ASKINGS {
+            // The result that it retries may be one that there was no room for.
+            return;
+        }
         match (own, foreign, related().next()) {
             (Some(asking), ..) | (None, None, Some(asking)) => {
                 judge_retry(message, asking, subject, verdicts)
