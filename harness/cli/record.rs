@@ -128,7 +128,7 @@ pub async fn execute(args: RecordArgs, settings: Settings) -> Result<ExitCode, S
                 tell("recording; point the client at the address below, and end with Ctrl-C");
                 let _ = output::print(&format!("{url}\n"));
             };
-            proxy::serve(upstream, remote.server.as_ref(), listener, &recorder, limits, announce).await
+            proxy::serve(upstream, remote, listener, &recorder, limits, announce).await
         }
         Endpoint::Stream(_) => return Err("a server in this process cannot be recorded".to_owned()),
     };

@@ -13,19 +13,23 @@ use crate::report::render;
 pub struct Folder(pub PathBuf);
 
 impl Folder {
-    /// A new, empty file for a case. Only its owner may read it, since it will hold results.
+    /// A new, empty file for a case.
     pub(super) fn claim_case(&self) -> io::Result<(PathBuf, File)> {
-        let create = |path: &Path| File::options().write(true).create_new(true).mode(0o600).open(path);
-        self.claim(1, |number| format!("recording-{number}.yaml"), create)
+        self.claim(1, |number| format!("recording-{number}.yaml"), create_private)
     }
 
     /// The folder itself if it holds no report yet, and otherwise a new one within it.
     pub fn claim_report(&self) -> io::Result<PathBuf> {
+        // Writing a report keeps the mode of the file that it replaces.
+        let create_files = |folder: &Path| {
+            render::FILES.iter().try_for_each(|(_, name)| create_private(&folder.join(name)).map(drop))
+        };
         let is_free = render::FILES.iter().all(|(_, name)| self.0.join(name).symlink_metadata().is_err());
-        if is_free && File::create_new(self.0.join("report.json")).is_ok() {
+        if is_free && create_files(&self.0).is_ok() {
             return Ok(self.0.clone());
         }
-        self.claim(2, |number| format!("report-{number}"), |path| fs::create_dir(path)).map(|(path, ())| path)
+        let create = |folder: &Path| fs::create_dir(folder).and_then(|()| create_files(folder));
+        self.claim(2, |number| format!("report-{number}"), create).map(|(path, ())| path)
     }
 
     fn claim<T>(
@@ -42,4 +46,9 @@ impl Folder {
             }
         }
     }
+}
+
+/// Only its owner may read the file, since it will hold what a real user and server said.
+fn create_private(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
 }

@@ -23,11 +23,12 @@ use http::{HeaderName, HeaderValue, StatusCode};
 use nix::sys::signal::Signal;
 use tokio::net::TcpListener;
 use url::{Position, Url};
+use uuid::Uuid;
 
 use super::{Recorder, child, relay::Relay};
 use crate::{
     spec::wire::{ExchangeId, Headers},
-    transport::{Command, ConnectError, Limits, Outgoing, Upstream, is_loopback},
+    transport::{ConnectError, Limits, Outgoing, Remote, Upstream, is_loopback},
 };
 
 /// Headers about one hop of the way, which each hop sets for itself.
@@ -50,6 +51,8 @@ pub(super) struct Proxy {
     pub upstream: Upstream,
     pub recorder: Recorder,
     pub limit: usize,
+    /// What every path must begin with. It is random if the proxy adds credentials, and else empty.
+    pub prefix: String,
     next_exchange: AtomicU32,
     /// The stream of each HTTP+SSE session, by the address to which its client POSTs.
     endpoints: Mutex<HashMap<Url, ExchangeId>>,
@@ -59,7 +62,7 @@ pub(super) struct Proxy {
 /// `announce` gets the URL for clients, once they can connect.
 pub async fn serve(
     upstream: Upstream,
-    server: Option<&Command>,
+    remote: &Remote,
     listener: TcpListener,
     recorder: &Recorder,
     limits: Limits,
@@ -71,11 +74,22 @@ pub async fn serve(
         }
     });
     // Our stdout is for the address alone.
-    let mut server = server.map(|command| child::start(command, std::io::stderr().into())).transpose()?;
+    let start = |command| child::start(command, std::io::stderr().into());
+    let mut server = remote.server.as_ref().map(start).transpose()?;
     // Held open, as some servers exit at the end of their input.
     let _input = server.as_mut().map(|server| server.stdin.take());
     let is_ours = server.is_some();
+    let is_secret = |text: &str| !recorder.secrets().find(text.as_bytes()).is_empty();
+    let adds_credentials = !remote.headers.0.is_empty()
+        || remote.tokens.is_some()
+        || !remote.url[Position::BeforeUsername..Position::AfterPassword].is_empty()
+        || is_secret(remote.url.as_str());
+    let prefix = if adds_credentials { format!("/{}", Uuid::new_v4().simple()) } else { String::new() };
+    // Clients tell HTTP+SSE by the end of the path, so the server's is shown unless it holds a secret.
+    let path = upstream.url().path().to_owned();
+    let shown_path = if is_secret(&path) { prefix.clone() } else { format!("{prefix}{path}") };
     let proxy = Arc::new(Proxy {
+        prefix,
         upstream,
         recorder: recorder.clone(),
         limit: limits.max_message,
@@ -87,7 +101,7 @@ pub async fn serve(
         while is_ours && started.elapsed() < limits.startup_timeout && !proxy.upstream.is_listening().await {
             tokio::time::sleep(PORT_POLL).await;
         }
-        announce(format!("http://{}{}", listener.local_addr()?, proxy.upstream.url().path()));
+        announce(format!("http://{}{shown_path}", listener.local_addr()?));
         let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
         axum::serve(listener, Router::new().fallback(forward).with_state(proxy.clone())).await
     };
@@ -129,13 +143,16 @@ async fn forward(State(proxy): State<Arc<Proxy>>, request: Request) -> Response 
     if !host.is_some_and(|host| is_loopback(&host)) {
         return refusal(StatusCode::FORBIDDEN, "the Host header does not name loopback");
     }
+    let Some(path) = head.uri.path().strip_prefix(&proxy.prefix) else {
+        return refusal(StatusCode::NOT_FOUND, "this is not the address that was printed");
+    };
     let Ok(body) = to_bytes(body, proxy.limit).await else {
         return refusal(StatusCode::PAYLOAD_TOO_LARGE, "the body is cut off, or longer than --max-message");
     };
     HOP_HEADERS.iter().chain(&NOT_FORWARDED).for_each(|name| headers.remove(name));
     proxy.learn_credentials(&headers, head.uri.query());
 
-    let url = proxy.target(head.uri.path(), head.uri.query());
+    let url = proxy.target(path, head.uri.query());
     let request = Outgoing {
         exchange: proxy.next_exchange.fetch_add(1, Ordering::Relaxed),
         http_method: Some(head.method.to_string()),
@@ -179,10 +196,13 @@ impl Proxy {
         url.path().trim_end_matches('/') == self.upstream.url().path().trim_end_matches('/')
     }
 
-    /// The same path on the server. The query of `--url` goes to the endpoint, unless the client has one.
+    /// The same path on the server, or the endpoint for an empty one. The query of `--url` goes to the
+    /// endpoint, unless the client has its own.
     fn target(&self, path: &str, query: Option<&str>) -> Url {
         let mut url = self.upstream.url();
-        url.set_path(path);
+        if !path.is_empty() {
+            url.set_path(path);
+        }
         if query.is_some() || !self.is_endpoint(&url) {
             url.set_query(query);
         }

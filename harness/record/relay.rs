@@ -124,17 +124,19 @@ impl Relay {
         }
     }
 
-    /// An address that names the server's origin is made relative, so that it leads through the proxy.
+    /// Rewrites an address on the server's origin, where the client would otherwise miss the proxy.
     fn open_session(&mut self, event: &SseEvent) -> Channel {
         let named = String::from_utf8_lossy(event.data.as_deref()?);
         let endpoint = self.url.join(named.trim()).ok()?;
-        let start = memchr::memmem::find(&self.unsent, named.as_bytes());
-        if let Some(start) =
-            start.filter(|_| Url::parse(&named).is_ok() && endpoint.origin() == self.url.origin())
+        let misses_proxy = Url::parse(&named).is_ok() || !self.proxy.prefix.is_empty();
+        if misses_proxy
+            && endpoint.origin() == self.url.origin()
+            && let Some(start) = memchr::memmem::find(&self.unsent, named.as_bytes())
         {
             let rest = self.unsent.split_off(start + named.len());
             self.unsent.truncate(start);
-            self.unsent.extend([endpoint[Position::BeforePath..].as_bytes(), &rest].concat());
+            let address = format!("{}{}", self.proxy.prefix, &endpoint[Position::BeforePath..]);
+            self.unsent.extend([address.as_bytes(), &rest].concat());
         }
         self.proxy.endpoints().insert(endpoint, self.exchange);
         Some(self.exchange)

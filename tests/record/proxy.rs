@@ -3,6 +3,7 @@
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
+    os::unix::fs::PermissionsExt,
     path::Path,
     process::{Child, Stdio},
 };
@@ -26,8 +27,12 @@ struct Proxy {
 
 impl Proxy {
     fn start(out: &Path, upstream: &str) -> Self {
+        Self::with_flags(out, upstream, &[])
+    }
+
+    fn with_flags(out: &Path, upstream: &str, flags: &[&str]) -> Self {
         let mut command = mcp_conform();
-        command.args(["record", "--listen", "0", "--url", upstream, "--out"]).arg(out);
+        command.args(["record", "--listen", "0", "--url", upstream, "--out"]).arg(out).args(flags);
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let url = BufReader::new(process.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
         Self { url, process }
@@ -143,4 +148,26 @@ fn a_request_repeated_with_new_credentials_is_one_step_and_no_fault() {
     let case = read(out.path(), "recording-1.yaml");
     assert_eq!((case.matches("method: ping").count(), case.matches("- expect:").count()), (1, 2), "{case}");
     assert!(!(case + &read(out.path(), "report.json")).contains("client-credential"));
+}
+
+#[test]
+fn credentials_are_lent_only_at_the_printed_address_and_every_file_is_private() {
+    let out = tempdir().unwrap();
+    let mut paths = Vec::new();
+    for transport in ["http", "sse"] {
+        let server = Listening::start(transport, &[]);
+        let proxy = Proxy::with_flags(out.path(), &server.url, &["-H", "X-Api-Key: hunter2"]);
+        assert!(read_until(&mut proxy.get("localhost"), "\r\n").contains("404"));
+        let client = execute(&["run", "--case", "lifecycle/ping", "--revision", LEGACY, "--url", &proxy.url]);
+        assert_eq!(client.code, 0, "{}", client.stdout);
+        paths.push(proxy.url.split('/').nth(3).unwrap().to_owned());
+        proxy.stop();
+    }
+    assert!(paths[0] != paths[1] && paths[0].len() == 32, "{paths:?}");
+    for name in
+        ["recording-1.yaml", "report.json", "report.html", "report-2/report.json", "report-2/junit.xml"]
+    {
+        let file = std::fs::metadata(out.path().join(name)).unwrap();
+        assert!(file.permissions().mode() & 0o777 == 0o600 && file.len() > 0, "{name}");
+    }
 }
