@@ -11,11 +11,11 @@ use crate::{
     auth::challenge::Challenge,
     case::{
         Case,
-        golden::{Transcriber, yaml},
         pattern::Pattern,
         template::{Rendered, Variables},
     },
     cli, config,
+    golden::{Transcriber, yaml},
     judge::{Event, Frame, observer::Observer},
     load::{scan, scenario},
     peer::sample,
@@ -97,7 +97,7 @@ fn arguments_for(schema: &Value) {
     json_schema::violation(schema, &arguments);
 }
 
-fn replays_as_itself(value: &Value) {
+pub(crate) fn replays_as_itself(value: &Value) {
     let (mut transcriber, variables) = (Transcriber::new(Secrets::default()), Variables::new());
     let saved = |value: Value| {
         let text = yaml::member("it", &value, 0) + "\n";

@@ -27,6 +27,7 @@ pub mod for_benches;
 #[doc(hidden)]
 pub mod for_fuzzers;
 mod fuzz;
+mod golden;
 mod judge;
 mod load;
 mod peer;

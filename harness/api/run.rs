@@ -8,6 +8,7 @@ use super::{Error, Report};
 use crate::{
     case,
     engine::{self, Options, Revisions, Selection, globs},
+    golden,
     peer::CallTools,
     redact::Secrets,
     report::{baseline::Baseline, gate},
@@ -160,7 +161,7 @@ impl Run {
             }
             _ => ("a server in this process".to_owned(), Vec::new()),
         };
-        cases.iter_mut().for_each(|case| case::golden::prepare(case, &secrets, false));
+        cases.iter_mut().for_each(|case| golden::prepare(case, &secrets, false));
         let rerun = (vec!["mcp-conform".to_owned(), "run".to_owned()], command);
         let presentation = Presentation { target, secrets: &secrets, rerun, is_scripted: false };
         let mut report =

@@ -130,7 +130,7 @@ fn read(file: &Path) -> std::io::Result<String> {
     fs::read_to_string(file)
 }
 
-pub(super) fn parse(path: &Path, text: &str) -> Result<Script, CaseError> {
+pub fn parse(path: &Path, text: &str) -> Result<Script, CaseError> {
     parse_with(path, text, validate::script)
 }
 

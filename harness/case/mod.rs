@@ -3,7 +3,6 @@
 mod collections;
 mod expectation;
 pub mod format;
-pub mod golden;
 mod guard;
 mod load;
 mod outcome;
@@ -12,6 +11,7 @@ mod player;
 mod procedures;
 #[cfg(test)]
 mod properties;
+mod replay;
 mod scenario;
 mod settling;
 mod stage;
@@ -28,12 +28,13 @@ use serde_json::Value;
 pub use collections::Collection;
 use format::{Close, Connection, Input, Script};
 pub use guard::{Guard, ProbeTokens};
-pub use load::{built_in, from_paths, scenarios, scenarios_from_paths};
+pub use load::{built_in, from_paths, parse, scenarios, scenarios_from_paths};
 pub use outcome::{Loss, Outcome, Skip};
 pub use stage::{Patience, SURVIVES_INVALID_INPUT};
 pub use survey::{Opening, Survey};
 
 use crate::{
+    golden::Golden,
     peer::Peer,
     spec::{Revision, Role, Transport, catalogue},
 };
@@ -47,7 +48,7 @@ pub struct Case {
     /// The user's file; `None` for a built-in case.
     pub path: Option<String>,
     pub script: Script,
-    pub golden: golden::Golden,
+    pub golden: Golden,
     proves: Vec<&'static str>,
 }
 
@@ -81,7 +82,7 @@ impl Case {
         );
         proves.sort_unstable();
         proves.dedup();
-        Self { id, path, script, golden: golden::Golden::default(), proves }
+        Self { id, path, script, golden: Golden::default(), proves }
     }
 
     /// A case that is judged like a built-in one.

@@ -3,10 +3,8 @@
 use regex::Regex;
 use serde_json::Value;
 
-use super::{
-    golden::volatile,
-    template::{self, Scope},
-};
+use super::template::{self, Scope};
+use crate::golden::volatile;
 use crate::judge::id_text;
 use crate::spec::shapes::show;
 

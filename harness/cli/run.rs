@@ -12,8 +12,9 @@ use super::{
     target::{self, TargetArgs},
 };
 use crate::{
-    case::{self, golden},
+    case,
     engine::{self, Options, Selection},
+    golden,
     report::model::Kind,
     run,
 };

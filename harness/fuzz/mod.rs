@@ -11,7 +11,6 @@ mod script;
 mod shrink;
 mod strategies;
 mod surface;
-pub mod yaml;
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
 

@@ -6,7 +6,6 @@ use super::{
     input::{Delivery, Input, Move, Odd, Place, Text},
     material::{Damage, Site},
     surface::{self, Call, FRESH, Manner, Member},
-    yaml,
 };
 use crate::{
     case::{
@@ -14,6 +13,7 @@ use crate::{
         template::{ABSENT, Rendered},
         wire::Wire,
     },
+    golden::yaml,
     results::coverage::SAME_ANSWER,
     spec::json_schema::{self, Validation},
 };

@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Map, Value, json};
 
 use crate::{
-    case::golden::{Transcriber, yaml},
+    golden::{Transcriber, yaml},
     judge::{
         Conversation, Event, Form, Frame, Link, Message, MessageKind, Sent, Seq, id_text, observer::Observed,
     },

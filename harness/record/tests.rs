@@ -3,10 +3,8 @@ use serde_json::{Value, json};
 
 use super::{Folder, Recorder};
 use crate::{
-    case::{
-        self,
-        golden::tests::{awkward_json, awkward_text},
-    },
+    case,
+    golden::tests::{awkward_json, awkward_text},
     judge::{Event, Frame},
     redact::Secrets,
     spec::{Role, Transport, keys},

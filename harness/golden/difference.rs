@@ -15,13 +15,13 @@ const LEAD_CHARACTERS: usize = 40;
 /// How far ahead an item is looked for that has moved.
 const MAX_SHIFT: usize = 50;
 
-pub(super) struct Difference {
+pub struct Difference {
     pub path: Vec<String>,
     expected: Option<Value>,
     found: Option<Value>,
 }
 
-pub(super) struct Comparison<'a> {
+pub struct Comparison<'a> {
     pub variables: &'a Variables,
     pub transcriber: &'a Transcriber,
     /// Within `result` and `error`, a member that the pattern lacks is a difference too.
@@ -101,7 +101,7 @@ impl Comparison<'_> {
 }
 
 /// Whether `source` is data, and no operator.
-pub(super) fn is_plain(source: &Value) -> bool {
+pub fn is_plain(source: &Value) -> bool {
     matches!(template::operation(source), Ok(None))
 }
 
@@ -142,7 +142,7 @@ pub(super) fn align(
 }
 
 /// For each place its path, then what was expected after `-` and what came after `+`.
-pub(super) fn describe(differences: &[Difference]) -> String {
+pub fn describe(differences: &[Difference]) -> String {
     let mut lines = Vec::new();
     for Difference { path, expected, found } in differences.iter().take(MAX_SHOWN) {
         let sides = [expected, found].map(|side| side.as_ref().map(yaml::flow));

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Transcriber, difference::Comparison, patch, yaml};
 use crate::{
-    case::{Case, load, template::Variables},
+    case::{self, Case, template::Variables},
     redact::{Secrets, text::counted},
     report::{
         files,
@@ -23,20 +23,20 @@ use crate::{
 #[derive(Default)]
 pub struct Golden {
     /// These stay out of diffs and of blessed files.
-    pub(super) secrets: Secrets,
+    pub secrets: Secrets,
     /// An answer that differs is noted, and is no failure.
-    pub(super) is_blessing: bool,
+    pub is_blessing: bool,
     /// By step; one for each time that it was played.
     answers: Mutex<BTreeMap<usize, Vec<Answer>>>,
 }
 
-pub(super) struct Answer {
+pub struct Answer {
     pub message: Value,
     pub variables: Variables,
 }
 
 impl Golden {
-    pub(super) fn note(&self, step: usize, answer: Answer) {
+    pub fn note(&self, step: usize, answer: Answer) {
         self.answers.lock().unwrap_or_else(PoisonError::into_inner).entry(step).or_default().push(answer);
     }
 }
@@ -114,7 +114,7 @@ fn bless(case: &Case) -> Result<usize, String> {
     let patched = patch::patched(&text, &data).ok_or_else(|| {
         format!("{path} cannot be edited in place; an anchor or a merge key may tie its steps together")
     })?;
-    load::parse(Path::new(path), &patched)
+    case::parse(Path::new(path), &patched)
         .map_err(|error| format!("the new answers would not load: {error}"))?;
     files::write(Path::new(path), &patched).map(|()| changes.len())
 }

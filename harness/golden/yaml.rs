@@ -12,17 +12,28 @@ const WIDTH: usize = 100;
 const RESERVED: [&str; 12] =
     ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"];
 
+/// A whole case: the members of `heading`, then `steps`, with one line for each member of a step.
+pub fn document(heading: &Value, steps: &[Value]) -> String {
+    let mut text = flow_members(heading).join("\n") + "\nsteps:\n";
+    for step in steps {
+        text += &format!("  - {}\n", flow_members(step).join("\n    "));
+    }
+    text
+}
+
 /// `value` on one line.
 pub fn flow(value: &Value) -> String {
     match value {
         Value::String(text) => scalar(text),
         Value::Array(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
-        Value::Object(members) if !members.is_empty() => {
-            let members = members.iter().map(|(key, member)| format!("{}: {}", scalar(key), flow(member)));
-            format!("{{ {} }}", members.collect::<Vec<_>>().join(", "))
-        }
+        Value::Object(members) if !members.is_empty() => format!("{{ {} }}", flow_members(value).join(", ")),
         other => other.to_string(),
     }
+}
+
+fn flow_members(object: &Value) -> Vec<String> {
+    let members = object.as_object().into_iter().flatten();
+    members.map(|(key, member)| format!("{}: {}", scalar(key), flow(member))).collect()
 }
 
 /// `key: value`, to be written at column `indent`, with no line break at its end.
@@ -79,17 +90,11 @@ fn width(value: &Value) -> usize {
     }
 }
 
-fn needs_escape(character: char) -> bool {
-    character.is_control()
-        || is_hidden(character)
-        || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-}
-
 fn suits_a_block(text: &str) -> bool {
     text.trim_end().contains('\n')
         && !text.starts_with([' ', '\n'])
         && !text.ends_with("\n\n")
-        && text.split('\n').all(|line| !line.ends_with(' ') && !line.contains(needs_escape))
+        && text.split('\n').all(|line| !line.ends_with(' ') && !line.contains(is_hidden))
 }
 
 fn scalar(text: &str) -> String {
@@ -107,8 +112,8 @@ fn scalar(text: &str) -> String {
     let mut quoted = String::new();
     for character in Value::from(text).to_string().chars() {
         match u32::from(character) {
-            code @ ..=0xffff if needs_escape(character) => _ = write!(quoted, "\\u{code:04x}"),
-            code if needs_escape(character) => _ = write!(quoted, "\\U{code:08x}"),
+            code @ ..=0xffff if is_hidden(character) => _ = write!(quoted, "\\u{code:04x}"),
+            code if is_hidden(character) => _ = write!(quoted, "\\U{code:08x}"),
             _ => quoted.push(character),
         }
     }

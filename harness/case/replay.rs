@@ -4,12 +4,6 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{
-    Transcriber,
-    bless::Answer,
-    difference::{self, Comparison},
-    volatile,
-};
 use crate::{
     case::{
         Case, Skip,
@@ -19,6 +13,7 @@ use crate::{
         player::Player,
         template::{self, Rendered},
     },
+    golden::{Answer, Comparison, Transcriber, difference, volatile},
     judge::Entry,
     peer::{Reply, Ticket},
     redact::text::counted,
@@ -49,7 +44,7 @@ impl Case {
 
 impl Player<'_, '_> {
     /// Reads the environment, and hands the peer its answers: a server may ask before their steps are reached.
-    pub(in crate::case) fn prepare(&mut self) -> Result<(), Stop> {
+    pub(super) fn prepare(&mut self) -> Result<(), Stop> {
         let case = self.stage.case;
         let steps = || case.script.steps.iter().map(|step| &step.value);
         if case.opens_itself()
@@ -73,7 +68,7 @@ impl Player<'_, '_> {
     }
 
     /// Adds the era's envelope, in the name of the case's own client if it has one.
-    pub(in crate::case) fn enveloped(&self, message: Value) -> Value {
+    pub(super) fn enveloped(&self, message: Value) -> Value {
         let is_signed = message["params"]["_meta"].get(keys::CLIENT_INFO).is_some();
         let mut message = self.stage.peer.enveloped(message);
         let signature = message.pointer_mut("/params/_meta").and_then(|meta| meta.get_mut(keys::CLIENT_INFO));
@@ -86,7 +81,7 @@ impl Player<'_, '_> {
     }
 
     /// Does what a transport needs around a handshake that the case spells out.
-    pub(in crate::case) async fn follow_handshake(&mut self, ticket: &Ticket) -> Result<(), Stop> {
+    pub(super) async fn follow_handshake(&mut self, ticket: &Ticket) -> Result<(), Stop> {
         if !self.stage.case.opens_itself() || !ticket.message().is_object() {
             return Ok(());
         }
@@ -106,7 +101,7 @@ impl Player<'_, '_> {
     }
 
     /// Lets later steps quote the response to a named request.
-    pub(in crate::case) fn keep_response(&mut self, ticket: &Ticket, reply: &Reply) {
+    pub(super) fn keep_response(&mut self, ticket: &Ticket, reply: &Reply) {
         let seq = |ticket: &Ticket| ticket.frames.first().map(|entry| entry.seq);
         let name =
             self.tickets.iter().rfind(|(_, sent)| seq(sent) == seq(ticket)).and_then(|(name, _)| *name);
@@ -122,7 +117,7 @@ impl Player<'_, '_> {
     }
 
     /// Whether the step's pattern is held against a message by `compare`.
-    pub(in crate::case) fn is_golden(&self, step: &Step) -> bool {
+    pub(super) fn is_golden(&self, step: &Step) -> bool {
         let case = self.stage.case;
         (case.script.exact || case.golden.is_blessing)
             && case.is_users()
@@ -133,7 +128,7 @@ impl Player<'_, '_> {
     }
 
     /// Fails with every difference or, when blessing, notes the message and goes on.
-    pub(in crate::case) fn compare(
+    pub(super) fn compare(
         &mut self,
         step: &Step,
         message: &Value,

@@ -92,9 +92,7 @@ proptest! {
 
     #[test]
     fn any_value_replays_as_itself(value in awkward_json()) {
-        let written = |value: Value| yaml::read(&(yaml::member("it", &value, 0) + "\n")).unwrap()["it"].take();
-        prop_assert_eq!(&sent(&written(transcriber().template("", &value)), json!({})), &value);
-        prop_assert!(matches(&written(transcriber().pattern("", &value)), value));
+        crate::for_fuzzers::replays_as_itself(&value);
     }
 
     #[test]

@@ -1,0 +1,14 @@
+//! Cases that hold real answers: writing them, showing how an answer differs, and taking new answers.
+
+mod bless;
+pub mod difference;
+mod patch;
+#[cfg(test)]
+pub mod tests;
+mod transcriber;
+pub mod volatile;
+pub mod yaml;
+
+pub use bless::{Answer, Golden, bless_all, prepare};
+pub use difference::Comparison;
+pub use transcriber::Transcriber;
