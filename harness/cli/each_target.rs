@@ -17,7 +17,7 @@ use crate::{
     report::model::{Kind, Problem, Report, Target},
     results::Presentation,
     spec::Revision,
-    transport::Endpoint,
+    transport::{self, Endpoint},
 };
 
 #[derive(Args, Debug)]
@@ -100,6 +100,7 @@ impl Mode<'_> {
             let show = &|activity: &str| progress.show(&format!("{prefix}{activity}"));
             let mut report =
                 test(Turn { endpoint, name, presentation, show, interrupted: &interrupted }).await;
+            transport::finish_closing_sessions().await;
             report.target.server.clone_from(&target.name);
             reports.push((target.name.unwrap_or_default(), report));
             if interrupted.is_cancelled() {

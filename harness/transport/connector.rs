@@ -72,9 +72,14 @@ impl Connector {
         self.remote().map(RemoteTarget::url)
     }
 
+    /// Whether we start and stop the server, so that nothing we do to it outlasts the run.
+    pub fn is_ours(&self) -> bool {
+        self.remote().is_none_or(RemoteTarget::is_ours)
+    }
+
     /// Whether we started the server, or it is on loopback.
     pub fn is_local(&self) -> bool {
-        self.remote().is_none_or(|remote| remote.is_ours() || remote.is_loopback())
+        self.is_ours() || self.is_loopback()
     }
 
     /// Whether the target is a URL on loopback.

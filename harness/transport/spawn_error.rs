@@ -10,9 +10,13 @@ use std::{
 
 use nix::errno::Errno;
 
-use super::{Command, ConnectError};
+use super::{Command, ConnectError, Shortage};
 
 pub(super) fn explain(command: &Command, error: &io::Error) -> ConnectError {
+    if let Some(shortage) = Shortage::behind(error) {
+        shortage.record();
+        return shortage.into();
+    }
     if let Some(cwd) = command.cwd.as_ref().filter(|cwd| !cwd.join(".").is_dir()) {
         let fault = if cwd.exists() { "is not a directory that can be entered" } else { "does not exist" };
         return ConnectError::new(

@@ -55,6 +55,7 @@ struct Frames {
     taken: Bytes,
     /// Why the socket ended. It is held back until the messages before it have been taken.
     end: Option<String>,
+    has_oversize: bool,
 }
 
 impl Duct {
@@ -81,6 +82,7 @@ impl Duct {
             input,
             taken: Bytes::new(),
             end: None,
+            has_oversize: false,
         })))
     }
 
@@ -128,6 +130,14 @@ impl Duct {
             Kind::WebSocket(frames) => frames.poll_transfer(context),
         })
         .await
+    }
+
+    /// Whether the stream was given up on for a message of more than `Limits::max_message`.
+    pub fn has_oversize(&self) -> bool {
+        match &self.0 {
+            Kind::Lines(lines) => lines.searched - lines.taken > lines.max_line,
+            Kind::WebSocket(frames) => frames.has_oversize,
+        }
     }
 
     /// The next whole message that has arrived.
@@ -208,7 +218,10 @@ impl Frames {
                     self.end = Some("the server closed the WebSocket".to_owned())
                 }
                 Poll::Ready(Some(Ok(_))) => {}
-                Poll::Ready(Some(Err(error))) => self.end = Some(format!("the WebSocket broke: {error}")),
+                Poll::Ready(Some(Err(error))) => {
+                    self.has_oversize = matches!(error, Error::Capacity(_));
+                    self.end = Some(format!("the WebSocket broke: {error}"));
+                }
                 Poll::Pending => break,
             }
         }

@@ -1,8 +1,8 @@
 //! Opens sockets to one origin: directly or through a proxy, plain or with TLS.
 
 use std::{
-    io::ErrorKind,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    io::{self, ErrorKind},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
     time::Duration,
 };
 
@@ -14,7 +14,10 @@ use tokio::{
 use url::{Host, Url};
 
 use super::{Failure, Socket, Trust, connection::Connection, request::Rendered};
-use crate::{spec::wire::Headers, transport::ConnectError};
+use crate::{
+    spec::wire::Headers,
+    transport::{ConnectError, Shortage},
+};
 
 /// The wait for one of a host's addresses, while there are others to try.
 const ADDRESS_PATIENCE: Duration = Duration::from_secs(3);
@@ -132,7 +135,8 @@ pub async fn resolve(url: &Url) -> Result<Vec<SocketAddr>, Failure> {
         // What counts as loopback must be loopback, whatever a resolver says.
         return Ok(vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()]);
     }
-    Ok(lookup_host((host, port)).await.map_err(|_| Failure::UnknownHost)?.collect())
+    let addresses = lookup_host((host, port)).await.inspect_err(Shortage::note);
+    Ok(addresses.map_err(|_| Failure::UnknownHost)?.collect())
 }
 
 async fn connect(url: &Url) -> Result<Socket, Failure> {
@@ -141,9 +145,14 @@ async fn connect(url: &Url) -> Result<Socket, Failure> {
 
 async fn connect_to(addresses: &[SocketAddr]) -> Result<Socket, Failure> {
     let mut failure = Failure::UnknownHost;
+    let mut shortage = None;
     for (index, address) in addresses.iter().enumerate() {
         let patience = if index + 1 < addresses.len() { ADDRESS_PATIENCE } else { Duration::MAX };
-        match timeout(patience, TcpStream::connect(address)).await {
+        let outcome = timeout(patience, TcpStream::connect(address)).await;
+        if let Ok(Err(error)) = &outcome {
+            shortage = shortage.or(shortage_behind(error, address));
+        }
+        match outcome {
             // Dialling a closed local port can connect a socket to itself.
             Ok(Ok(stream)) if stream.local_addr().ok() == Some(*address) => failure = Failure::Refused,
             Ok(Ok(stream)) => {
@@ -155,5 +164,17 @@ async fn connect_to(addresses: &[SocketAddr]) -> Result<Socket, Failure> {
             _ => {}
         }
     }
+    if let Some(shortage) = shortage {
+        shortage.record();
+    }
     Err(failure)
+}
+
+fn shortage_behind(error: &io::Error, address: &SocketAddr) -> Option<Shortage> {
+    if error.kind() != ErrorKind::AddrNotAvailable {
+        return Shortage::behind(error);
+    }
+    // A machine without IPv6 gives the same error for every IPv6 address.
+    let can_dial = address.is_ipv4() || UdpSocket::bind((Ipv6Addr::LOCALHOST, 0)).is_ok();
+    can_dial.then_some(Shortage::Ports)
 }

@@ -1,11 +1,11 @@
 //! Finds out which transport a URL speaks, in the spec's fallback order, and whether it can be tested.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::{advice, site::Site, sse, websocket};
+use super::{advice, sessions::Sessions, site::Site, sse, websocket};
 use crate::{
     spec::{Transport, wire::Headers},
     transport::{
@@ -45,8 +45,8 @@ enum Sign {
 
 /// `with_discover` is false for a server that `server/discover` is known to kill.
 pub(super) async fn detect(site: &Site, with_discover: bool, limit: Duration) -> Result<Transport, Miss> {
-    let client = Client::new(site.origin.clone(), Default::default());
-    let detector = Detector { site, client, started: Instant::now(), limit };
+    let client = Arc::new(Client::new(site.origin.clone(), Default::default()));
+    let detector = Detector { site, client, sessions: Sessions::new(site), started: Instant::now(), limit };
     match site.chosen {
         Some(Transport::Ws) => detector.check_websocket().await,
         Some(Transport::Sse) => detector.check_stream().await,
@@ -56,7 +56,8 @@ pub(super) async fn detect(site: &Site, with_discover: bool, limit: Duration) ->
 
 struct Detector<'a> {
     site: &'a Site,
-    client: Client,
+    client: Arc<Client>,
+    sessions: Arc<Sessions>,
     started: Instant,
     limit: Duration,
 }
@@ -68,7 +69,8 @@ impl Detector<'_> {
 
     async fn ask(&self, request: &Outgoing, limit: Duration) -> Result<Response, Miss> {
         let site = self.site;
-        match self.client.within(limit, self.client.send(&site.route, request)).await {
+        match self.client.within(limit, self.sessions.send(&self.client, &site.route, request.clone())).await
+        {
             None => Err(Miss { error: advice::silent(site, site.limits.startup_timeout), may_pass: true }),
             Some(Err(failure)) => Err(Miss {
                 error: advice::unreachable(site, &failure),
@@ -139,15 +141,8 @@ impl Detector<'_> {
 
     async fn post(&self, request: &Outgoing, limit: Duration) -> Result<Sign, Miss> {
         let response = self.ask(request, limit).await?;
-        let session =
-            response.headers.get("mcp-session-id").filter(|_| response.is_success()).map(str::to_owned);
         let sign = self.read_sign(response).await;
-        if let Some(session) = session {
-            let mut delete = Outgoing { http_method: Some("DELETE".into()), ..Outgoing::default() };
-            delete.headers.set("Mcp-Session-Id", session);
-            // A server need not let us end a session.
-            let _ = timeout(GLANCE, self.client.send(&self.site.route, &delete)).await;
-        }
+        self.sessions.close(&self.client).await;
         Ok(sign)
     }
 

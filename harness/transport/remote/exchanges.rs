@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::{task::JoinSet, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::server::exit_reason;
+use super::{server::exit_reason, sessions::Sessions};
 use crate::{
     spec::wire::{ExchangeEnd, ExchangeId},
     transport::{
@@ -20,7 +20,8 @@ use crate::{
 const DRAIN: Duration = Duration::from_millis(250);
 
 pub(super) struct Exchanges {
-    pub client: Client,
+    pub client: Arc<Client>,
+    pub sessions: Arc<Sessions>,
     /// For GET.
     pub route: Route,
     /// For every other method.
@@ -70,6 +71,7 @@ impl Exchanges {
                     Some(Order::ShutDown) | None => {
                         in_flight.hang_ups.values().for_each(CancellationToken::cancel);
                         in_flight.drain().await;
+                        self.sessions.close(&self.client).await;
                         return self.wiring.gauges.ended.cancel();
                     }
                 },
@@ -145,8 +147,7 @@ impl Exchanges {
         let exchange = outgoing.exchange;
         let route =
             if outgoing.http_method.as_deref() == Some("GET") { &self.route } else { &self.post_route };
-        let mut response = self.client.send(route, &outgoing).await?;
-        drop(outgoing);
+        let mut response = self.sessions.send(&self.client, route, outgoing).await?;
         self.report(Incoming::Head { exchange, status: response.status, headers: response.headers.clone() })
             .await;
         if response.headers.is_event_stream() {

@@ -6,6 +6,7 @@ mod detect;
 mod exchanges;
 mod listeners;
 mod server;
+mod sessions;
 mod site;
 mod sse;
 mod upstream;
@@ -14,12 +15,13 @@ mod websocket;
 use std::sync::Arc;
 
 use hyper_util::client::proxy::matcher::Matcher;
+pub use sessions::finish_closing_sessions;
 pub use upstream::Upstream;
 use url::Url;
 
 pub use self::site::shown;
 pub(super) use self::site::{as_http, standing_headers};
-use self::{exchanges::Exchanges, server::Server, site::Site};
+use self::{exchanges::Exchanges, server::Server, sessions::Sessions, site::Site};
 use super::{
     ConnectError, Limits, Link, Remote, Web,
     http::{Client, is_loopback},
@@ -101,7 +103,8 @@ impl RemoteTarget {
         } else {
             (route.clone(), None)
         };
-        let exchanges = Exchanges { client, route, post_route, wiring, process, limit };
+        let (client, sessions) = (Arc::new(client), Sessions::new(&self.site));
+        let exchanges = Exchanges { client, sessions, route, post_route, wiring, process, limit };
         link.spawn(Arc::new(exchanges).run(orders, listening));
         Ok(link)
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper_util::client::proxy::matcher::Matcher;
 use percent_encoding::percent_decode_str;
+use tokio::runtime::Handle;
 use url::Url;
 
 use super::advice;
@@ -26,6 +27,8 @@ pub(super) struct Site {
     pub chosen: Option<Transport>,
     pub limits: Limits,
     pub login_command: Option<String>,
+    /// The runtime on which the target was reached.
+    pub runtime: Handle,
 }
 
 impl Site {
@@ -44,6 +47,7 @@ impl Site {
             chosen,
             limits,
             login_command: remote.login_command.clone(),
+            runtime: Handle::current(),
         })
     }
 
