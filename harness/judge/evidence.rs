@@ -8,8 +8,10 @@ use crate::spec::{
     catalogue::{self, Requirement},
 };
 
-/// A flood of distinct faults is cut off here, so that memory stays bounded.
-const MAX_VIOLATIONS_PER_REQUIREMENT: usize = 500;
+/// Past this many distinct faults of one requirement, the further ones keep no transcript.
+const MAX_WITH_ENTRIES: usize = 500;
+/// Past this many they are only counted, so that memory stays bounded.
+const MAX_VIOLATIONS_PER_REQUIREMENT: usize = 5_000;
 /// Areas about machinery that all of an implementation's tools and methods share, so that a fault
 /// in them is general whichever tool brings it out.
 const MECHANISMS: [&str; 4] = ["errors", "mrtr", "stateless", "subscriptions"];
@@ -22,6 +24,8 @@ pub struct Violation {
     pub party: Role,
     /// The tool, resource or method at fault. It must not vary between runs: it is fingerprinted.
     pub subject: String,
+    /// What is wrong with the subject, where `member` does not say. It is fingerprinted too.
+    pub detail: Option<String>,
     pub message: String,
     /// The path of the offending member within the last entry's message, as in `["result", "tools", "3"]`.
     pub member: Vec<String>,
@@ -47,6 +51,7 @@ impl Violation {
             revision,
             party,
             subject: subject.to_owned(),
+            detail: None,
             message: message.into(),
             member: Vec::new(),
             entries: Vec::new(),
@@ -66,6 +71,40 @@ impl Violation {
         self
     }
 
+    pub fn with_detail(&mut self, detail: impl Into<String>) -> &mut Self {
+        self.detail = Some(detail.into());
+        self
+    }
+
+    /// What tells this fault from others of the same requirement and subject.
+    pub fn detail(&self) -> String {
+        self.detail.clone().unwrap_or_else(|| stable_path(&self.member))
+    }
+
+    /// Whether `other` is the same fault, seen again.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (&self.requirement, &self.subject, self.party, self.level, self.revision)
+            == (&other.requirement, &other.subject, other.party, other.level, other.revision)
+            && self.detail() == other.detail()
+    }
+
+    /// A violation that is not new is counted towards the known one. Each of `known` comes with whether
+    /// it was seen in the same place as this one.
+    pub fn is_new_among<'a>(&mut self, known: impl Iterator<Item = (&'a mut Self, bool)>) -> bool {
+        let mut alike = 0;
+        for (other, is_same_place) in known.filter(|(other, _)| other.requirement == self.requirement) {
+            alike += 1;
+            if is_same_place && other.is_same_as(self) || alike == MAX_VIOLATIONS_PER_REQUIREMENT {
+                other.count += self.count;
+                return false;
+            }
+        }
+        if alike >= MAX_WITH_ENTRIES {
+            self.entries.clear();
+        }
+        true
+    }
+
     /// Adds an earlier entry that helps to see the fault.
     pub fn citing(&mut self, entry: &Entry) -> &mut Self {
         if let Err(position) = self.entries.binary_search_by_key(&entry.seq, |held| held.seq) {
@@ -80,6 +119,17 @@ impl Violation {
     }
 }
 
+/// A member's path with `*` for the steps that may differ in the next run: positions, and keys that are ids.
+pub fn stable_path(member: &[String]) -> String {
+    let mut steps = Vec::new();
+    for (index, step) in member.iter().enumerate() {
+        let digits = step.bytes().filter(u8::is_ascii_digit).count();
+        let is_request_key = index > 0 && matches!(&*member[index - 1], "inputRequests" | "inputResponses");
+        steps.push(if digits == step.len() || digits >= 4 || is_request_key { "*" } else { step });
+    }
+    steps.join(".")
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
     /// Requirements that were seen to hold at least once.
@@ -89,15 +139,8 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn add(&mut self, mut violation: Violation) {
-        let mut alike = 0;
-        for known in self.violations.iter_mut().filter(|known| known.requirement == violation.requirement) {
-            alike += 1;
-            let is_same = (&known.subject, known.party, known.level)
-                == (&violation.subject, violation.party, violation.level);
-            if is_same || alike == MAX_VIOLATIONS_PER_REQUIREMENT {
-                known.count += violation.count;
-                return;
-            }
+        if !violation.is_new_among(self.violations.iter_mut().map(|known| (known, true))) {
+            return;
         }
         for entry in &mut violation.entries {
             *entry = super::lean::lean(entry);

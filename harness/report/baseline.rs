@@ -1,17 +1,20 @@
 //! The known findings that a team has accepted, so that only new ones fail the gate.
 
-use std::{collections::BTreeMap, path::Path};
+use std::path::Path;
 
 use serde::Deserialize;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value};
 
 use super::{
-    files, gate,
-    model::{Finding, Report, StaleEntry, Status},
+    files,
+    fingerprint::ANY,
+    gate,
+    known_fault::{KnownFault, TOLERATED_GROWTH, faults_of},
+    model::{Fault, Finding, Report, StaleEntry},
 };
-use crate::spec::{Level, Revision, Role, Transport};
+use crate::spec::Level;
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const HEADER: &str = "\
 # Known findings, which mcp-conform shows but does not fail on. Refresh with --update-baseline.
 # A reason, and the comments above or inside an entry, are kept for as long as the entry is.
@@ -21,37 +24,15 @@ const HEADER: &str = "\
 pub struct Baseline {
     /// The file as the user has it, for its comments. Its tables are in the order of `entries`.
     document: DocumentMut,
-    entries: Vec<Entry>,
+    entries: Vec<KnownFault>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Stored {
-    #[serde(rename = "format_version")]
-    _format_version: u32,
+    format_version: u32,
     #[serde(default)]
-    finding: Vec<Entry>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    /// The server's name in a host's config file.
-    server: Option<String>,
-    requirement: String,
-    subject: String,
-    level: Level,
-    transport: Transport,
-    party: Role,
-    revisions: Vec<Revision>,
-    /// The case that shows the fault; `None` when any conversation does.
-    case: Option<String>,
-    /// The tools that a run must call to see the fault.
-    #[serde(default)]
-    calls: Vec<String>,
-    fingerprint: String,
-    #[serde(default)]
-    reason: String,
+    finding: Vec<KnownFault>,
 }
 
 impl Default for Baseline {
@@ -81,9 +62,14 @@ impl Baseline {
         }
         let mut document = text.parse::<DocumentMut>().map_err(|error| error.to_string())?;
         files::check_version(document.get("format_version").and_then(Item::as_integer), FORMAT_VERSION)?;
-        let stored: Stored = toml::from_str(text).map_err(|error| error.to_string())?;
+        let mut stored: Stored = toml::from_str(text).map_err(|error| error.to_string())?;
         if let Some(entry) = stored.finding.iter().find(|entry| entry.revisions.is_empty()) {
             return Err(format!("the entry {} has no revisions", entry.fingerprint));
+        }
+        if stored.format_version == 1 {
+            for entry in &mut stored.finding {
+                ANY.clone_into(&mut entry.detail);
+            }
         }
         let tables = document.remove("finding").and_then(|item| item.into_array_of_tables().ok());
         document.insert("finding", Item::ArrayOfTables(tables.unwrap_or_default()));
@@ -92,157 +78,148 @@ impl Baseline {
 
     /// Excuses the listed findings, and names the entries that no longer fail.
     pub(super) fn apply(&self, report: &mut Report) {
-        let own: Vec<_> = self.entries.iter().filter(|entry| entry.server == report.target.server).collect();
-        for finding in &mut report.findings {
-            let entry = own.iter().find(|entry| entry.is_for(finding) && entry.level >= finding.level);
-            finding.excused = entry.is_some();
-            finding.excuse = entry.map(|entry| entry.reason.clone()).filter(|reason| !reason.is_empty());
+        let mut is_seen = vec![false; self.entries.len()];
+        let mut excuses = vec![None; report.findings.len()];
+        for (finding, excuse) in report.findings.iter().zip(&mut excuses) {
+            let mut reasons = Vec::new();
+            for fault in finding.faults() {
+                let mut reason = None;
+                for (entry, is_seen) in self.entries.iter().zip(&mut is_seen) {
+                    if lists(entry, &fault, finding, report) {
+                        *is_seen = true;
+                        if entry.is_as_bad_as(&fault, finding) {
+                            reason.get_or_insert(&entry.reason);
+                        }
+                    }
+                }
+                reasons.push(reason);
+            }
+            if reasons.iter().all(Option::is_some) {
+                *excuse = reasons[0].cloned();
+            }
         }
-        let stale = own.into_iter().filter(|entry| {
-            gate::is_complete(report)
-                && !report.findings.iter().any(|finding| entry.is_for(finding))
-                && entry.untested_revisions(report).is_empty()
-        });
-        report.stale = stale
-            .map(|entry| StaleEntry {
-                fingerprint: entry.fingerprint.clone(),
-                requirement: entry.requirement.clone(),
-                subject: entry.subject.clone(),
-            })
-            .collect();
+        for (finding, excuse) in report.findings.iter_mut().zip(excuses) {
+            finding.excused = excuse.is_some();
+            finding.excuse = excuse.filter(|reason| !reason.is_empty());
+        }
+
+        report.stale.clear();
+        for (entry, is_seen) in self.entries.iter().zip(is_seen) {
+            let is_gone = !is_seen && entry.server == report.target.server;
+            if is_gone && gate::is_complete(report) && entry.untested_revisions(report).is_empty() {
+                report.stale.push(StaleEntry {
+                    fingerprint: entry.fingerprint.clone(),
+                    requirement: entry.requirement.clone(),
+                    subject: entry.subject.clone(),
+                });
+            }
+        }
     }
 
-    /// Lists the findings of a complete run, drops what it shows to be fixed, and keeps the rest.
+    /// Lists the faults of a complete run, drops what it shows to be fixed, and keeps the rest.
     /// Advice is not listed, since it needs no excuse.
     pub fn update(&mut self, report: &Report) {
         let tables = self.document["finding"].as_array_of_tables().cloned().unwrap_or_default();
-        let mut rows: Vec<(Entry, Table)> = self.entries.drain(..).zip(tables).collect();
-        let is_own = |entry: &Entry| entry.server == report.target.server;
-        for (entry, _) in rows.iter_mut().filter(|(entry, _)| is_own(entry)) {
+        let mut rows: Vec<(KnownFault, Table)> = self.entries.drain(..).zip(tables).collect();
+        for (entry, _) in rows.iter_mut().filter(|(entry, _)| entry.server == report.target.server) {
             entry.revisions = entry.untested_revisions(report);
         }
-        let mut positions: BTreeMap<String, usize> = (rows.iter().enumerate())
-            .filter(|(_, (entry, _))| is_own(entry))
-            .map(|(position, (entry, _))| (entry.fingerprint.to_lowercase(), position))
-            .collect();
-        for finding in report.findings.iter().filter(|finding| finding.level > Level::Advice) {
-            let position = *positions.entry(finding.fingerprint.clone()).or_insert_with(|| {
-                rows.push((Entry::of(finding, report), Table::new()));
-                rows.len() - 1
-            });
-            rows[position].0.include(finding);
+        for (fault, finding) in faults_of(report).iter().filter(|(fault, _)| fault.level > Level::Advice) {
+            let new = KnownFault::new(fault, finding, report);
+            let position = |is_broad: bool| {
+                rows.iter().position(|(entry, _)| {
+                    entry.is_broad() == is_broad && lists(entry, fault, finding, report)
+                })
+            };
+            match (position(false), position(true)) {
+                (Some(exact), _) => include(&mut rows[exact].0, new),
+                (None, Some(broad)) => {
+                    let row = narrow(&mut rows[broad], new);
+                    rows.push(row);
+                }
+                (None, None) => rows.push((new, Table::new())),
+            }
         }
         rows.retain(|(entry, _)| !entry.revisions.is_empty());
-        rows.sort_by(|(left, _), (right, _)| left.order().cmp(&right.order()));
+        rows.sort_by(|(left, _), (right, _)| order(left).cmp(&order(right)));
 
         let mut tables = ArrayOfTables::new();
         for (entry, mut table) in rows {
-            entry.write_to(&mut table);
+            write(&entry, &mut table);
             table.set_position(None);
             tables.push(table);
             self.entries.push(entry);
         }
         self.document["finding"] = Item::ArrayOfTables(tables);
+        set(self.document.as_table_mut(), "format_version", i64::from(FORMAT_VERSION).into());
     }
 }
 
-/// Whether `later` looked for a fault of `earlier` in every revision where it showed.
-pub(super) fn was_retested(finding: &Finding, earlier: &Report, later: &Report) -> bool {
-    let mut entry = Entry::of(finding, earlier);
-    entry.include(finding);
-    gate::is_complete(later) && entry.untested_revisions(later).is_empty()
+fn lists(entry: &KnownFault, fault: &Fault, finding: &Finding, report: &Report) -> bool {
+    entry.server == report.target.server
+        && entry.transport == finding.transport
+        && entry.is(fault, finding, report)
 }
 
-impl Entry {
-    fn of(finding: &Finding, report: &Report) -> Self {
-        let is_involved = |tool: &&String| **tool == finding.subject || finding.subject == "tools/call";
-        Self {
-            server: report.target.server.clone(),
-            requirement: finding.requirement.clone(),
-            subject: finding.subject.clone(),
-            level: finding.level,
-            transport: finding.transport,
-            party: finding.party,
-            revisions: Vec::new(),
-            case: report.cases.iter().find(|case| case.id == finding.case).map(|case| case.id.clone()),
-            calls: report.tools.called.iter().filter(is_involved).cloned().collect(),
-            fingerprint: finding.fingerprint.clone(),
-            reason: String::new(),
+fn include(entry: &mut KnownFault, new: KnownFault) {
+    entry.level = entry.level.max(new.level);
+    entry.revisions.extend(new.revisions);
+    entry.revisions.sort();
+    entry.revisions.dedup();
+    // Noise alone should not change the file.
+    let is_alike = |(before, now): (f64, f64)| before.max(now) <= before.min(now) * TOLERATED_GROWTH;
+    if !entry.missed_by.zip(new.missed_by).is_some_and(is_alike) {
+        entry.missed_by = new.missed_by;
+    }
+}
+
+/// An exact entry that takes over from a broad one, with its reason and comments.
+fn narrow((broad, table): &mut (KnownFault, Table), mut new: KnownFault) -> (KnownFault, Table) {
+    broad.revisions.retain(|revision| !new.revisions.contains(revision));
+    new.reason.clone_from(&broad.reason);
+    (new, table.clone())
+}
+
+fn order(entry: &KnownFault) -> impl Ord {
+    (&entry.server, &entry.requirement, &entry.subject, &entry.detail, entry.transport, entry.party)
+}
+
+fn write(entry: &KnownFault, table: &mut Table) {
+    let revisions: Array = entry.revisions.iter().map(|revision| revision.as_str()).collect();
+    let members: [(&str, Option<Value>); 13] = [
+        ("server", entry.server.as_ref().map(Value::from)),
+        ("requirement", Some((&entry.requirement).into())),
+        ("subject", Some((&entry.subject).into())),
+        ("detail", (!entry.detail.is_empty()).then(|| (&entry.detail).into())),
+        ("level", Some(entry.level.as_str().into())),
+        ("missed_by", entry.missed_by.map(|times| Value::from((times * 1e3).ceil() / 1e3))),
+        ("transport", Some(entry.transport.as_str().into())),
+        ("party", Some(entry.party.as_str().into())),
+        ("revisions", Some(revisions.into())),
+        ("case", entry.case.as_ref().map(Value::from)),
+        ("calls", (!entry.calls.is_empty()).then(|| entry.calls.iter().collect())),
+        ("fingerprint", Some((&entry.fingerprint).into())),
+        ("reason", Some((&entry.reason).into())),
+    ];
+    for (key, value) in &members {
+        match value {
+            // The user's own quoting of a reason stays.
+            Some(_) if *key == "reason" && table.contains_key(key) => {}
+            Some(value) => set(table, key, value.clone()),
+            None => _ = table.remove(key),
         }
     }
+    let position = |key: &str| members.iter().position(|(known, _)| *known == key);
+    table.sort_values_by(|left, _, right, _| position(left).cmp(&position(right)));
+}
 
-    fn is_for(&self, finding: &Finding) -> bool {
-        self.fingerprint.eq_ignore_ascii_case(&finding.fingerprint)
-    }
-
-    fn include(&mut self, finding: &Finding) {
-        self.level = self.level.max(finding.level);
-        self.revisions.extend(finding.revisions.iter().chain([&finding.revision]));
-        self.revisions.sort();
-        self.revisions.dedup();
-    }
-
-    fn order(&self) -> impl Ord {
-        (&self.server, &self.requirement, &self.subject, self.transport, self.party)
-    }
-
-    /// The entry's revisions in which `report` did not look for the fault.
-    fn untested_revisions(&self, report: &Report) -> Vec<Revision> {
-        self.revisions.iter().copied().filter(|&revision| !self.was_tested(report, revision)).collect()
-    }
-
-    fn was_tested(&self, report: &Report, revision: Revision) -> bool {
-        if report.bench.is_some() {
-            let is_alike = report.target.transport == Some(self.transport)
-                && report.target.revisions.contains(&revision);
-            return is_alike && super::bench::gate::has_tested(report, &self.requirement, &self.subject);
+/// Keeps the comment that follows the old value.
+fn set(table: &mut Table, key: &str, mut value: Value) {
+    match table.get_mut(key).and_then(Item::as_value_mut) {
+        Some(old) => {
+            *value.decor_mut() = old.decor().clone();
+            *old = value;
         }
-        if self.calls.iter().any(|tool| report.tools.not_called.contains(tool)) {
-            return false;
-        }
-        let case = report
-            .cases
-            .iter()
-            .find(|case| Some(&case.id) == self.case.as_ref() && case.revision == revision);
-        let case_status = case.map(|case| case.status);
-        let requirement = report.requirements.iter().find(|result| {
-            (&result.id, result.revision, result.transport, result.party)
-                == (&self.requirement, revision, self.transport, self.party)
-        });
-        match requirement {
-            Some(result) => {
-                result.status.is_tested()
-                    && (self.case.is_none() || case_status.is_some_and(Status::is_tested))
-            }
-            // A user's own case is its own requirement.
-            None => report.target.transport == Some(self.transport) && case_status == Some(Status::Pass),
-        }
-    }
-
-    fn write_to(&self, table: &mut Table) {
-        let revisions: Array = self.revisions.iter().map(|revision| revision.as_str()).collect();
-        let members: [(&str, Option<Value>); 11] = [
-            ("server", self.server.as_ref().map(Value::from)),
-            ("requirement", Some((&self.requirement).into())),
-            ("subject", Some((&self.subject).into())),
-            ("level", Some(self.level.as_str().into())),
-            ("transport", Some(self.transport.as_str().into())),
-            ("party", Some(self.party.as_str().into())),
-            ("revisions", Some(revisions.into())),
-            ("case", self.case.as_ref().map(Value::from)),
-            ("calls", (!self.calls.is_empty()).then(|| self.calls.iter().collect())),
-            ("fingerprint", Some((&self.fingerprint).into())),
-            ("reason", Some((&self.reason).into())),
-        ];
-        for (key, mut value) in members.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-            match table.get_mut(key).and_then(Item::as_value_mut) {
-                Some(old) if matches!(key, "level" | "revisions") => {
-                    *value.decor_mut() = old.decor().clone();
-                    *old = value;
-                }
-                Some(_) => {}
-                None => table[key] = Item::Value(value),
-            }
-        }
+        None => table[key] = Item::Value(value),
     }
 }

@@ -3,11 +3,11 @@
 use serde::Serialize;
 
 use super::{
-    baseline,
     bench::tables::Comparison,
     document::Document,
-    gate,
-    model::{FORMAT_VERSION, Finding, Report, Verdict},
+    gate, grouping,
+    known_fault::{KnownFault, faults_of},
+    model::{FORMAT_VERSION, Fault, Finding, Report, Verdict},
 };
 use crate::spec::Level;
 
@@ -39,7 +39,7 @@ pub struct Compared<'a> {
 pub struct Change<'a> {
     pub server: Option<&'a str>,
     #[serde(flatten)]
-    pub finding: &'a Finding,
+    pub finding: Finding,
 }
 
 impl<'a> Diff<'a> {
@@ -55,27 +55,40 @@ impl<'a> Diff<'a> {
         let (mut new, mut fixed, mut unchanged, mut untested) = (vec![], vec![], vec![], vec![]);
         let mut has_failed = false;
         for report in after.reports() {
-            let earlier = counterpart(report, before);
-            for change in changes(report) {
-                if earlier.and_then(|earlier| level_in(earlier, change.finding)) >= Some(change.finding.level)
-                {
-                    unchanged.push(change);
-                } else {
-                    has_failed |= gate::fails(change.finding, fail_on.unwrap_or(report.fail_on));
+            let earlier = counterpart(report, before).map(known_faults).unwrap_or_default();
+            for finding in &report.findings {
+                let (known, unknown): (Vec<_>, Vec<_>) = finding.faults().into_iter().partition(|fault| {
+                    earlier
+                        .iter()
+                        .any(|old| old.is(fault, finding, report) && old.is_as_bad_as(fault, finding))
+                });
+                unchanged.extend(Change::of(known, finding, report));
+                if let Some(change) = Change::of(unknown, finding, report) {
+                    has_failed |= gate::fails(&change.finding, fail_on.unwrap_or(report.fail_on));
                     new.push(change);
                 }
             }
         }
         for report in before.reports() {
             let later = counterpart(report, after);
-            for change in changes(report) {
-                match later {
-                    Some(later) if level_in(later, change.finding).is_some() => {}
-                    Some(later) if baseline::was_retested(change.finding, report, later) => {
-                        fixed.push(change)
+            let remaining = later.map(faults_of).unwrap_or_default();
+            for finding in &report.findings {
+                let (mut gone, mut unknown) = (Vec::new(), Vec::new());
+                for fault in finding.faults() {
+                    let old = KnownFault::new(&fault, finding, report);
+                    match later {
+                        Some(later) if remaining.iter().any(|(now, finding)| old.is(now, finding, later)) => {
+                        }
+                        Some(later)
+                            if gate::is_complete(later) && old.untested_revisions(later).is_empty() =>
+                        {
+                            gone.push(fault)
+                        }
+                        _ => unknown.push(fault),
                     }
-                    _ => untested.push(change),
                 }
+                fixed.extend(Change::of(gone, finding, report));
+                untested.extend(Change::of(unknown, finding, report));
             }
         }
         let verdict = match after.reports().into_iter().all(gate::is_complete) {
@@ -102,16 +115,26 @@ impl<'a> Diff<'a> {
     }
 }
 
-fn changes(report: &Report) -> impl Iterator<Item = Change<'_>> {
-    report.findings.iter().map(|finding| Change { server: report.target.server.as_deref(), finding })
+impl<'a> Change<'a> {
+    /// The part of `finding` that `faults` make up, if any.
+    fn of(faults: Vec<Fault>, finding: &Finding, report: &'a Report) -> Option<Self> {
+        let first = faults.first()?.clone();
+        let mut finding = finding.clone();
+        if faults.len() < finding.faults.len() {
+            if first.fingerprint != finding.fingerprint {
+                // The report keeps the evidence of its first fault only.
+                (finding.evidence, finding.rerun) = Default::default();
+            }
+            finding.level = faults.iter().map(|fault| fault.level).max().unwrap_or(first.level);
+            (finding.detail, finding.message, finding.case) = (first.detail, first.message, first.case);
+            (finding.revisions, finding.fingerprint) = (first.revisions, first.fingerprint);
+            finding.faults = faults;
+            grouping::name_subjects(&mut finding);
+        }
+        Some(Self { server: report.target.server.as_deref(), finding })
+    }
 }
 
-/// How severe the same fault is in `report`, if it is there.
-fn level_in(report: &Report, finding: &Finding) -> Option<Level> {
-    report
-        .findings
-        .iter()
-        .filter(|other| other.fingerprint == finding.fingerprint)
-        .map(|other| other.level)
-        .max()
+fn known_faults(report: &Report) -> Vec<KnownFault> {
+    faults_of(report).iter().map(|(fault, finding)| KnownFault::new(fault, finding, report)).collect()
 }

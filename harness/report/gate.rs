@@ -4,16 +4,18 @@ use std::cmp::Reverse;
 
 use super::{
     baseline::Baseline,
+    grouping,
     model::{Finding, Kind, Problem, Report, Verdict},
 };
 use crate::spec::Level;
 
-/// Sorts the findings, applies the baseline and sets the verdict. An untestable report stays so.
+/// Applies the baseline, groups and sorts the findings, and sets the verdict. An untestable report stays so.
 pub fn decide(report: &mut Report, fail_on: Level, baseline: Option<&Baseline>) {
     report.fail_on = fail_on;
     if let Some(baseline) = baseline {
         baseline.apply(report);
     }
+    report.findings = grouping::group(std::mem::take(&mut report.findings));
     report.findings.sort_by_cached_key(|finding| {
         (finding.excused, Reverse(finding.level), finding.requirement.clone(), finding.subject.clone())
     });

@@ -1,7 +1,7 @@
 //! Masks secrets in a whole report. Every struct is taken apart in full, so that a new member does
 //! not compile until someone has said whether it can hold a secret.
 
-use super::{fingerprint, model::*};
+use super::model::*;
 use crate::redact::Secrets;
 
 impl Secrets {
@@ -46,9 +46,14 @@ impl Secrets {
     }
 
     fn mask_finding(&self, finding: &mut Finding) {
+        let (subject, detail) = (self.mask(&finding.subject), self.mask(&finding.detail));
+        if subject != finding.subject || detail != finding.detail {
+            // The fault stays the same one when the secret is rotated.
+            (finding.subject, finding.detail) = (subject, detail);
+            finding.update_fingerprint();
+        }
         let Finding {
             case,
-            subject,
             message,
             rule,
             fix,
@@ -56,26 +61,30 @@ impl Secrets {
             rerun,
             case_file,
             excuse,
-            requirement,
-            transport,
-            party,
-            fingerprint: identity,
+            subject: _,
+            detail: _,
+            subjects,
+            faults,
+            requirement: _,
+            transport: _,
+            party: _,
+            fingerprint: _,
             level: _,
             revision: _,
             revisions: _,
             count: _,
             link: _,
+            missed_by: _,
+            is_general: _,
             excused: _,
         } = finding;
-        let masked_subject = self.mask(subject);
-        if masked_subject != *subject {
-            // The fault stays the same one when the secret is rotated.
-            *identity = fingerprint(requirement, &masked_subject, *transport, *party);
-            *subject = masked_subject;
-        }
         self.mask_each(
             [case, message, rule, stderr, rerun].into_iter().chain(fix).chain(excuse).chain(case_file),
         );
+        self.mask_each(subjects);
+        for Fault { subject, detail, case, message, level: _, revisions: _, fingerprint: _ } in faults {
+            self.mask_each([subject, detail, case, message]);
+        }
         for line in conversation {
             let (text, mark) = self.mask_marked(line.text.as_bytes(), line.marked_range());
             line.text = String::from_utf8_lossy(&text).into_owned();

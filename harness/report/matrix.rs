@@ -111,13 +111,24 @@ impl<'a> Matrix<'a> {
 fn standing(report: &Report, id: &str) -> Cell {
     let level =
         report.findings.iter().filter(|finding| finding.requirement == id).map(|finding| finding.level).max();
-    match (level, Tally::of(report.requirements.iter().filter(|result| result.id == id))) {
+    let mut counts = Tally::of(report.requirements.iter().filter(|result| result.id == id));
+    // A user's case is its own requirement.
+    if let Some(case) = id.strip_prefix("case/") {
+        let results: Vec<_> = report.cases.iter().filter(|result| result.id == case).collect();
+        for result in &results {
+            counts.add(result.status);
+        }
+        if results.is_empty() {
+            counts.add(Status::Untested);
+        }
+    }
+    match (level, counts) {
         (Some(level), _) => Cell::new(table::failure_tone(level), level.as_str().to_uppercase()),
+        (None, _) if report.bench.is_some() && !summary::has_results(report) => Cell::new(Tone::Muted, "-"),
         (None, Tally { fail: 1.., .. }) => Cell::new(Tone::Bad, Status::Fail.as_str()),
         (None, Tally { pass: 1.., untested: 0, .. }) => Cell::new(Tone::Good, Status::Pass.as_str()),
         (None, Tally { pass: 1.., .. }) => Cell::new(Tone::Plain, "partly tested"),
         (None, Tally { untested: 0, .. }) if summary::has_results(report) => Cell::new(Tone::Muted, "n/a"),
-        (None, _) if report.bench.is_some() => Cell::new(Tone::Muted, "-"),
         (None, _) => Cell::new(Tone::Muted, Status::Untested.as_str()),
     }
 }

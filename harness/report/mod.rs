@@ -8,6 +8,8 @@ mod excerpt;
 pub mod files;
 mod fingerprint;
 pub mod gate;
+mod grouping;
+mod known_fault;
 mod masking;
 pub mod matrix;
 pub mod model;
@@ -16,5 +18,3 @@ mod summary;
 mod table;
 #[cfg(test)]
 pub mod tests;
-
-pub use fingerprint::fingerprint;

@@ -5,7 +5,10 @@ use std::{ops::Range, time::SystemTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{bench::Bench, fingerprint};
+use super::{
+    bench::Bench,
+    fingerprint::{ANY, fingerprint},
+};
 use crate::spec::{Level, Revision, Role, Transport, catalogue};
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -142,8 +145,14 @@ pub struct Finding {
     /// The side that broke the rule.
     pub party: Role,
     pub case: String,
-    /// The tool, resource or method at fault.
+    /// The tool, resource or method at fault, or the first few of several.
     pub subject: String,
+    /// Every one of them, in full.
+    #[serde(default)]
+    pub subjects: Vec<String>,
+    /// What is wrong with the first subject, such as the path of a member. `*` where that was not recorded.
+    #[serde(default = "any")]
+    pub detail: String,
     pub message: String,
     /// How often it was seen.
     pub count: u64,
@@ -155,8 +164,17 @@ pub struct Finding {
     /// The case that `fuzz` saved for it, under `--out`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub case_file: Option<String>,
-    /// The same in every run for the same fault.
+    /// The same in every run for the same fault. Of several `faults`, it is the first one's.
     pub fingerprint: String,
+    /// Each thing that is wrong with each subject. A baseline lists these.
+    #[serde(default)]
+    pub faults: Vec<Fault>,
+    /// For a threshold, how many times worse than its bound the figure is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missed_by: Option<f64>,
+    /// The rule is about machinery that all subjects share, so their faults are shown as one.
+    #[serde(skip)]
+    pub is_general: bool,
     /// Whether the baseline lists it, so that it does not fail the gate.
     #[serde(default)]
     pub excused: bool,
@@ -185,6 +203,8 @@ impl Finding {
             party,
             case: String::new(),
             subject: subject.to_owned(),
+            subjects: Vec::new(),
+            detail: String::new(),
             message: String::new(),
             count: 1,
             rule: known.map(|known| known.rule).unwrap_or_default().to_owned(),
@@ -193,11 +213,52 @@ impl Finding {
             evidence: Evidence::default(),
             rerun: String::new(),
             case_file: None,
-            fingerprint: fingerprint(requirement, subject, transport, party),
+            fingerprint: fingerprint(requirement, subject, "", transport, party),
+            faults: Vec::new(),
+            missed_by: None,
+            is_general: false,
             excused: false,
             excuse: None,
         }
     }
+
+    /// Brings the fingerprint in line with a changed subject or detail.
+    pub fn update_fingerprint(&mut self) {
+        self.fingerprint =
+            fingerprint(&self.requirement, &self.subject, &self.detail, self.transport, self.party);
+    }
+
+    /// The faults that it stands for. A finding that has not been grouped is its own only fault.
+    pub fn faults(&self) -> Vec<Fault> {
+        if !self.faults.is_empty() {
+            return self.faults.clone();
+        }
+        vec![Fault {
+            subject: self.subject.clone(),
+            detail: self.detail.clone(),
+            level: self.level,
+            revisions: self.revisions.clone(),
+            case: self.case.clone(),
+            message: self.message.clone(),
+            fingerprint: self.fingerprint.clone(),
+        }]
+    }
+}
+
+fn any() -> String {
+    ANY.to_owned()
+}
+
+/// One thing that is wrong with one subject.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Fault {
+    pub subject: String,
+    pub detail: String,
+    pub level: Level,
+    pub revisions: Vec<Revision>,
+    pub case: String,
+    pub message: String,
+    pub fingerprint: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

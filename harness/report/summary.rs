@@ -21,6 +21,7 @@ use crate::{
 
 /// How much of a server's stderr is shown where there is room.
 pub const STDERR_LINES: usize = 20;
+const MAX_OTHER_FAULTS: usize = 5;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
@@ -37,7 +38,7 @@ impl Tally {
         tally
     }
 
-    fn add(&mut self, status: Status) {
+    pub fn add(&mut self, status: Status) {
         *match status {
             Status::Pass => &mut self.pass,
             Status::Fail => &mut self.fail,
@@ -132,6 +133,23 @@ pub fn sighting(finding: &Finding) -> String {
     parts.extend((!case.is_empty()).then(|| format!("case {case}")));
     parts.extend((finding.count > 1).then(|| format!("{} times", finding.count)));
     parts.join(" · ")
+}
+
+/// A line for each further thing that is wrong under the same finding, up to a few.
+pub fn other_faults(finding: &Finding) -> Vec<String> {
+    let mut shown = vec![(&finding.detail, &finding.message)];
+    let mut lines = Vec::new();
+    for fault in &finding.faults {
+        if shown.iter().all(|(detail, message)| **detail != fault.detail && **message != fault.message) {
+            shown.push((&fault.detail, &fault.message));
+            lines.push(format!("{}: {}", fault.subject, fault.message));
+        }
+    }
+    if lines.len() > MAX_OTHER_FAULTS + 1 {
+        let rest = lines.split_off(MAX_OTHER_FAULTS).len();
+        lines.push(format!("{rest} more, which --json lists"));
+    }
+    lines
 }
 
 pub const STALE_ADVICE: &str = "no longer fails; remove it from the baseline, or run with --update-baseline";

@@ -1,71 +1,66 @@
-//! From violations to findings: one for each root cause, with its evidence and a command that reruns it.
+//! From violations to findings: one for each subject and each thing that is wrong with it. The gate
+//! groups them for display, once it knows which are excused.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, HashMap},
+};
 
-use super::{Occurrence, Presentation, evidence::evidence};
+use super::{Occurrence, Presentation, evidence::evidence, prints, rerun};
 use crate::{
     case::OPENING_CASE,
     judge::Violation,
-    redact::text::listed,
-    report::{
-        fingerprint,
-        model::{Finding, Kind},
-    },
-    spec::{Role, Transport},
+    report::model::{Finding, Kind},
 };
 
-const NAMED_SUBJECTS: usize = 3;
-
 pub fn findings(occurrences: &[Occurrence], kind: Kind, presentation: &Presentation) -> Vec<Finding> {
-    let mut general_subjects: BTreeMap<(&str, Role), BTreeSet<&str>> = BTreeMap::new();
-    for Violation { requirement, party, subject, .. } in
-        occurrences.iter().map(|seen| &seen.violation).filter(|seen| seen.is_general)
-    {
-        general_subjects.entry((requirement, *party)).or_default().insert(subject);
-    }
-    // A general fault that shows on several subjects is one finding, keyed on none of them.
-    let mut causes: BTreeMap<(&str, Transport, Role, Option<&str>), Vec<&Occurrence>> = BTreeMap::new();
-    for seen in occurrences {
+    let mut occurrences = occurrences.to_vec();
+    prints::disown_background_prints(&mut occurrences);
+    // The same order whichever connection was quicker; the opening first, since it holds no tool's results.
+    occurrences.sort_by_cached_key(|seen| {
+        let Violation { level, revision, subject, .. } = &seen.violation;
+        (Reverse((*level, *revision)), seen.case != OPENING_CASE, seen.case.clone(), subject.clone())
+    });
+    let mut faults: Vec<Vec<&Occurrence>> = Vec::new();
+    let mut positions = HashMap::new();
+    for seen in &occurrences {
         let Violation { requirement, party, subject, .. } = &seen.violation;
-        let is_shared = general_subjects
-            .get(&(requirement, *party))
-            .is_some_and(|all| all.len() > 1 && all.contains(subject.as_str()));
-        let subject = if is_shared { None } else { Some(subject.as_str()) };
-        causes.entry((requirement, seen.transport, *party, subject)).or_default().push(seen);
+        let key = (requirement, seen.transport, *party, subject, seen.violation.detail());
+        let position = *positions.entry(key).or_insert(faults.len());
+        if position == faults.len() {
+            faults.push(Vec::new());
+        }
+        faults[position].push(seen);
     }
-    causes.into_values().map(|occurrences| finding(occurrences, kind, presentation)).collect()
+    faults.iter().map(|occurrences| finding(occurrences, kind, presentation)).collect()
 }
 
-pub fn finding(mut occurrences: Vec<&Occurrence>, kind: Kind, presentation: &Presentation) -> Finding {
-    // The same order whichever connection was quicker; the opening first, since it holds no tool's results.
-    occurrences.sort_by_key(|seen| {
-        let Violation { level, revision, subject, .. } = &seen.violation;
-        (std::cmp::Reverse((*level, *revision)), seen.case != OPENING_CASE, &seen.case, subject)
-    });
-    let Occurrence { violation, transport, case, stderr } = occurrences[0];
-    let mut seen_subjects = BTreeSet::new();
-    let distinct: Vec<&Occurrence> =
-        occurrences.iter().copied().filter(|seen| seen_subjects.insert(&seen.violation.subject)).collect();
-    let mut finding = Finding::new(
-        &violation.requirement,
-        &violation.subject,
-        violation.revision,
-        *transport,
-        violation.party,
-    );
-    if distinct.len() > 1 {
-        let subjects: Vec<&str> = distinct.iter().map(|seen| seen.violation.subject.as_str()).collect();
-        finding.subject = listed(&subjects, NAMED_SUBJECTS);
-        finding.fingerprint = fingerprint(&violation.requirement, "*", *transport, violation.party);
+/// The first of `occurrences` gives the evidence.
+pub fn finding(occurrences: &[&Occurrence], kind: Kind, presentation: &Presentation) -> Finding {
+    let first = occurrences[0];
+    let violation = &first.violation;
+    let revisions: BTreeSet<_> = occurrences.iter().map(|seen| seen.violation.revision).collect();
+    let mut finding = Finding {
+        level: violation.level,
+        revisions: revisions.into_iter().collect(),
+        case: first.case.clone(),
+        message: violation.message.clone(),
+        count: occurrences.iter().map(|seen| seen.violation.count).sum(),
+        evidence: evidence(violation, &first.stderr, presentation),
+        rerun: rerun::command(first, kind, presentation),
+        is_general: occurrences.iter().any(|seen| seen.violation.is_general),
+        ..Finding::new(
+            &violation.requirement,
+            &violation.subject,
+            violation.revision,
+            first.transport,
+            violation.party,
+        )
+    };
+    // The fuzzer's subject names the smallest input, and where the reply differs depends on the seed.
+    if kind != Kind::Fuzz {
+        finding.detail = violation.detail();
+        finding.update_fingerprint();
     }
-    finding.revisions =
-        BTreeSet::from_iter(occurrences.iter().map(|seen| seen.violation.revision)).into_iter().collect();
-    finding.level = violation.level;
-    finding.case.clone_from(case);
-    finding.message.clone_from(&violation.message);
-    finding.count = occurrences.iter().map(|seen| seen.violation.count).sum();
-    finding.evidence = evidence(violation, stderr, presentation);
-    // Two subjects are enough for a general fault to come out with the same fingerprint again.
-    finding.rerun = super::rerun::command(&distinct[..distinct.len().min(2)], kind, presentation);
     finding
 }

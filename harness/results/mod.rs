@@ -3,6 +3,7 @@
 pub mod coverage;
 mod evidence;
 mod findings;
+mod prints;
 mod rerun;
 mod statuses;
 
@@ -20,7 +21,7 @@ use crate::{
 };
 
 const MAX_NOTES: usize = 20;
-const MAX_OCCURRENCES_PER_REQUIREMENT: usize = 500;
+const SHORT_STDERR_BYTES: usize = 8_000;
 
 /// A violation, and where it was seen.
 #[derive(Clone)]
@@ -39,7 +40,7 @@ impl Occurrence {
 
     /// The finding that this occurrence makes by itself.
     pub fn to_finding(&self, kind: Kind, presentation: &Presentation) -> Finding {
-        findings::finding(vec![self], kind, presentation)
+        findings::finding(&[self], kind, presentation)
     }
 }
 
@@ -73,23 +74,20 @@ impl Results {
     }
 
     /// Adds an occurrence, or counts it towards an equal one.
-    pub fn add(&mut self, new: Occurrence) {
-        let mut alike = 0;
-        for seen in &mut self.occurrences {
-            let (known, added) = (&mut seen.violation, &new.violation);
-            if known.requirement != added.requirement {
-                continue;
+    pub fn add(&mut self, mut new: Occurrence) {
+        let known = self.occurrences.iter_mut().map(|seen| {
+            let is_same_place = seen.transport == new.transport && seen.case == new.case;
+            (&mut seen.violation, is_same_place)
+        });
+        if new.violation.is_new_among(known) {
+            // Only the end is shown, and a flood of findings must not each keep it all.
+            if new.violation.entries.is_empty() {
+                new.stderr.drain(
+                    ..new.stderr.floor_char_boundary(new.stderr.len().saturating_sub(SHORT_STDERR_BYTES)),
+                );
             }
-            alike += 1;
-            let is_same = (&known.subject, known.revision, known.level, known.party)
-                == (&added.subject, added.revision, added.level, added.party)
-                && (seen.transport, &seen.case) == (new.transport, &new.case);
-            if is_same || alike == MAX_OCCURRENCES_PER_REQUIREMENT {
-                known.count += added.count;
-                return;
-            }
+            self.occurrences.push(new);
         }
-        self.occurrences.push(new);
     }
 
     pub fn violations(&self) -> impl Iterator<Item = &Violation> {

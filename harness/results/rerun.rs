@@ -1,7 +1,5 @@
 //! The command that shows a finding again.
 
-use std::collections::BTreeSet;
-
 use super::{Occurrence, Presentation};
 use crate::{judge::Violation, report::model::Kind, spec::Role};
 
@@ -9,24 +7,18 @@ use crate::{judge::Violation, report::model::Kind, spec::Role};
 pub const SERVER_PROCESS: &str = "the server process";
 
 /// Empty if no command would show it.
-pub fn command(occurrences: &[&Occurrence], kind: Kind, presentation: &Presentation) -> String {
-    let mut flags = BTreeSet::new();
-    for Occurrence { violation, case, .. } in occurrences {
-        match kind {
-            // A replay takes the client's place, so it shows nothing about the client.
-            Kind::Record if violation.party == Role::Client || case.is_empty() => return String::new(),
-            Kind::Run | Kind::Record => {
-                flags.insert((0, "--revision", violation.revision.to_string()));
-                if !occurrences.iter().any(|seen| depends_on_other_cases(&seen.violation)) {
-                    flags.insert((1, "--case", globset::escape(case)));
-                }
-            }
-            Kind::Client => _ = flags.insert((0, "--scenario", globset::escape(case))),
-            Kind::Bench | Kind::Fuzz => {}
-        }
-    }
-    let flags: Vec<&str> = flags.iter().flat_map(|(_, flag, value)| [*flag, value]).collect();
-    presentation.command(None, &flags)
+pub fn command(occurrence: &Occurrence, kind: Kind, presentation: &Presentation) -> String {
+    let violation = &occurrence.violation;
+    let (revision, case) = (violation.revision.as_str(), &globset::escape(&occurrence.case));
+    let flags: &[&str] = match kind {
+        // A replay takes the client's place, so it shows nothing about the client.
+        Kind::Record if violation.party == Role::Client || case.is_empty() => return String::new(),
+        Kind::Run | Kind::Record if depends_on_other_cases(violation) => &["--revision", revision],
+        Kind::Run | Kind::Record => &["--revision", revision, "--case", case],
+        Kind::Client => &["--scenario", case],
+        Kind::Bench | Kind::Fuzz => &[],
+    };
+    presentation.command(None, flags)
 }
 
 fn depends_on_other_cases(violation: &Violation) -> bool {

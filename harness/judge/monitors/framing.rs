@@ -1,11 +1,13 @@
 //! Every frame is one JSON-RPC message, in UTF-8.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::Monitor;
 use crate::{
     judge::{
-        Conversation, Entry, Event, Frame, MessageKind, Verdicts, Violation,
+        Conversation, Entry, Event, Frame, MessageKind, Sent, Verdicts, Violation,
         frame::{MAX_VALUES, Salvage, Unreadable},
     },
     spec::{Role, Transport, shapes::quote},
@@ -22,6 +24,8 @@ checks! {
 
 const STDIN_ONLY_MESSAGES: &str = "stdio/stdin-only-messages";
 
+/// The subject of a print that no call accounts for.
+pub const STDOUT: &str = "stdout";
 const SIZE: &str = "message size";
 const NESTING: &str = "nesting";
 const WIDTH: &str = "number of values";
@@ -55,7 +59,7 @@ impl Monitor for Framing {
                         );
                         verdicts.fail(IS_MESSAGE, "framing", problem);
                     }
-                    None => judge_frame(frame, *from, conversation.transport, verdicts),
+                    None => judge_frame(frame, *from, conversation, verdicts),
                 }
             }
             _ => {}
@@ -80,14 +84,14 @@ fn coding<'a>(entry: &Entry, conversation: &'a Conversation) -> Option<&'a str> 
     (is_unread && !coding.eq_ignore_ascii_case("identity")).then_some(coding)
 }
 
-fn judge_frame(frame: &Frame, from: Role, transport: Transport, verdicts: &mut Verdicts) {
+fn judge_frame(frame: &Frame, from: Role, conversation: &Conversation, verdicts: &mut Verdicts) {
     let bad_bytes = (!frame.is_utf8).then(|| "the bytes are not well-formed UTF-8".to_owned());
     verdicts.check(UTF8, "encoding", bad_bytes);
 
     let is_message = |value: &Value| MessageKind::of(value).is_some();
     let (only_messages, stream) = match from {
         Role::Client => (STDIN_ONLY_MESSAGES, "stdin"),
-        Role::Server => (STDOUT_ONLY_MESSAGES, "stdout"),
+        Role::Server => (STDOUT_ONLY_MESSAGES, STDOUT),
     };
     let problem = match &frame.json {
         _ if frame.salvage == Some(Salvage::Joined) => {
@@ -125,9 +129,29 @@ fn judge_frame(frame: &Frame, from: Role, transport: Transport, verdicts: &mut V
         Ok(_) => "is JSON, but no JSON-RPC message",
         Err(_) => "is not JSON",
     };
-    if transport == Transport::Stdio {
-        verdicts.fail(only_messages, stream, format!("a line on {stream} {problem}"));
-    } else {
+    if conversation.transport != Transport::Stdio {
         verdicts.fail(IS_MESSAGE, "framing", format!("a message {problem}"));
+    } else if from == Role::Server
+        && let Some(call) = call_in_flight(frame, conversation)
+    {
+        let problem = format!("during {} of `{}`, a line on stdout {problem}", call.method(), call.subject());
+        verdicts.fail(only_messages, call.subject(), problem).general().citing(&call.entry);
+    } else {
+        verdicts.fail(only_messages, stream, format!("a line on {stream} {problem}"));
     }
+}
+
+/// The open request that runs the author's own code, unless several tools, prompts or resources are at work.
+fn call_in_flight<'a>(frame: &Frame, conversation: &'a Conversation) -> Option<&'a Arc<Sent>> {
+    // A print with no line break shares its line with the response, which has closed the request.
+    let holds_response =
+        frame.json.as_ref().ok().and_then(MessageKind::of).is_some_and(MessageKind::is_response);
+    let just_answered = conversation.answered(Role::Client).rev().take(usize::from(holds_response));
+    let mut calls = conversation
+        .open_requests(Role::Client)
+        .chain(just_answered)
+        .filter(|request| matches!(request.method(), "tools/call" | "prompts/get" | "resources/read"))
+        .filter(|request| request.id().is_some_and(|id| !conversation.is_cancelled(Role::Client, id)));
+    let first = calls.next()?;
+    calls.all(|other| other.subject() == first.subject()).then_some(first)
 }

@@ -5,7 +5,7 @@ use super::{Conversation, Entry, Message, Verdicts};
 /// Names the requirements that a monitor judges, as constants and as its `CHECKS`.
 macro_rules! checks {
     ($($name:ident = $id:literal),* $(,)?) => {
-        $(const $name: &str = $id;)*
+        $(pub const $name: &str = $id;)*
         pub const CHECKS: &[&str] = &[$($id),*];
     };
 }
@@ -25,7 +25,7 @@ macro_rules! monitors {
 pub mod client;
 mod content;
 mod envelope;
-mod framing;
+pub mod framing;
 mod http_replies;
 mod http_streams;
 mod initiative;

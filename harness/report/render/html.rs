@@ -85,6 +85,7 @@ fn finding(finding: &Finding) -> Value {
     view["area"] = summary::area(&finding.requirement).into();
     view["link"] = summary::link(finding).into();
     view["sighting"] = summary::sighting(finding).into();
+    view["other_faults"] = summary::other_faults(finding).into();
     view["evidence"] = json!({
         "lines": lines.collect::<Vec<_>>(),
         "stderr": tail(&finding.evidence.stderr, summary::STDERR_LINES).join("\n"),

@@ -28,7 +28,8 @@ pub fn render(document: &Document) -> String {
     let (mut rules, mut results) = (BTreeMap::new(), Vec::new());
     let findings =
         reports.iter().flat_map(|report| report.findings.iter().map(move |finding| (report, finding)));
-    for (report, finding) in findings.take(MAX_RESULTS) {
+    // GitHub ignores `suppressions`, so a result for an excused finding would open an alert.
+    for (report, finding) in findings.filter(|(_, finding)| !finding.excused).take(MAX_RESULTS) {
         rules.entry(&finding.requirement).or_insert_with(|| rule(finding));
         results.push(result(report, finding));
     }
@@ -74,7 +75,7 @@ fn rule(finding: &Finding) -> Value {
 fn result(report: &Report, finding: &Finding) -> Value {
     let server = report.target.server.as_ref().map(|server| format!("{server}:")).unwrap_or_default();
     let Finding { subject, message: words, rerun, fingerprint, .. } = finding;
-    let mut result = json!({
+    json!({
         "ruleId": finding.requirement,
         "level": match finding.level {
             Level::Must => "error",
@@ -91,12 +92,7 @@ fn result(report: &Report, finding: &Finding) -> Value {
         }],
         "partialFingerprints": { "primaryLocationLineHash": format!("{server}{fingerprint}") },
         "properties": { "rerun": rerun },
-    });
-    if finding.excused {
-        let justification = finding.excuse.as_deref().unwrap_or("Listed in the baseline.");
-        result["suppressions"] = json!([{ "kind": "external", "justification": justification }]);
-    }
-    result
+    })
 }
 
 /// In a SARIF message, brackets make links and braces make placeholders.

@@ -68,10 +68,10 @@ pub fn render_diff(diff: &Diff) -> String {
         page.heading(&format!("Findings: {} {label}", changes.len()));
         for change in changes {
             page.gap();
-            title(&mut page, change.finding);
+            title(&mut page, &change.finding);
             page.field("in", change.server.unwrap_or_default());
             if index == 0 {
-                details(&mut page, change.finding);
+                details(&mut page, &change.finding);
             }
         }
     }
@@ -155,6 +155,9 @@ fn details(page: &mut Page, finding: &Finding) {
     page.field("seen", &summary::sighting(finding));
     finding.evidence.conversation.iter().for_each(|line| conversation_line(page, line));
     stderr(page, &finding.evidence.stderr, FINDING_STDERR_LINES);
+    for other in summary::other_faults(finding) {
+        page.field("also", &inert(&other));
+    }
     page.field("fix", finding.fix.as_deref().unwrap_or_default());
     page.field("rerun", &finding.rerun);
 }

@@ -9,7 +9,7 @@ use crate::{
         model::{Report, Verdict},
         render::{html, markdown, terminal},
     },
-    spec::Level,
+    spec::{Level, Transport},
 };
 
 fn document(faults: &[(&str, &str)]) -> Document {
@@ -29,6 +29,42 @@ fn only_new_findings_at_the_gate_fail_a_diff() {
         (document(&[(SHAPE, "alerts")]), document(&[(SHAPE, "alerts"), (SURVIVES, "alerts")]));
     assert_eq!(Diff::between(&before, &after, None).verdict, Verdict::Pass);
     assert_eq!(Diff::between(&before, &after, Some(Level::Should)).verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_fault_on_another_transport_is_unchanged() {
+    let mut on_http = with(&[(SHAPE, "alerts")]);
+    on_http.target.transport = Some(Transport::Http);
+    on_http.findings[0].transport = Transport::Http;
+    on_http.findings[0].update_fingerprint();
+    let (before, after) = (document(&[(SHAPE, "alerts")]), decided(on_http, None).into());
+    let diff = Diff::between(&before, &after, None);
+    assert_eq!((diff.verdict, diff.unchanged.len(), diff.untested.len()), (Verdict::Pass, 1, 0));
+}
+
+#[test]
+fn a_diff_takes_a_group_apart() {
+    let grouped = |tools: [&str; 2]| {
+        let mut report = with(&tools.map(|tool| (SHAPE, tool)));
+        for finding in &mut report.findings {
+            finding.is_general = true;
+        }
+        Document::from(decided(report, None))
+    };
+    let (before, after) = (grouped(["alerts", "forecast"]), grouped(["alerts", "subscribe"]));
+    let diff = Diff::between(&before, &after, None);
+    let subjects =
+        [&diff.unchanged, &diff.fixed, &diff.new].map(|changes| changes[0].finding.subject.as_str());
+    assert_eq!((diff.verdict, subjects), (Verdict::Fail, ["alerts", "forecast", "subscribe"]));
+}
+
+#[test]
+fn a_users_case_that_passes_shows_so_in_a_matrix() {
+    let documents =
+        [("a".to_owned(), document(&[("case/tools/call", "forecast")])), ("b".to_owned(), document(&[]))];
+    let text = markdown::render_matrix(&Matrix::new(&documents));
+    let row = text.lines().find(|line| line.contains("case/tools/call")).unwrap();
+    assert!(row.contains("MUST") && row.contains("pass"), "{row}");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::samples::*;
-use crate::report::{baseline::Baseline, document::Document, model::Verdict, render};
+use crate::report::{baseline::Baseline, diff::Diff, document::Document, model::Verdict, render};
 
 fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -48,8 +48,21 @@ fn version_1_files_still_open() {
     assert_eq!((report.verdict(), report.reports()[0].findings.len()), (Verdict::Fail, 4));
     let servers = Document::load(&in_repository("tests/formats/servers-v1.json")).unwrap();
     assert_eq!((servers.verdict(), servers.reports().len()), (Verdict::Untestable, 2));
-    let baseline = Baseline::load(&in_repository("tests/formats/baseline-v1.toml")).unwrap();
-    assert_eq!(decided(with(&[(SHAPE, "forecast")]), Some(&baseline)).verdict, Verdict::Pass);
+    let same = failing().into();
+    let diff = Diff::between(&report, &same, None);
+    assert_eq!((diff.unchanged.len(), diff.new.len(), diff.fixed.len()), (4, 0, 0));
+}
+
+#[test]
+fn a_baseline_of_each_version_still_opens() {
+    let mut report = with(&[(SHAPE, "forecast")]);
+    report.findings[0].detail = "result.content".into();
+    report.findings[0].update_fingerprint();
+    for version in [1, 2] {
+        let baseline =
+            Baseline::load(&in_repository(&format!("tests/formats/baseline-v{version}.toml"))).unwrap();
+        assert_eq!(decided(report.clone(), Some(&baseline)).verdict, Verdict::Pass, "version {version}");
+    }
 }
 
 #[test]
