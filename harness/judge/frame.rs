@@ -1,17 +1,12 @@
 //! One unit of transport payload, read as JSON as a tolerant peer would read it.
 
-use std::{collections::HashSet, fmt, sync::LazyLock};
+use std::{collections::HashSet, fmt};
 
 use bytes::Bytes;
-use regex::{Captures, Regex};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
-/// Half of a surrogate pair is legal JSON, which a Rust string cannot hold.
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.")
-        .expect("a valid pattern")
-});
+use crate::spec::json;
 
 pub const LARGE: usize = 1_000;
 /// What a parsed value may take, however short its text.
@@ -93,8 +88,11 @@ impl Frame {
         let frame = Self::new(bytes);
         let start = memchr::memchr(b'{', &frame.bytes).filter(|_| frame.json == Err(Unreadable::NotJson));
         let Some((before, rest)) = start.map(|start| frame.bytes.split_at(start)) else { return frame };
-        let messages =
-            serde_json::Deserializer::from_slice(rest).into_iter().collect::<Result<Vec<Value>, _>>();
+        let rest = String::from_utf8_lossy(rest);
+        let messages: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&rest)
+            .into_iter::<&RawValue>()
+            .map(|message| json::parse(message?.get()))
+            .collect();
         let is_response = |message: &Value| message["jsonrpc"] == "2.0" && message.get("method").is_none();
         let (json, salvage) = match messages {
             Ok(all) if before.is_empty() && all.iter().all(|message| message["jsonrpc"] == "2.0") => {
@@ -108,19 +106,20 @@ impl Frame {
 
     /// The path of every member that repeats a name within its object; `json` keeps only the last.
     pub fn duplicate_members(&self) -> Vec<Vec<String>> {
-        serde_json::from_slice::<Duplicates>(&self.bytes).map(|found| found.0).unwrap_or_default()
+        let text = String::from_utf8_lossy(&self.bytes);
+        serde_json::from_str::<Duplicates>(&json::readable(&text)).map(|found| found.0).unwrap_or_default()
     }
 }
 
 fn parse(text: &str) -> Result<Value, Unreadable> {
-    let json = serde_json::from_str(text).or_else(|_| {
-        let keep_pairs = |escape: &Captures| escape.get(1).map_or(&escape[0], |_| r"\ufffd").to_owned();
-        serde_json::from_str(&ESCAPE.replace_all(text, keep_pairs))
-    });
-    json.map_err(|error| match error {
-        _ if error.is_eof() => Unreadable::Unfinished,
-        _ if error.to_string().starts_with("recursion limit") => Unreadable::TooDeep,
-        _ => Unreadable::NotJson,
+    json::parse(text).map_err(|error| {
+        if error.is_eof() {
+            Unreadable::Unfinished
+        } else if error.to_string().starts_with("recursion limit") {
+            Unreadable::TooDeep
+        } else {
+            Unreadable::NotJson
+        }
     })
 }
 
@@ -253,12 +252,13 @@ mod tests {
         let salvage = |line: &'static str| Frame::of_line(line.into()).salvage;
         assert_eq!(salvage(r#"ready...{"jsonrpc":"2.0","id":1}"#), Some(Salvage::AfterText));
         assert_eq!(salvage(r#"{"jsonrpc":"2.0","id":1}{"jsonrpc":"2.0","id":2}"#), Some(Salvage::Joined));
+        assert_eq!(salvage(r#"ready...{"jsonrpc":"2.0","id":"\ud83d"}"#), Some(Salvage::AfterText));
         assert_eq!(salvage(r#"received {"jsonrpc":"2.0","id":1,"method":"ping"}"#), None);
     }
 
     #[test]
     fn repeated_members_are_found_at_any_depth() {
-        let read = frame(br#"{"a":[{"b":1,"\u0062":2}],"c":null}"#);
+        let read = frame(br#"{"a":[{"b":1,"\u0062":2}],"c":null,"d":[1e400,"\ud83d"]}"#);
         assert_eq!(read.duplicate_members(), [["a", "0", "b"]]);
     }
 }

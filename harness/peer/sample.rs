@@ -6,7 +6,7 @@ use proptest::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::spec::json_schema::{self, Validation};
+use crate::spec::json_schema::{self, Validation, ecma};
 
 /// Bounds the work on a recursive, wide or greedy schema.
 const MAX_NODES: u32 = 500;
@@ -215,13 +215,18 @@ fn string(schema: &Value, name: &str) -> String {
 
 /// A string for a `pattern` that `plain` does not match.
 fn matching(pattern: &str, plain: &str) -> Option<String> {
-    // The size limit also bounds the repeats that the generator would expand.
-    let compiled = regex::RegexBuilder::new(pattern).size_limit(1 << 20).build().ok()?;
-    if compiled.is_match(plain) {
+    if ecma::is_match(pattern, plain) == Some(true) {
         return None;
     }
-    let unanchored = pattern.trim_start_matches('^').trim_end_matches('$');
-    let ascii = unanchored.replace(r"\d", "[0-9]").replace(r"\w", "[a-z]");
+    // The generator reads the dialect of the `regex` crate, and knows no anchors.
+    let mut ascii = pattern.trim_start_matches('^').trim_end_matches('$').to_owned();
+    for (from, to) in
+        [(r"\d", "[0-9]"), (r"\w", "[a-z]"), ("[^]", "[a-z]"), (r"\<", "<"), (r"\>", ">"), (r"\b", "")]
+    {
+        ascii = ascii.replace(from, to);
+    }
+    // The size limit bounds the repeats that the generator would expand.
+    regex::RegexBuilder::new(&ascii).size_limit(1 << 20).build().ok()?;
     let mut tree =
         proptest::string::string_regex(&ascii).ok()?.new_tree(&mut TestRunner::deterministic()).ok()?;
     (0..1_000).take_while(|_| tree.simplify()).for_each(drop);
@@ -242,6 +247,7 @@ mod tests {
             json!({"type": "string", "minLength": 9}),
             json!({"type": "string", "maxLength": 2}),
             json!({"type": "string", "pattern": "^[A-Z]{3}-\\d+$"}),
+            json!({"type": "string", "pattern": r"^\<[^]\>\bfoo$"}),
             json!({"type": "integer", "exclusiveMinimum": 10, "multipleOf": 4}),
             json!({"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}),
             json!({"type": "integer", "maximum": -3}),

@@ -3,13 +3,14 @@
 use std::{collections::BTreeMap, path::Path};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
     files,
     model::{FORMAT_VERSION, Kind, Report, Verdict},
 };
+use crate::spec::json;
 
 /// A report of mcp-conform. Later releases may add members without changing `format_version`.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -60,26 +61,21 @@ impl Document {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let outline: Value =
-            serde_json::from_str(text).map_err(|error| format!("it is not valid JSON: {error}"))?;
-        files::check_version(outline["format_version"].as_i64(), FORMAT_VERSION)?;
-        // Parsing the text again gives errors a line number.
-        let document = match outline.get("servers") {
-            Some(_) => serde_json::from_str(text).map(|mut several: Servers| {
+        let whole = json::parse(text).map_err(|error| format!("it is not valid JSON: {error}"))?;
+        files::check_version(whole["format_version"].as_i64(), FORMAT_VERSION)?;
+        let document = match whole.get("servers") {
+            Some(_) => read(&whole, text).map(|mut several: Servers| {
                 for (name, report) in &mut several.servers {
                     report.target.server = Some(name.clone());
                 }
                 Self::Several(several)
             }),
-            None => serde_json::from_str(text).map(Self::One),
+            None => read(&whole, text).map(Self::One),
         };
         // Flattened members that do not parse are dropped in silence, so they are parsed by themselves.
-        let lacks_figures = matches!(&document, Ok(Self::One(report)) if report.bench.is_none() && outline.get("latency_ms").is_some());
-        let document = if lacks_figures {
-            serde_json::from_str::<super::bench::Bench>(text).and(document)
-        } else {
-            document
-        };
+        let lacks_figures = matches!(&document, Ok(Self::One(report)) if report.bench.is_none() && whole.get("latency_ms").is_some());
+        let document =
+            if lacks_figures { super::bench::Bench::deserialize(&whole).and(document) } else { document };
         document.map_err(|error| format!("it is damaged, or from a newer release: {error}"))
     }
 
@@ -100,4 +96,10 @@ impl Document {
     pub fn is_interrupted(&self) -> bool {
         self.reports().iter().any(|report| report.interrupted)
     }
+}
+
+/// With exact numbers, serde reads a fraction in a flattened struct from a `Value` but not from text.
+/// The text gives an error its line number.
+fn read<T: DeserializeOwned>(whole: &Value, text: &str) -> serde_json::Result<T> {
+    T::deserialize(whole).map_err(|error| serde_json::from_str::<T>(text).err().unwrap_or(error))
 }

@@ -87,7 +87,7 @@ fn names_other_type(schema: &Value) -> bool {
 pub fn encode(value: &Value) -> Option<String> {
     match value {
         Value::Bool(flag) => Some(flag.to_string()),
-        Value::Number(number) if !number.is_f64() => Some(number.to_string()),
+        Value::Number(number) if !number.as_str().contains(['.', 'e']) => Some(number.to_string()),
         Value::Number(number) => number.as_f64().filter(|n| n.fract() == 0.0).map(|n| format!("{n:.0}")),
         Value::String(text) => {
             let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'))

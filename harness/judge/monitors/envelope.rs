@@ -6,8 +6,7 @@ use serde_json::Value;
 
 use super::Monitor;
 use crate::judge::{Conversation, Entry, Event, Message, MessageKind, Verdicts, id_text};
-use crate::spec::Role;
-use crate::spec::shapes::show;
+use crate::spec::{Role, json, shapes::show};
 
 checks! {
     VERSION_MEMBER = "jsonrpc/version-member",
@@ -101,7 +100,7 @@ impl Monitor for Envelope {
                 if message.method() == "initialize" {
                     self.request_ids = Default::default();
                 }
-                let is_lawful = id.is_string() || id.as_f64().is_some_and(|number| number.fract() == 0.0);
+                let is_lawful = id.is_string() || json::is_integer(id);
                 check(ID_TYPE, &["id"], (!is_lawful).then(|| format!("the request's id is {}", show(id))));
                 let is_replay =
                     conversation.exchange_of(&message.entry).is_some_and(|exchange| exchange.is_resumption());
@@ -141,7 +140,7 @@ fn judge_error(error: &Value, check: &mut impl FnMut(&'static str, &[&str], Opti
         },
     );
     if let Some(code) = error.get("code") {
-        let is_whole = code.as_f64().is_some_and(|number| number.fract() == 0.0);
+        let is_whole = json::is_integer(code);
         check(
             ERROR_CODE_INTEGER,
             &["error", "code"],

@@ -8,7 +8,7 @@ use super::Monitor;
 use crate::spec::shapes::show;
 use crate::{
     judge::{Conversation, Entry, Message, MessageKind, Sent, Verdicts, id_text, lean::gist},
-    spec::{Role, Transport},
+    spec::{Role, Transport, json},
 };
 
 checks! {
@@ -29,7 +29,7 @@ struct Token {
     requester: Role,
     subject: String,
     request: Entry,
-    latest: Option<(f64, Entry)>,
+    latest: Option<(Value, Entry)>,
     response: Option<Entry>,
     /// A task goes on after the response that creates it.
     outlives_response: bool,
@@ -74,7 +74,7 @@ impl Progress {
     fn request(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
         let Some(token) = message.params()["_meta"].get("progressToken") else { return };
         let member = ["params", "_meta", "progressToken"];
-        let is_lawful = token.is_string() || token.as_f64().is_some_and(|number| number.fract() == 0.0);
+        let is_lawful = token.is_string() || json::is_integer(token);
         let problem = (!is_lawful).then(|| format!("`progressToken` is {}", show(token)));
         verdicts
             .check(TOKEN_TYPE, message.method(), problem)
@@ -143,8 +143,7 @@ impl Progress {
         verdicts.pass(KNOWN_TOKEN);
 
         if let Some(text) = params["message"].as_str() {
-            let is_data =
-                serde_json::from_str(text).is_ok_and(|value: Value| value.is_object() || value.is_array());
+            let is_data = json::parse(text).is_ok_and(|value| value.is_object() || value.is_array());
             let is_unreadable = is_data || !text.chars().any(char::is_alphanumeric);
             let problem = is_unreadable
                 .then(|| format!("the message {} tells a person nothing", show(&params["message"])));
@@ -152,11 +151,12 @@ impl Progress {
                 .check(MESSAGE_READABLE, &token.subject, problem)
                 .map(|violation| violation.in_member(["params", "message"]));
         }
-        let Some(value) = params["progress"].as_f64() else { return };
-        if let Some((before, earlier)) = token.latest.replace((value, message.entry.clone()))
+        let Some(value) = params.get("progress").filter(|value| value.is_number()) else { return };
+        if let Some((before, earlier)) = token.latest.replace((value.clone(), message.entry.clone()))
             && is_on_same_stream(&earlier)
         {
-            let problem = (value <= before).then(|| format!("progress went from {before} to {value}"));
+            let problem = (!json::is_less(&before, value))
+                .then(|| format!("progress went from {} to {}", show(&before), show(value)));
             let violation = verdicts.check(INCREASES, &token.subject, problem);
             violation.map(|violation| {
                 violation.in_member(["params", "progress"]).citing(&token.request).citing(&earlier)

@@ -203,11 +203,9 @@ impl Official {
 }
 
 #[test]
+#[ignore = "needs MCP_SPEC_DIR, a folder with the official <revision>/schema.json"]
 fn shapes_agree_with_the_official_schemas() {
-    let Some(directory) = std::env::var_os("MCP_SPEC_DIR") else {
-        eprintln!("skipped: MCP_SPEC_DIR does not name a directory with <revision>/schema.json");
-        return;
-    };
+    let directory = std::env::var_os("MCP_SPEC_DIR").expect("MCP_SPEC_DIR names the folder of the schemas");
     let mut disagreements = Vec::new();
     for revision in Revision::ALL {
         let mut official = Official::load(Path::new(&directory), revision);

@@ -7,7 +7,7 @@ use super::{
     shape::{Member, Presence, Shape},
     show,
 };
-use crate::spec::{Revision, catalogue};
+use crate::spec::{Revision, catalogue, json};
 
 const MAX_PROBLEMS: usize = 200;
 const MISSING: &str = "required, missing";
@@ -175,15 +175,14 @@ impl Walk {
 
 /// Whether `value` fits `shape`, leaving aside what lies within it.
 fn is_kind(shape: &Shape, value: &Value) -> bool {
-    let whole = || value.as_f64().filter(|number| number.fract() == 0.0);
     match shape {
         Shape::Any => true,
         Shape::Null => value.is_null(),
         Shape::Flag => value.is_boolean(),
         Shape::Text | Shape::Formatted(_) | Shape::Sharpened(..) => value.is_string(),
         Shape::Number => value.is_number(),
-        Shape::Integer => whole().is_some(),
-        Shape::Count => whole().is_some_and(|number| number >= 0.0),
+        Shape::Integer => json::is_integer(value),
+        Shape::Count => json::is_integer(value) && json::approximate(value) >= Some(0.0),
         Shape::Fraction => value.as_f64().is_some_and(|number| (0.0..=1.0).contains(&number)),
         Shape::Word(words) => value.as_str().is_some_and(|word| words.contains(&word)),
         Shape::List(..) => value.is_array(),

@@ -7,7 +7,7 @@ use super::{Monitor, is_clients};
 use crate::{
     judge::{Conversation, Message, MessageKind, Verdicts},
     spec::{
-        Role, keys, param_headers,
+        Role, json, keys, param_headers,
         shapes::{quote, show},
         wire::Headers,
     },
@@ -113,11 +113,13 @@ impl<'a> Mirror<'a> {
                 self.headers.get(name).map(|_| format!("{name} was sent for an argument with no value"));
             return self.check(PARAM_OMITTED, problem);
         }
-        if let Some(number) = value.as_f64().filter(|_| self.headers.get(name).is_some()) {
+        if let Some(number) = json::approximate(value)
+            && self.headers.get(name).is_some()
+        {
             let problem = format!("{name} mirrors {value}, which is outside the safe range");
             self.check(SAFE_INTEGER, (number.abs() > LARGEST_SAFE_INTEGER).then_some(problem));
         }
-        if value.as_f64().is_none_or(|number| number.abs() <= LARGEST_SAFE_INTEGER) {
+        if json::approximate(value).is_none_or(|number| number.abs() <= LARGEST_SAFE_INTEGER) {
             self.encoded(name, value, PARAM_MIRRORED, PARAM_FORMAT);
         }
     }

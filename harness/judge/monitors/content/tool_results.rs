@@ -6,7 +6,7 @@ use super::{Place, answer, items};
 use crate::{
     judge::{Conversation, Message, Verdicts, monitors::Monitor},
     spec::{
-        Revision, Role,
+        Revision, Role, json,
         json_schema::{self, Validation},
         shapes,
     },
@@ -51,8 +51,8 @@ impl Monitor for ToolResults {
         if is_present && content.value.is_array() {
             let texts = items(content.value).filter_map(|(_, block)| block["text"].as_str());
             let is_copied = texts
-                .filter_map(|text| serde_json::from_str(text).ok())
-                .any(|copy| is_same(&copy, structured.value));
+                .filter_map(|text| json::parse(text).ok())
+                .any(|copy| json::equal(&copy, structured.value));
             content.clone().general().check(
                 verdicts,
                 ALSO_TEXT,
@@ -85,34 +85,19 @@ pub(super) fn judge_structured(
     verdicts: &mut Verdicts,
 ) {
     // With no default dialect yet, a value is wrong only if it is so in the older common one too.
-    let is_valid_in_draft_7 = || {
+    let may_hold_in_draft_7 = || {
         let mut schema = schema.clone();
         schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
-        json_schema::violation(&schema, place.value) == Validation::Valid
+        !matches!(json_schema::violation(&schema, place.value), Validation::Invalid { .. })
     };
     match json_schema::violation(schema, place.value) {
         Validation::Valid => verdicts.pass(requirement),
-        _ if revision < Revision::V2025_11_25 && schema.get("$schema").is_none() && is_valid_in_draft_7() => {
+        Validation::Unknown(_) => {}
+        _ if revision < Revision::V2025_11_25 && schema.get("$schema").is_none() && may_hold_in_draft_7() => {
         }
         Validation::Invalid { path, problem } => {
             place.down(&path).fail(verdicts, requirement, &format!("breaks the outputSchema: {problem}"));
         }
-        Validation::Unknown(_) => {}
-    }
-}
-
-/// Equality of JSON, under which `1` and `1.0` are the same.
-fn is_same(left: &Value, right: &Value) -> bool {
-    match (left, right) {
-        (Value::Number(left), Value::Number(right)) => left.as_f64() == right.as_f64(),
-        (Value::Array(left), Value::Array(right)) => {
-            left.len() == right.len() && left.iter().zip(right).all(|(left, right)| is_same(left, right))
-        }
-        (Value::Object(left), Value::Object(right)) => {
-            left.len() == right.len()
-                && left.iter().all(|(name, left)| right.get(name).is_some_and(|right| is_same(left, right)))
-        }
-        _ => left == right,
     }
 }
 

@@ -1,14 +1,17 @@
 //! JSON Schema as tools use it. Schemas come from the peer, so nothing is fetched and work is bounded.
 
-use jsonschema::{Draft, PatternOptions, ValidationError, error::ValidationErrorKind as Kind};
+mod cost;
+pub mod ecma;
+mod patterns;
+
+use std::sync::Arc;
+
+use cost::Cost;
+use jsonschema::{Draft, PatternOptions, PatternSyntax, ValidationError, error::ValidationErrorKind as Kind};
+use patterns::Matches;
 use serde_json::Value;
 
 const MAX_SUBSCHEMAS: usize = 10_000;
-const MAX_STEPS: usize = 500_000;
-const MAX_DEPTH: usize = 400;
-const MAX_BACKTRACKS: usize = 20_000;
-/// What one match of a pattern that may backtrack counts for.
-const BACKTRACKING_STEPS: usize = 500;
 /// The validator recurses through every chain of references. Only the pages that it touches are paid for.
 const STACK_BYTES: usize = 512 << 20;
 /// Any stack will do for the meta-validation of a schema that is nested no deeper.
@@ -37,6 +40,9 @@ const HOLD_SCHEMAS: [&str; 16] = [
 /// Keywords whose value maps names to schemas.
 const NAME_SCHEMAS: [&str; 6] =
     ["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
+/// Keywords that may fail because a pattern within or beside them was passed over.
+const DEPEND_ON_MATCHES: [&str; 7] =
+    ["not", "then", "else", "maxContains", "contains", "unevaluatedItems", "unevaluatedProperties"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Validation {
@@ -45,7 +51,8 @@ pub enum Validation {
         path: Vec<String>,
         problem: String,
     },
-    /// The schema is unusable, in an unknown dialect, refers to another document, or costs too much.
+    /// The schema is unusable, in an unknown dialect, refers to another document, or costs too much; or all
+    /// of it holds but a pattern that could not be evaluated.
     Unknown(String),
 }
 
@@ -56,21 +63,36 @@ pub fn violation(schema: &Value, instance: &Value) -> Validation {
         return Validation::Unknown("the schema is in an unknown dialect".into());
     }
     on_deep_stack(|| {
-        if let Err(reason) = Cost::of(schema, instance) {
-            return Validation::Unknown(reason.into());
-        }
+        let matches = match Cost::of(schema, instance) {
+            Ok(uses) => Arc::new(Matches::find(uses)),
+            Err(reason) => return Validation::Unknown(reason.into()),
+        };
+        let mut rewritten = schema.clone();
+        matches.rewrite(&mut rewritten);
+        let lookups = matches.clone();
         let options = jsonschema::options()
             .offline()
             .with_draft(draft)
             .should_validate_formats(false)
             .without_content_encoding_support("base64")
             .without_content_media_type_support("application/json")
-            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS));
-        match options.build(schema).map(|validator| validator.validate(instance)) {
-            Err(error) => Validation::Unknown(format!("the schema is unusable: {}", describe(&error))),
-            Ok(Ok(())) => Validation::Valid,
-            Ok(Err(error)) if gave_up(&error) => Validation::Unknown("a pattern costs too much".into()),
-            Ok(Err(error)) => invalid(&error),
+            .with_pattern_options(PatternOptions::regex().syntax(PatternSyntax::Engine))
+            .with_keyword(patterns::KEYWORD, move |_, pattern, _| Ok(lookups.keyword(pattern)));
+        let validator = match options.build(&rewritten) {
+            Ok(validator) => validator,
+            Err(error) => {
+                return Validation::Unknown(format!("the schema is unusable: {}", describe(&error)));
+            }
+        };
+        let Some(undecided) = matches.undecided.first() else {
+            return validator.validate(instance).map_or_else(|error| invalid(&error), |()| Validation::Valid);
+        };
+        let has_unknown_names = subschemas(schema).iter().any(|(_, inner)| {
+            matches.undecided.iter().any(|pattern| inner["patternProperties"].get(pattern).is_some())
+        });
+        match validator.iter_errors(instance).find(|error| is_certain(error, has_unknown_names)) {
+            Some(error) => invalid(&error),
+            None => Validation::Unknown(format!("the pattern {undecided} cannot be evaluated")),
         }
     })
 }
@@ -169,9 +191,13 @@ fn describe(error: &ValidationError) -> String {
         Value::Array(_) => "an array".to_owned(),
         Value::Object(_) => "an object".to_owned(),
         Value::String(text) if text.len() > 24 => "a string".to_owned(),
+        Value::Number(number) if number.as_str().len() > 24 => "a number".to_owned(),
         short => short.to_string(),
     };
-    let text = error.masked_with(shown).to_string();
+    let text = match error.kind() {
+        Kind::Custom { message, .. } => format!("{shown} {message}"),
+        _ => error.masked_with(shown).to_string(),
+    };
     match text.char_indices().nth(MAX_PROBLEM_CHARS) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
@@ -186,9 +212,15 @@ fn branches<'a>(error: &'a ValidationError) -> &'a [Vec<ValidationError<'static>
     }
 }
 
-fn gave_up(error: &ValidationError) -> bool {
-    matches!(error.kind(), Kind::BacktrackLimitExceeded { .. })
-        || branches(error).iter().flatten().any(gave_up)
+/// Whether `error` stands whatever the patterns that were passed over would have said.
+fn is_certain(error: &ValidationError, has_unknown_names: bool) -> bool {
+    let is_doubtful =
+        |step: &str| DEPEND_ON_MATCHES.contains(&step) || has_unknown_names && step == "additionalProperties";
+    let is_branch_certain =
+        |branch: &Vec<ValidationError>| branch.iter().any(|cause| is_certain(cause, has_unknown_names));
+    !error.evaluation_path().as_str().split('/').any(is_doubtful)
+        && !matches!(error.kind(), Kind::OneOfMultipleValid { .. })
+        && branches(error).iter().all(is_branch_certain)
 }
 
 fn is_about_format(error: &ValidationError) -> bool {
@@ -201,90 +233,6 @@ fn is_about_format(error: &ValidationError) -> bool {
 fn deepest<'a>(error: &'a ValidationError<'a>) -> &'a ValidationError<'a> {
     let causes = branches(error).iter().flatten().map(|cause| deepest(cause));
     causes.rev().max_by_key(|cause| cause.instance_path().as_str().len()).unwrap_or(error)
-}
-
-/// A `$ref` can make a schema of any object, wherever it lies.
-fn objects_in(value: &Value) -> usize {
-    match value {
-        Value::Object(members) => 1 + members.values().map(objects_in).sum::<usize>(),
-        Value::Array(items) => items.iter().map(objects_in).sum(),
-        _ => 0,
-    }
-}
-
-/// Walks every pair of subschema and value that validation could visit, and stops at the limits.
-struct Cost<'a> {
-    root: &'a Value,
-    subschemas: Vec<&'a Value>,
-    steps: usize,
-}
-
-impl<'a> Cost<'a> {
-    fn of(root: &'a Value, instance: &Value) -> Result<(), &'static str> {
-        let subschemas: Vec<_> = subschemas(root).into_iter().map(|(_, schema)| schema).collect();
-        let uses = |keyword| subschemas.iter().any(|schema| schema[keyword].is_string());
-        if objects_in(root) > MAX_SUBSCHEMAS {
-            return Err("the schema is too large");
-        }
-        let has_inner_base = subschemas.iter().skip(1).any(|schema| schema["$id"].is_string());
-        if uses("$dynamicRef") || uses("$recursiveRef") || has_inner_base && uses("$ref") {
-            return Err("the schema has references that depend on their scope");
-        }
-        Self { root, subschemas, steps: 0 }.visit(root, instance, 0)
-    }
-
-    fn visit(&mut self, schema: &'a Value, instance: &Value, depth: usize) -> Result<(), &'static str> {
-        let children = children(schema);
-        let may_backtrack = |pattern: &str| pattern.contains("(?=") || pattern.contains("(?!");
-        let backtracks = instance.is_string() && schema["pattern"].as_str().is_some_and(may_backtrack);
-        self.steps += if backtracks { BACKTRACKING_STEPS } else { 1 + children.len() / 8 };
-        if self.steps > MAX_STEPS || depth > MAX_DEPTH {
-            return Err("the schema costs too much to evaluate");
-        }
-        if let Some(reference) = schema["$ref"].as_str() {
-            let target = self.resolve(reference).ok_or("a $ref does not lead to a part of the schema")?;
-            self.visit(target, instance, depth + 1)?;
-        }
-        for (keyword, name, child) in children {
-            let name = name.unwrap_or_default();
-            let items = instance.as_array().into_iter().flatten();
-            let members = instance.as_object().into_iter().flatten();
-            let keys: Vec<Value>;
-            let values: Vec<&Value> = match keyword {
-                "$defs" | "definitions" | "contentSchema" => continue,
-                "properties" => instance.get(&name).into_iter().collect(),
-                "items" | "prefixItems" if !name.is_empty() => {
-                    name.parse().ok().and_then(|at: usize| instance.get(at)).into_iter().collect()
-                }
-                "items" | "prefixItems" | "additionalItems" | "unevaluatedItems" | "contains" => {
-                    items.collect()
-                }
-                "patternProperties" => members.map(|(_, value)| value).collect(),
-                "additionalProperties" | "unevaluatedProperties" => {
-                    let others = members.filter(|(key, _)| schema["properties"].get(key).is_none());
-                    others.map(|(_, value)| value).collect()
-                }
-                "propertyNames" => {
-                    keys = members.map(|(key, _)| key.as_str().into()).collect();
-                    keys.iter().collect()
-                }
-                _ => vec![instance],
-            };
-            values.into_iter().try_for_each(|value| self.visit(child, value, depth + 1))?;
-        }
-        Ok(())
-    }
-
-    fn resolve(&mut self, reference: &str) -> Option<&'a Value> {
-        let fragment = reference.strip_prefix('#')?;
-        if fragment.is_empty() || fragment.starts_with('/') {
-            let encoded = fluent_uri::pct_enc::EStr::<fluent_uri::pct_enc::encoder::Fragment>::new(fragment);
-            let pointer = encoded.map_or(fragment.into(), |text| text.decode().to_string_lossy());
-            return self.root.pointer(&pointer);
-        }
-        self.steps += self.subschemas.len() / 8;
-        self.subschemas.iter().copied().find(|schema| schema["$anchor"] == fragment)
-    }
 }
 
 #[cfg(test)]
@@ -332,11 +280,101 @@ mod tests {
             json!({"$ref": "other.json"}),
             json!({"type": "text"}),
             json!({"allOf": [{"$ref": "#"}]}),
-            json!({"anyOf": [{"pattern": "^(a|aa|(?=a)a)+\\1$"}, {"type": "null"}]}),
             chain(60, |next| json!({"allOf": [next, next]})),
         ] {
             let found = violation(&schema, &json!("a".repeat(60) + "!"));
             assert!(matches!(found, Validation::Unknown(_)), "{schema}: {found:?}");
+        }
+    }
+
+    /// The path of the violation, or "valid" or "unknown".
+    fn outcome(schema: Value, instance: Value) -> String {
+        match violation(&schema, &instance) {
+            Validation::Valid => "valid".to_owned(),
+            Validation::Invalid { path, .. } => format!("/{}", path.join("/")),
+            Validation::Unknown(_) => "unknown".to_owned(),
+        }
+    }
+
+    #[test]
+    fn every_keyword_with_a_pattern_follows_ecma_262() {
+        for dialect in
+            ["https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-07/schema#"]
+        {
+            let schema = json!({
+                "$schema": dialect,
+                "properties": {"any": {"pattern": "^[^]*$"}, "pattern": {"pattern": r"\bfoo\b"}, "n": {"type": "integer"}},
+                "patternProperties": {r"^\<a\>$": {"type": "string"}, "^<[^]>$": {"maxLength": 1}},
+                "propertyNames": {"pattern": "^[^]{1,7}$"},
+                "additionalProperties": false,
+            });
+            for (instance, expected) in [
+                (json!({"any": "a\nb", "pattern": "éfoo", "<a>": "x"}), "valid"),
+                (json!({"any": "", "n": "1"}), "/n"),
+                (json!({"pattern": "afoo"}), "/pattern"),
+                (json!({"<a>": 1}), "/<a>"),
+                (json!({"<a>": "xy"}), "/<a>"),
+                (json!({"a": "x"}), "/"),
+            ] {
+                assert_eq!(outcome(schema.clone(), instance.clone()), expected, "{instance} in {dialect}");
+            }
+        }
+        let names = json!({"propertyNames": {"pattern": r"\bfoo"}});
+        assert_eq!(outcome(names.clone(), json!({"éfoo": 1})), "valid");
+        assert_eq!(outcome(names, json!({"afoo": 1})), "/");
+        let problem = r#""b" does not match "^a""#.into();
+        assert_eq!(
+            violation(&json!({"pattern": "^a"}), &json!("b")),
+            Validation::Invalid { path: vec![], problem }
+        );
+    }
+
+    #[test]
+    fn a_pattern_that_cannot_be_compiled_is_passed_over_alone() {
+        let broken = json!({"pattern": "(?P<x>a)"});
+        let nullable = json!({"anyOf": [{"type": "integer"}, {"type": "null"}]});
+        for inner in [
+            broken.clone(),
+            json!({"not": broken}),
+            json!({"oneOf": [broken, {"type": "string"}]}),
+            json!({"anyOf": [{"not": broken}, {"type": "null"}]}),
+            json!({"if": broken, "then": false}),
+        ] {
+            let properties = json!({"a": inner, "n": nullable, "s": {"pattern": "^s"}});
+            let schema = json!({"properties": properties, "additionalProperties": false});
+            assert_eq!(outcome(schema.clone(), json!({"a": "b", "n": 1})), "unknown", "{schema}");
+            assert_eq!(outcome(schema.clone(), json!({"a": "b", "n": "1"})), "/n", "{schema}");
+            assert_eq!(outcome(schema.clone(), json!({"a": "b", "s": "t"})), "/s", "{schema}");
+            assert_eq!(outcome(schema.clone(), json!({"a": "b", "more": 1})), "/", "{schema}");
+            assert_eq!(outcome(schema.clone(), json!({"n": 1})), "valid", "{schema}");
+        }
+        for rest in ["additionalProperties", "unevaluatedProperties"] {
+            let schema =
+                json!({"properties": {"n": nullable}, "patternProperties": {"(": false}, rest: false});
+            assert_eq!(outcome(schema.clone(), json!({"a": 1})), "unknown");
+            assert_eq!(outcome(schema, json!({"a": 1, "n": "1"})), "/n");
+        }
+    }
+
+    #[test]
+    fn numbers_of_any_size_compare_exactly() {
+        let read = |text: &str| crate::spec::json::parse(text).unwrap();
+        for (schema, instance, expected) in [
+            (r#"{"uniqueItems": true}"#, "[18446744073709551616, 18446744073709551617]", "valid"),
+            (r#"{"uniqueItems": true}"#, "[18446744073709551617, 18446744073709551617.0]", "/"),
+            (r#"{"uniqueItems": true}"#, "[1e999999999, 1e999999998]", "valid"),
+            (r#"{"multipleOf": 3}"#, "18446744073709551618", "valid"),
+            (r#"{"multipleOf": 2}"#, "18446744073709551617", "/"),
+            (r#"{"multipleOf": 0.1}"#, "0.3", "valid"),
+            (r#"{"multipleOf": 7}"#, "1e999999999", "/"),
+            (r#"{"multipleOf": 1e-999999999}"#, "1e999999999", "valid"),
+            (r#"{"maximum": 18446744073709551616}"#, "18446744073709551617", "/"),
+            (r#"{"type": "integer", "minimum": 0}"#, "1e400", "valid"),
+            (r#"{"maximum": 1e400}"#, "1e999999999", "/"),
+            (r#"{"exclusiveMinimum": 0}"#, "1e-400", "valid"),
+            (r#"{"enum": [1e400, 1e999999999]}"#, "10e399", "valid"),
+        ] {
+            assert_eq!(outcome(read(schema), read(instance)), expected, "{instance} under {schema}");
         }
     }
 }
