@@ -21,7 +21,7 @@ use crate::{
     peer::sample,
     redact::Secrets,
     report::{baseline::Baseline, document::Document, render},
-    spec::{Role, Transport, json_schema, wire::Headers},
+    spec::{Role, Transport, json, json_schema, wire::Headers},
     transport::{EventCodec, Framing, LineCodec},
 };
 
@@ -35,8 +35,8 @@ pub fn check(parser: &str, input: &[u8]) {
         "challenge" => drop(Challenge::of(&Headers(vec![("WWW-Authenticate".into(), text.into())]))),
         "reply" => assert!(scan::fast(input).is_none_or(|heard| heard == scan::full(input))),
         "conversation" => conversation(input),
-        "schema" => serde_json::from_slice(input).iter().for_each(arguments_for),
-        "recording" => serde_json::from_slice(input).iter().for_each(replays_as_itself),
+        "schema" => drop(json::parse(&text).inspect(arguments_for)),
+        "recording" => drop(json::parse(&text).inspect(replays_as_itself)),
         "case" => drop(Case::from_text("fuzzed", &text)),
         "scenario" => drop(from_file(input, scenario::load)),
         "baseline" => drop(from_file(input, Baseline::load)),

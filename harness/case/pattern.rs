@@ -4,9 +4,10 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::template::{self, Scope};
-use crate::golden::volatile;
-use crate::judge::id_text;
-use crate::spec::shapes::show;
+use crate::{
+    golden::volatile,
+    spec::{json, shapes::show},
+};
 
 const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "object", "array", "null"];
 const OPERATORS: &str =
@@ -123,7 +124,9 @@ impl Pattern {
             (Self::Any, _) => true,
             (Self::Type(name), Some(value)) => has_type(value, name),
             (Self::Equal(wanted), Some(value)) => {
-                wanted == value || wanted.is_number() && id_text(wanted) == id_text(value)
+                // A number that is written as a double claims no more digits than a double has.
+                let double = wanted.as_number().and_then(json::as_double);
+                json::equal(wanted, value) || double.is_some() && double == value.as_f64()
             }
             (Self::Regex(regex), Some(Value::String(text))) => regex.is_match(text),
             (Self::Like(like), Some(Value::String(text))) => volatile::is_like(like, text),
@@ -190,9 +193,7 @@ fn has_type(value: &Value, name: &str) -> bool {
     match value {
         Value::Null => name == "null",
         Value::Bool(_) => name == "boolean",
-        Value::Number(number) => {
-            name == "number" || name == "integer" && number.as_f64().is_some_and(|n| n.fract() == 0.0)
-        }
+        Value::Number(_) => name == "number" || name == "integer" && json::is_integer(value),
         Value::String(_) => name == "string",
         Value::Array(_) => name == "array",
         Value::Object(_) => name == "object",
@@ -211,12 +212,16 @@ mod tests {
 
     #[test]
     fn each_pattern_takes_one_value_and_refuses_another() {
+        let number = |text| json::parse(text).unwrap();
         for (pattern, taken, refused) in [
             (json!({"a": 1}), json!({"a": 1.0, "b": 2}), json!({"a": "1"})),
             (json!({"a": "<absent>"}), json!({}), json!({"a": null})),
             (json!({"a": "<any>"}), json!({"a": null}), json!({})),
             (json!({"$ref": "<string>"}), json!({"$ref": "#"}), json!({"$ref": 1})),
             (json!("<integer>"), json!(2.0), json!(2.5)),
+            (json!("<integer>"), number("1e400"), number("1e-400")),
+            (number("18446744073709551617"), number("18446744073709551617"), number("18446744073709551616")),
+            (json!(1.8446744073709552e19), number("18446744073709551617"), number("1e400")),
             (json!([1]), json!([1]), json!([1, 2])),
             (json!({"a": {"<one_of>": [null, "<absent>"]}}), json!({}), json!({"a": 1})),
             (json!({"<all_of>": ["<integer>", {"<not>": 3}]}), json!(2), json!(3)),

@@ -7,7 +7,6 @@ use std::{
 };
 
 use regex::bytes::Regex;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -174,11 +173,10 @@ fn harms(outcome: Outcome, plan: &Plan, has_timed_out: bool) -> Vec<(Harm, Viola
     harms.filter(|(harm, violation)| *harm == Harm::Death || !is_excusable(violation)).collect()
 }
 
-/// A server may turn away a flood, and may quote a number that is JSON but too large for our reader.
+/// A server may turn away a flood, and may quote input that is nested too deep for our reader.
 fn is_excusable(violation: &Violation) -> bool {
     let received = violation.entries.iter().filter(|entry| entry.event.actor() == Role::Server);
-    received.filter_map(|entry| entry.event.frame()).any(|frame| {
-        let is_beyond_us = frame.json.is_err() && serde_json::from_slice::<IgnoredAny>(&frame.bytes).is_ok();
-        is_beyond_us || RATE_LIMIT.is_match(&frame.bytes)
-    })
+    received
+        .filter_map(|entry| entry.event.frame())
+        .any(|frame| frame.is_past_limit() || RATE_LIMIT.is_match(&frame.bytes))
 }

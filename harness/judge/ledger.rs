@@ -11,7 +11,7 @@ use std::{
 use serde_json::Value;
 
 use super::{Entry, Frame, Link, Message, MessageKind, Seq, lean::gist, message::value_at};
-use crate::spec::{Role, wire::ExchangeId};
+use crate::spec::{Role, json, wire::ExchangeId};
 
 /// How many open, and how many answered, inputs are remembered.
 const MAX_OPEN: usize = 4_096;
@@ -140,8 +140,8 @@ pub(super) struct Ledger {
 
 /// Equal for ids that are the same JSON value; `1` and `1.0` are.
 pub fn id_text(id: &Value) -> String {
-    match id.as_f64() {
-        Some(number) if id.is_f64() && number.fract() == 0.0 => format!("{number:.0}"),
+    match id.as_number().and_then(json::as_double) {
+        Some(number) if number.fract() == 0.0 => format!("{number:.0}"),
         _ => id.to_string(),
     }
 }

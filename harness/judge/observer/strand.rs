@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{ConversationId, first_message, is_response, routing::Opening};
 use crate::{
-    judge::{Conversation, Entry, Event, Evidence, Form, Judge, Message, Sent, Violation, id_text},
+    judge::{Conversation, Entry, Event, Evidence, Form, Frame, Judge, Message, Sent, Violation, id_text},
     spec::{Level, Revision, Role, Transport, catalogue, keys, wire::ExchangeEnd},
 };
 
@@ -22,6 +22,14 @@ const NEED_HISTORY: [&str; 5] = [
     "mrtr/no-state-invented",
     "mrtr/state-echoed-exactly",
     "mrtr/state-stays-with-its-request",
+];
+/// Rules that a request or a response which we could not read would seem to break.
+const NEED_EVERY_MESSAGE: [&str; 5] = [
+    REQUEST_ANSWERED,
+    "jsonrpc/request-answered-by-client",
+    "jsonrpc/response-id-echoed",
+    "jsonrpc/response-id-echoed-by-client",
+    SURVIVES_INVALID_INPUT,
 ];
 
 /// What one conversation has shown.
@@ -55,6 +63,8 @@ pub(super) struct Strand {
     /// The client has sent more than `server/discover`, or the connection is over.
     is_past_probing: bool,
     has_invalid_input: bool,
+    /// A message was past our limits on size or nesting.
+    has_unread_message: bool,
     client_info: Option<Value>,
     server: Value,
     /// The latest cursors and request states that the server gave out.
@@ -77,6 +87,7 @@ impl Strand {
             is_deleted: false,
             is_past_probing: false,
             has_invalid_input: false,
+            has_unread_message: false,
             client_info: None,
             server: Value::Null,
             handles: VecDeque::new(),
@@ -159,6 +170,8 @@ impl Strand {
         if matches!(event, Event::Closed { .. }) {
             self.settle_strays(at);
         }
+        self.has_unread_message |=
+            matches!(event, Event::Oversize { .. }) || event.frame().is_some_and(Frame::is_past_limit);
         let (entry, messages) = self.judge.record(at, event);
         match &*entry.event {
             Event::Frame { from: Role::Client, frame, .. } => {
@@ -201,6 +214,7 @@ impl Strand {
             known.is_none_or(|known| known.is_in(revision))
                 && !(self.is_joined_late && needs_handshake)
                 && !(self.lacks_history && NEED_HISTORY.contains(&id))
+                && !(self.has_unread_message && NEED_EVERY_MESSAGE.contains(&id))
                 && (party == Role::Client || self.is_established || !self.is_modern())
         };
         let held = self.evidence.held.iter().filter(|(id, _, party)| counts(id, *party));

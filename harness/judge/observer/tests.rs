@@ -200,3 +200,19 @@ fn a_long_banner_does_not_decide_the_era() {
     say(&mut observer, Client, modern(1, "tools/list"));
     assert_eq!(observer.summaries()[0].revision, Revision::NEWEST);
 }
+
+#[test]
+fn a_response_that_is_valid_json_is_never_taken_for_none() {
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    let bounded = vec![("robustness/bounded-output".to_owned(), Revision::V2025_06_18)];
+    for (value, expected) in
+        [("1e400", vec![]), (&"7".repeat(321), vec![]), (r#""\ud83d""#, vec![]), (&deep, bounded)]
+    {
+        let mut observer = opened();
+        say(&mut observer, Client, json!({"id": 2, "method": "example/method"}));
+        let frame = Frame::new(format!(r#"{{"jsonrpc":"2.0","id":2,"result":{{"a":{value}}}}}"#).into());
+        observer.record(Duration::ZERO, Event::Frame { from: Server, exchange: None, frame });
+        observer.server_quit(Duration::ZERO, "it exited".into());
+        assert_eq!(broken(&mut observer), expected, "{value}");
+    }
+}
