@@ -30,6 +30,7 @@ mod fuzz;
 mod golden;
 mod judge;
 mod load;
+mod os;
 mod peer;
 mod record;
 mod redact;

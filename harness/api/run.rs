@@ -8,7 +8,7 @@ use super::{Error, Report};
 use crate::{
     case,
     engine::{self, Options, Revisions, Selection, globs},
-    golden,
+    golden, os,
     peer::CallTools,
     redact::Secrets,
     report::{baseline::Baseline, gate},
@@ -133,7 +133,8 @@ impl Run {
         Self { baseline: Some(file.into()), ..self }
     }
 
-    /// Plays the cases, inside a tokio runtime. Dropping the future stops every server that it started.
+    /// Plays the cases, inside a tokio runtime. When it returns, every process that it started has ended.
+    /// If the future is dropped, they are stopped in the background, even after this program has exited.
     pub async fn execute(self) -> Result<Report, Error> {
         let mut cases = case::built_in();
         cases.extend(case::from_paths(&self.own_cases, &cases).map_err(|error| Error(error.to_string()))?);
@@ -166,6 +167,7 @@ impl Run {
         let presentation = Presentation { target, secrets: &secrets, rerun, is_scripted: false };
         let mut report =
             run::run(self.endpoint, &cases, &options, &presentation, &|_| {}, std::future::pending()).await;
+        os::wait_for_cleanup().await;
         secrets.mask_report(&mut report);
         gate::decide(&mut report, self.fail_on, baseline.as_ref());
         Ok(Report(report))

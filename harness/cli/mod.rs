@@ -16,12 +16,15 @@ mod run;
 mod settings;
 mod target;
 
-use std::process::ExitCode;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    process::ExitCode,
+};
 
 pub use bench::open_rig;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{reference, transport};
+use crate::{os, reference, transport};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -79,11 +82,6 @@ enum Command {
 
 /// Runs the `mcp-conform` command with the process's arguments.
 pub fn main() -> ExitCode {
-    let report_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        transport::kill_all();
-        report_panic(panic);
-    }));
     settings::parse::<Cli>().and_then(|(cli, settings)| execute(cli.command, settings)).unwrap_or_else(
         |message| {
             output::print_error(&message);
@@ -124,10 +122,10 @@ fn execute(command: Command, settings: settings::Settings) -> Result<ExitCode, S
 
 fn block_on<T>(task: impl Future<Output = T>) -> Result<T, String> {
     let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start: {error}"))?;
-    let result = runtime.block_on(task);
-    transport::kill_all();
+    let result = catch_unwind(AssertUnwindSafe(|| runtime.block_on(task)));
+    os::stop_all();
     transport::finish_renewals();
     // A thread that is blocked on stdin must not keep the process alive.
     runtime.shutdown_background();
-    Ok(result)
+    Ok(result.unwrap_or_else(|panic| resume_unwind(panic)))
 }

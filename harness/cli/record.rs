@@ -4,7 +4,7 @@ use std::{
     io::{self, ErrorKind, IsTerminal, Write},
     net::SocketAddr,
     path::PathBuf,
-    process::{ExitCode, ExitStatus},
+    process::ExitCode,
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -14,7 +14,8 @@ use tokio::net::TcpListener;
 
 use super::{output, settings::Settings, target::TargetArgs};
 use crate::{
-    record::{self, Folder, Recorder, Tally, proxy, stdio},
+    os::{self, Exit},
+    record::{Folder, Recorder, Tally, proxy, stdio},
     redact::{Secrets, text},
     report::{
         document::Document,
@@ -166,7 +167,7 @@ impl Reporter {
     fn finish(
         &self,
         snapshot: &Tally,
-        ended: Result<Option<ExitStatus>, ConnectError>,
+        ended: Result<Option<Exit>, ConnectError>,
         is_proxy: bool,
     ) -> ExitCode {
         let report = self.report(snapshot, ended.as_ref().err(), true);
@@ -189,7 +190,10 @@ impl Reporter {
             }
         }
         match ended {
-            Ok(Some(status)) => record::exit_like(status),
+            Ok(Some(exit)) => {
+                os::stop_all();
+                os::end_like(exit)
+            }
             Ok(None) => output::exit_code(report.verdict).into(),
             Err(error) => {
                 output::print_error(&self.secrets.mask(&format!("{error}\n{}", error.next_step)));

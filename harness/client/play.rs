@@ -20,8 +20,9 @@ use crate::{
         template::{Rendered, Variables},
     },
     judge::{Event, Evidence},
+    os::{Kind, Supervisor},
     spec::{Revision, Transport},
-    transport::{Command, ConnectError, Process},
+    transport::{Command, ConnectError},
 };
 
 const PROBE_FIRST: &str = "stdio/discover-probe-first";
@@ -87,18 +88,14 @@ pub async fn play(
         server.startup =
             server.startup.min(options.limits.timeout + Duration::from_secs(4 * usual.as_secs()));
     }
-    let _input = match &options.client {
+    let supervisor = Supervisor::new(Kind::Background);
+    match &options.client {
         Client::Driver(command) => {
-            let (driver, input) =
-                Process::spawn_logged(&instructed(command, case, revision, options, &address))?;
-            server.driver = Some(driver);
-            Some(input)
+            let command = instructed(command, case, revision, options, &address);
+            server.driver = Some(command.spawn_logged(&supervisor).await?);
         }
-        Client::Host { .. } => {
-            announce(&address);
-            None
-        }
-    };
+        Client::Host { .. } => announce(&address),
+    }
 
     let mut player = Player::new(&mut server, case, variables);
     let skip = player.play().await;
@@ -109,8 +106,8 @@ pub async fn play(
     if matches!(end, End::Exited(None) | End::Left) && case.script.input == Input::Valid {
         (0..server.talks.all.len()).for_each(|talk| _ = server.record(talk, Event::InputClosed));
     }
-    if let Some(driver) = server.driver.as_ref().filter(|driver| !driver.has_exited()) {
-        driver.terminate().await;
+    if let Some(driver) = &server.driver {
+        driver.stop().await;
     }
     let mut evidence = Evidence::default();
     server.talks.all.iter_mut().for_each(|talk| evidence.merge(talk.judge.take_evidence()));

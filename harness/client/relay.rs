@@ -9,7 +9,6 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use nix::unistd::{Pid, setpgid};
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -20,7 +19,7 @@ use tokio::{
 use tokio_util::{codec::FramedRead, task::AbortOnDropHandle};
 
 use super::wire::{Ending, Input, Inputs, PipeId};
-use crate::transport::LineCodec;
+use crate::{os, transport::LineCodec};
 
 pub const MESSAGE: u8 = b'>';
 pub const STDERR: u8 = b'!';
@@ -81,8 +80,8 @@ async fn attend(socket: UnixStream, pipe: PipeId, inputs: Inputs, max_message: u
 
 /// Runs as the server's process, until the scripted server hangs up or SIGTERM comes.
 pub async fn relay(socket: &Path, max_message: usize) -> io::Result<()> {
-    // Out of the driver's group, so that only the client can be what kills it. A leader is already.
-    _ = setpgid(Pid::from_raw(0), Pid::from_raw(0));
+    // Out of the driver's group, so that only the client can be what kills it.
+    os::leave_process_group();
     let mut terminate = signal(SignalKind::terminate())?;
     let (reader, mut writer) = UnixStream::connect(socket).await?.into_split();
     let inward = async {

@@ -22,8 +22,8 @@ use super::{
 };
 use crate::{
     judge::{Entry, Event, Evidence, Message, Seq, Violation},
+    os::Process,
     spec::{Revision, Role, catalogue, wire::ExchangeId},
-    transport::Process,
 };
 
 /// For what a driver sent just before its exit to arrive.
@@ -164,8 +164,8 @@ impl<'a> Server<'a> {
                     self.input_count += 1;
                     self.receive(input);
                 }
-                how = async { driver.expect("a driver").finished().await }, if driver.is_some() => {
-                    let how = driver.filter(|driver| !driver.has_succeeded()).map(|_| how.replace("server", "driver"));
+                exit = async { driver.expect("a driver").finished().await }, if driver.is_some() => {
+                    let how = (!exit.is_success()).then(|| format!("the driver {exit}"));
                     self.exit = Some((Instant::now() + DRAIN, End::Exited(how)));
                 }
                 () = async { sleep_until(wake.expect("a timer")).await }, if wake.is_some() => {

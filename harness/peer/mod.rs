@@ -250,7 +250,7 @@ impl Peer {
 
     /// Ends the server's input, and says whether it then exits within `limit`.
     pub async fn exits_on_end_of_input(&mut self, limit: Duration) -> (bool, Entry) {
-        self.link.close_input();
+        self.link.close_input().await;
         let (entry, _) = self.record(Event::InputClosed);
         let deadline = Instant::now() + limit;
         self.wait_until(deadline, |_| false).await;

@@ -1,7 +1,6 @@
 //! The `record` mode: stands between a real client and server, judges both, and saves what they say.
 
 mod case_file;
-mod child;
 mod folder;
 pub mod proxy;
 mod recorder;
@@ -12,7 +11,6 @@ pub mod stdio;
 mod tests;
 mod verdict;
 
-pub use child::exit_like;
 pub use folder::Folder;
 pub use recorder::Recorder;
 pub use verdict::Tally;

@@ -3,7 +3,6 @@
 use std::{
     collections::HashMap,
     net::SocketAddr,
-    process::ExitStatus,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU32, Ordering},
@@ -18,15 +17,15 @@ use axum::{
     response::{IntoResponse, Response},
     serve::ListenerExt,
 };
-use futures_util::StreamExt;
+use futures_util::{Stream, StreamExt};
 use http::{HeaderName, HeaderValue, StatusCode};
-use nix::sys::signal::Signal;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, time::timeout};
 use url::{Position, Url};
 use uuid::Uuid;
 
-use super::{Recorder, child, relay::Relay};
+use super::{Recorder, relay::Relay};
 use crate::{
+    os::{self, Exit, Kind, Process, Signal, Supervisor},
     spec::wire::{ExchangeId, Headers},
     transport::{ConnectError, Limits, Outgoing, Remote, Upstream, is_loopback},
 };
@@ -67,17 +66,14 @@ pub async fn serve(
     recorder: &Recorder,
     limits: Limits,
     announce: impl FnOnce(String),
-) -> Result<Option<ExitStatus>, ConnectError> {
-    let mut signals = child::signals().inspect(|signal| {
-        if matches!(signal, Signal::SIGINT | Signal::SIGTERM) {
-            recorder.look_away();
-        }
-    });
-    // Our stdout is for the address alone.
-    let start = |command| child::start(command, std::io::stderr().into());
-    let mut server = remote.server.as_ref().map(start).transpose()?;
-    // Held open, as some servers exit at the end of their input.
-    let _input = server.as_mut().map(|server| server.stdin.take());
+) -> Result<Option<Exit>, ConnectError> {
+    let mut signals = os::signals_to_forward();
+    let supervisor = Supervisor::new(Kind::Background);
+    let server = match &remote.server {
+        // Our stdout is for the address alone.
+        Some(command) => Some(command.spawn_with_log(&supervisor, || std::io::stderr().into()).await?),
+        None => None,
+    };
     let is_ours = server.is_some();
     let is_secret = |text: &str| !recorder.secrets().find(text.as_bytes()).is_empty();
     let adds_credentials = !remote.headers.0.is_empty()
@@ -106,14 +102,41 @@ pub async fn serve(
         axum::serve(listener, Router::new().fallback(forward).with_state(proxy.clone())).await
     };
     let ending = async {
-        match &mut server {
-            Some(server) => Some(child::outlive(server, &mut signals).await.0),
-            None => signals.next().await.and(None),
+        match &server {
+            Some(server) => Some(outlive(server, signals, recorder).await),
+            None => {
+                signals.next().await;
+                recorder.look_away();
+                None
+            }
         }
     };
     tokio::select! {
-        status = ending => Ok(status),
+        exit = ending => Ok(exit),
         Err(error) = serving => Err(ConnectError::new(format!("the proxy failed: {error}"), "Start it again.")),
+    }
+}
+
+/// Passes signals on until the server exits. One that outlasts INT or TERM is stopped.
+async fn outlive(
+    server: &Process,
+    mut signals: impl Stream<Item = Signal> + Unpin,
+    recorder: &Recorder,
+) -> Exit {
+    loop {
+        let signal = tokio::select! {
+            biased;
+            Some(signal) = signals.next() => signal,
+            exit = server.finished() => return exit,
+        };
+        let ends_recording = matches!(signal, Signal::SIGINT | Signal::SIGTERM);
+        if ends_recording {
+            recorder.look_away();
+        }
+        server.signal(signal);
+        if ends_recording && timeout(os::KILL_AFTER, server.finished()).await.is_err() {
+            server.stop().await;
+        }
     }
 }
 

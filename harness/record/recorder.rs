@@ -116,15 +116,7 @@ impl Recorder {
 
     /// What all conversations have shown so far.
     pub fn snapshot(&self) -> Tally {
-        let state = &mut *self.state();
-        let mut tally = state.tally.clone();
-        for (channel, observer) in &mut state.observers {
-            for summary in observer.summaries() {
-                let page = state.pages.get(&(*channel, summary.id));
-                tally.add(summary, transport_of(*channel, state.transport), page.and_then(Page::case));
-            }
-        }
-        tally
+        self.survive(|| self.state().snapshot()).unwrap_or_else(|| self.state().tally.clone())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -132,10 +124,21 @@ impl Recorder {
     }
 
     fn guarded(&self, work: impl FnOnce(&mut State)) {
-        let mut state = self.state();
-        if !state.is_stopped && catch_unwind(AssertUnwindSafe(|| work(&mut state))).is_err() {
-            state.stop("mcp-conform has a bug");
+        self.survive(|| {
+            let mut state = self.state();
+            if !state.is_stopped {
+                work(&mut state);
+            }
+        });
+    }
+
+    /// A panic in `work` ends the recording and its chance of a pass, and nothing else.
+    pub(super) fn survive<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        if outcome.is_err() {
+            self.state().stop("mcp-conform has a bug");
         }
+        outcome.ok()
     }
 }
 
@@ -144,6 +147,17 @@ fn transport_of(channel: Channel, otherwise: Transport) -> Transport {
 }
 
 impl State {
+    fn snapshot(&mut self) -> Tally {
+        let mut tally = self.tally.clone();
+        for (channel, observer) in &mut self.observers {
+            for summary in observer.summaries() {
+                let page = self.pages.get(&(*channel, summary.id));
+                tally.add(summary, transport_of(*channel, self.transport), page.and_then(Page::case));
+            }
+        }
+        tally
+    }
+
     fn observe(
         &mut self,
         channel: Channel,
@@ -202,6 +216,7 @@ impl State {
 
     fn stop(&mut self, cause: &str) {
         (self.is_stopped, self.tally.is_cut_short) = (true, true);
+        self.has_news = true;
         self.warn(&format!("recording and judging have stopped: {cause}"));
     }
 
@@ -251,5 +266,59 @@ impl Page {
                 CaseFile::create(folder, &whole).map(|file| self.file = Some((file, revision)))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        os::{Kind, Supervisor},
+        report::{
+            gate,
+            model::{self, Report, Target, Verdict},
+        },
+        results::Presentation,
+        spec::Level,
+    };
+
+    fn verdict(recorder: &Recorder) -> Verdict {
+        let (mut report, secrets) = (Report::new(model::Kind::Record, Target::default()), Secrets::default());
+        let presentation = Presentation {
+            target: String::new(),
+            secrets: &secrets,
+            rerun: Default::default(),
+            is_scripted: false,
+        };
+        recorder.snapshot().fill(&mut report, &presentation);
+        gate::decide(&mut report, Level::Must, None);
+        report.verdict
+    }
+
+    #[tokio::test]
+    async fn a_panic_while_judging_leaves_the_server_alone_and_is_no_pass() {
+        let supervisor = Supervisor::new(Kind::Background);
+        let server = supervisor.spawn(tokio::process::Command::new("cat")).await.unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let recorder = Recorder::new(Folder(folder.path().into()), Secrets::default(), Transport::Stdio);
+        let say = |from, text: &'static str| {
+            recorder.take(None, from, Incoming::Frame { exchange: None, bytes: text.into() });
+        };
+        say(
+            Role::Client,
+            r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}"#,
+        );
+        say(
+            Role::Server,
+            r#"{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"s","version":"1"}}}"#,
+        );
+        assert_eq!(verdict(&recorder), Verdict::Pass);
+        recorder.has_news();
+
+        recorder.guarded(|state| state.observe(None, |_, _| panic!("a monitor's bug")));
+        say(Role::Client, r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
+        assert!(recorder.has_news(), "the report on disk must lose its pass too");
+        assert_eq!(verdict(&recorder), Verdict::Untestable);
+        assert!(!server.has_exited());
     }
 }

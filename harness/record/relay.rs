@@ -53,11 +53,9 @@ impl Relay {
         let mut relay = Self { proxy, url, exchange, place, unsent: BytesMut::new() };
         relay.record(Event::HttpRequest { exchange, method, headers, is_crafted: false });
         for body in &request.chunks {
-            relay.record(Event::Frame {
-                from: Role::Client,
-                exchange: Some(exchange),
-                frame: Frame::new(body.clone()),
-            });
+            if let Some(frame) = relay.proxy.recorder.survive(|| Frame::new(body.clone())) {
+                relay.record(Event::Frame { from: Role::Client, exchange: Some(exchange), frame });
+            }
         }
         relay
     }
@@ -120,7 +118,8 @@ impl Relay {
             self.decide(channel);
         }
         if let Place::In(channel) = self.place {
-            self.proxy.recorder.take(channel, Role::Server, incoming);
+            let recorder = &self.proxy.recorder;
+            recorder.survive(|| recorder.take(channel, Role::Server, incoming));
         }
     }
 

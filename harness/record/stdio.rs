@@ -1,24 +1,22 @@
 //! Takes a stdio server's place. Bytes are recorded and then passed on, so whatever the other side has
 //! seen is already on disk.
 
-use std::{
-    os::fd::FromRawFd,
-    process::{ExitStatus, Stdio},
-    time::Duration,
-};
+use std::{os::fd::FromRawFd, process::Stdio, time::Duration};
 
+use futures_util::StreamExt;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Recorder, child};
+use super::Recorder;
 use crate::{
     judge::{Event, Frame, frame::Unreadable},
+    os::{self, Exit, Kind, Supervisor},
     peer::Reassembly,
     spec::Role,
-    transport::{Command, ConnectError, Incoming, Tap, describe_exit},
+    transport::{Command, ConnectError, Incoming, Tap},
 };
 
 const READ_SIZE: usize = 64 << 10;
@@ -35,10 +33,10 @@ struct Wire {
 }
 
 /// Returns when the server has exited and its output has been passed on.
-pub async fn relay(command: &Command, recorder: &Recorder, limit: usize) -> Result<ExitStatus, ConnectError> {
-    let mut signals = child::signals();
-    let mut server = child::start(command, Stdio::piped())?;
-    let (mut input, output) = server.stdin.take().zip(server.stdout.take()).expect("both streams are piped");
+pub async fn relay(command: &Command, recorder: &Recorder, limit: usize) -> Result<Exit, ConnectError> {
+    let mut signals = os::signals_to_forward();
+    let supervisor = Supervisor::new(Kind::Transparent);
+    let (server, mut input, output) = command.spawn_piped(&supervisor, Stdio::inherit()).await?;
     let wire = Wire {
         recorder: recorder.clone(),
         limit,
@@ -64,23 +62,34 @@ pub async fn relay(command: &Command, recorder: &Recorder, limit: usize) -> Resu
         timeout(LINGER, downward.exited.cancelled()).await.map(|()| std::mem::forget(stdout))
     });
 
-    let (status, was_ended) = child::outlive(&mut server, &mut signals).await;
+    let mut was_signalled = false;
+    let exit = loop {
+        tokio::select! {
+            biased;
+            Some(signal) = signals.next() => {
+                was_signalled = true;
+                server.signal(signal);
+            }
+            exit = server.finished() => break exit,
+        }
+    };
+    let was_ended = was_signalled || exit.was_forced();
     let has_quit = !was_ended && !wire.host_left.is_cancelled();
     upward.abort();
     wire.exited.cancel();
     // A host that has stopped reading must still be able to end us.
     tokio::select! {
         _ = &mut downward => {}
-        _ = futures_util::StreamExt::next(&mut signals) => {}
+        _ = signals.next() => {}
         () = sleep(LINGER * 4), if was_ended => {}
     }
-    let reason = describe_exit(Ok(status));
+    let reason = format!("the server {exit}");
     if has_quit {
         recorder.server_quit(reason)
     } else {
         recorder.record(None, Event::Closed { reason })
     }
-    Ok(status)
+    Ok(exit)
 }
 
 impl Wire {
@@ -104,22 +113,25 @@ impl Wire {
                 read = source.read(&mut buffer) => read.unwrap_or(0),
                 () = gone => 0,
             };
-            for incoming in tap.read(&buffer[..length], false) {
-                match incoming {
-                    Incoming::Frame { bytes, .. } if from == Role::Server => {
-                        lines.push(bytes).into_iter().for_each(record)
+            self.recorder.survive(|| {
+                for incoming in tap.read(&buffer[..length], false) {
+                    match incoming {
+                        Incoming::Frame { bytes, .. } if from == Role::Server => {
+                            lines.push(bytes).into_iter().for_each(record)
+                        }
+                        other => self.recorder.take(None, from, other),
                     }
-                    other => self.recorder.take(None, from, other),
                 }
-            }
+                if length == 0 {
+                    lines.flush().into_iter().for_each(record);
+                    for last in tap.read(&[], true) {
+                        if !is_cut_off(&last) {
+                            self.recorder.take(None, from, last);
+                        }
+                    }
+                }
+            });
             if length == 0 {
-                lines.flush().into_iter().for_each(record);
-                // A last line without its break counts if it is whole; otherwise a kill may have cut it.
-                let is_cut = |last: &Incoming| matches!(last, Incoming::Frame { bytes, .. } if Frame::new(bytes.clone()).json == Err(Unreadable::Unfinished));
-                tap.read(&[], true)
-                    .into_iter()
-                    .filter(|last| !is_cut(last))
-                    .for_each(|last| self.recorder.take(None, from, last));
                 return true;
             }
             if sink.write_all(&buffer[..length]).await.and(sink.flush().await).is_err() {
@@ -127,4 +139,9 @@ impl Wire {
             }
         }
     }
+}
+
+/// A last line without its break counts if it is whole; otherwise a kill may have cut it.
+fn is_cut_off(last: &Incoming) -> bool {
+    matches!(last, Incoming::Frame { bytes, .. } if Frame::new(bytes.clone()).json == Err(Unreadable::Unfinished))
 }

@@ -1,17 +1,21 @@
 //! Opens links to an endpoint.
 
+use std::{process::Stdio, sync::Arc};
+
 use hyper_util::client::proxy::matcher::Matcher;
 
 use super::{
     Command, ConnectError, Endpoint, Limits, Link, StreamFactory, Web,
     bare::{Bare, Duct, Watch},
-    process::Process,
     remote::RemoteTarget,
     stdio,
 };
-use crate::spec::{Transport, wire::Headers};
+use crate::{
+    os::{Kind, Process, Supervisor},
+    spec::{Transport, wire::Headers},
+};
 
-/// A target that is ready for links. Dropping it kills the server that it started.
+/// A target that is ready for links. Dropping it stops the server that it started, in the background.
 pub struct Connector {
     target: Target,
     limits: Limits,
@@ -19,7 +23,7 @@ pub struct Connector {
 }
 
 enum Target {
-    Stdio(Command),
+    Stdio(Command, Supervisor),
     Stream(StreamFactory),
     Remote(Box<RemoteTarget>),
 }
@@ -43,7 +47,7 @@ impl Connector {
             _ => None,
         };
         let target = match endpoint {
-            Endpoint::Stdio(command) => Target::Stdio(command),
+            Endpoint::Stdio(command) => Target::Stdio(command, Supervisor::new(Kind::Stdio)),
             Endpoint::Stream(factory) => Target::Stream(factory),
             Endpoint::Remote(remote) => {
                 Target::Remote(Box::new(RemoteTarget::prepare(*remote, limits, proxies).await?))
@@ -55,7 +59,7 @@ impl Connector {
     fn remote(&self) -> Option<&RemoteTarget> {
         match &self.target {
             Target::Remote(remote) => Some(remote),
-            Target::Stdio(_) | Target::Stream(_) => None,
+            Target::Stdio(..) | Target::Stream(_) => None,
         }
     }
 
@@ -120,7 +124,9 @@ impl Connector {
     /// Opens a link. A server behind a URL that we started, and that has died, is started again first.
     pub async fn connect(&self) -> Result<Link, ConnectError> {
         match &self.target {
-            Target::Stdio(command) => stdio::spawn(command, self.limits.max_message),
+            Target::Stdio(command, supervisor) => {
+                stdio::spawn(command, supervisor, self.limits.max_message).await
+            }
             Target::Remote(remote) => remote.connect().await,
             Target::Stream(factory) => {
                 let (reader, writer) = factory();
@@ -131,14 +137,15 @@ impl Connector {
 
     /// Like `connect`, but with nothing between the caller and the bytes.
     pub async fn connect_bare(&self) -> Result<(Bare, Watch), ConnectError> {
-        let lines = |halves| Bare::Duct(Duct::of_lines(halves, self.limits.max_message));
+        let lines = |halves, process| Bare::Duct(Duct::of_lines(halves, process, self.limits.max_message));
         match &self.target {
-            Target::Stdio(command) => {
-                let (process, stdin, stdout) = Process::spawn_piped(command)?;
-                Ok((lines((Box::new(stdout), Box::new(stdin))), Watch(Some(process.into()))))
+            Target::Stdio(command, supervisor) => {
+                let (process, stdin, stdout) = command.spawn_piped(supervisor, Stdio::piped()).await?;
+                let process: Option<Arc<Process>> = Some(process.into());
+                Ok((lines((Box::new(stdout), Box::new(stdin)), process.clone()), Watch(process)))
             }
             Target::Remote(remote) => remote.connect_bare().await,
-            Target::Stream(factory) => Ok((lines(factory()), Watch(None))),
+            Target::Stream(factory) => Ok((lines(factory(), None), Watch(None))),
         }
     }
 
@@ -147,10 +154,12 @@ impl Connector {
         self.remote().filter(|remote| remote.is_ours()).map(|remote| remote.first_answer_time)
     }
 
-    /// Stops the server that `reach` started.
+    /// Stops the server that `reach` started, and waits for the processes of links that were dropped.
     pub async fn shut_down(&self) {
-        if let Some(remote) = self.remote() {
-            remote.shut_down().await;
+        match &self.target {
+            Target::Stdio(_, supervisor) => supervisor.finish_stops().await,
+            Target::Remote(remote) => remote.shut_down().await,
+            Target::Stream(_) => {}
         }
     }
 }

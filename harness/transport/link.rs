@@ -17,9 +17,14 @@ use tokio_util::sync::CancellationToken;
 use super::{
     inbox::{Inbox, Reporter, inbox},
     lock,
-    process::{GRACE, Process},
 };
-use crate::spec::wire::{ExchangeEnd, ExchangeId, Headers, SseEvent};
+use crate::{
+    os::Process,
+    spec::wire::{ExchangeEnd, ExchangeId, Headers, SseEvent},
+};
+
+/// The wait for a socket or a stream to end in good order.
+pub(super) const CLOSING_WAIT: Duration = Duration::from_millis(500);
 
 /// One line, HTTP request or WebSocket message.
 #[derive(Clone, Debug, Default)]
@@ -107,7 +112,7 @@ pub(super) enum Lifetime {
     Remote(Option<Arc<Process>>),
 }
 
-/// Dropping a link kills its process group and closes its sockets.
+/// Dropping a link closes its sockets, and stops its process in the background.
 pub struct Link {
     orders: mpsc::UnboundedSender<Order>,
     inbox: Inbox,
@@ -169,7 +174,10 @@ impl Link {
     }
 
     /// On stdio and WebSocket, ends the server's input once what is queued has been written.
-    pub fn close_input(&mut self) {
+    pub async fn close_input(&mut self) {
+        if let Lifetime::Process(process) = &self.lifetime {
+            process.end_input().await;
+        }
         self.order(Order::CloseInput);
     }
 
@@ -177,7 +185,7 @@ impl Link {
     /// false if that has not happened after `limit`.
     pub async fn exits_within(&mut self, limit: Duration) -> bool {
         match &self.lifetime {
-            Lifetime::Process(process) => process.exits_within(limit).await,
+            Lifetime::Process(process) => process.exit_within(limit).await.is_some(),
             _ => timeout(limit, self.gauges.ended.cancelled()).await.is_ok(),
         }
     }
@@ -204,10 +212,9 @@ impl Link {
     pub async fn shut_down(&mut self) {
         self.inbox.stop_listening();
         self.order(Order::ShutDown);
-        if !self.exits_within(GRACE).await
-            && let Lifetime::Process(process) = &self.lifetime
-        {
-            process.terminate().await;
+        match &self.lifetime {
+            Lifetime::Process(process) => process.stop().await,
+            _ => _ = self.exits_within(CLOSING_WAIT).await,
         }
     }
 }
@@ -216,7 +223,7 @@ impl Drop for Link {
     fn drop(&mut self) {
         // The tasks hold the process too, and they are dropped only later.
         if let Lifetime::Process(process) = &self.lifetime {
-            process.kill();
+            process.begin_stop();
         }
     }
 }

@@ -4,13 +4,11 @@
 use std::{
     fs::File,
     io::{self, Read},
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
-use nix::errno::Errno;
-
 use super::{Command, ConnectError, Shortage};
+use crate::os;
 
 pub(super) fn explain(command: &Command, error: &io::Error) -> ConnectError {
     if let Some(shortage) = Shortage::behind(error) {
@@ -85,7 +83,7 @@ fn explain_file(file: &Path, error: &io::Error) -> (String, String) {
     if file.is_dir() {
         return ("it is a directory".into(), "Name the server's program, not its folder.".into());
     }
-    if file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 == 0) {
+    if file.metadata().is_ok_and(|metadata| !os::is_executable(&metadata)) {
         return (
             "the file is not executable".into(),
             format!("Run `chmod +x {shown}`, or put its interpreter first, as in `-- node server.js`."),
@@ -93,16 +91,16 @@ fn explain_file(file: &Path, error: &io::Error) -> (String, String) {
     }
     let line = first_line(file);
     let interpreter = line.strip_prefix("#!").and_then(|rest| rest.split_whitespace().next());
-    match (interpreter, error.raw_os_error().map(Errno::from_raw)) {
-        (Some(_), _) if line.ends_with('\r') => (
+    match interpreter {
+        Some(_) if line.ends_with('\r') => (
             "its `#!` line ends in a Windows line break (CRLF)".into(),
             format!("Save {shown} with LF line endings."),
         ),
-        (Some(interpreter), Some(Errno::ENOENT | Errno::EACCES)) => (
+        Some(interpreter) if os::is_missing_or_denied(error) => (
             format!("its interpreter `{interpreter}` is missing or not executable"),
             format!("Install the interpreter, or correct the `#!` line of {shown}."),
         ),
-        (None, Some(Errno::ENOEXEC | Errno::ENOENT)) => (
+        None if os::is_not_a_program(error) => (
             "the file is not a program that this system can run".into(),
             "Begin a script with a `#!` line, with no byte order mark before it; build a binary for this system."
                 .into(),

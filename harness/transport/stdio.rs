@@ -1,6 +1,6 @@
 //! Links that carry lines: a child's standard streams, or a stream in memory.
 
-use std::{sync::Arc, time::Duration};
+use std::{process::Stdio, sync::Arc, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 use tokio::{
@@ -14,8 +14,8 @@ use super::{
     lines::LineCodec,
     link::{Lifetime, Order, Orders, Wiring},
     lock,
-    process::Process,
 };
+use crate::os::{Process, Supervisor};
 
 const READ_SIZE: usize = 64 << 10;
 const KEPT_UNTERMINATED: usize = 4 << 10;
@@ -26,8 +26,12 @@ const EXIT_AFTER_EOF: Duration = Duration::from_secs(1);
 const BYTES_AFTER_EXIT: usize = 1 << 20;
 const WAIT_AFTER_EXIT: Duration = Duration::from_millis(250);
 
-pub(super) fn spawn(command: &Command, max_message: usize) -> Result<Link, ConnectError> {
-    let (process, stdin, stdout) = Process::spawn_piped(command)?;
+pub(super) async fn spawn(
+    command: &Command,
+    supervisor: &Supervisor,
+    max_message: usize,
+) -> Result<Link, ConnectError> {
+    let (process, stdin, stdout) = command.spawn_piped(supervisor, Stdio::piped()).await?;
     Ok(open(stdout, stdin, Some(Arc::new(process)), max_message))
 }
 
@@ -86,10 +90,10 @@ impl<R: AsyncRead + Unpin> Source<R> {
     }
 
     async fn why_it_ended(self) -> String {
-        match &self.process {
-            Some(process) if process.exits_within(EXIT_AFTER_EOF).await => process.finished().await,
-            Some(_) => "the server closed its stdout".to_owned(),
-            None => "the server closed its stream".to_owned(),
+        let Some(process) = &self.process else { return "the server closed its stream".to_owned() };
+        match process.exit_within(EXIT_AFTER_EOF).await {
+            Some(exit) => format!("the server {exit}"),
+            None => "the server closed its stdout".to_owned(),
         }
     }
 }
@@ -102,6 +106,10 @@ async fn read_lines(mut source: Source<impl AsyncRead + Unpin>, wiring: Wiring, 
     loop {
         match if open { codec.decode(&mut buffer) } else { codec.decode_eof(&mut buffer) } {
             Ok(Some(bytes)) => {
+                // A banner may come before the server has loaded anything.
+                if let (Some(process), Some(b'{')) = (&source.process, bytes.first()) {
+                    process.mark_started();
+                }
                 lock(&gauges.unterminated).clear();
                 reporter.report(Incoming::Frame { exchange: None, bytes }).await;
             }

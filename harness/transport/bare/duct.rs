@@ -4,6 +4,7 @@ use std::{
     collections::VecDeque,
     future::poll_fn,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll, ready},
 };
 
@@ -22,7 +23,10 @@ use tokio_tungstenite::{
 };
 use tokio_util::io::poll_read_buf;
 
-use crate::transport::{StreamHalves, http::Socket};
+use crate::{
+    os::Process,
+    transport::{StreamHalves, http::Socket},
+};
 
 const READ_SIZE: usize = 64 << 10;
 /// WebSocket messages that are taken in at once, so that a flood does not hold up the caller.
@@ -45,6 +49,8 @@ struct Lines {
     /// Where the search for a line break goes on.
     searched: usize,
     max_line: usize,
+    /// The process, until its first output.
+    starting: Option<Arc<Process>>,
 }
 
 struct Frames {
@@ -59,7 +65,11 @@ struct Frames {
 }
 
 impl Duct {
-    pub(in crate::transport) fn of_lines((reader, writer): StreamHalves, max_line: usize) -> Self {
+    pub(in crate::transport) fn of_lines(
+        (reader, writer): StreamHalves,
+        starting: Option<Arc<Process>>,
+        max_line: usize,
+    ) -> Self {
         let (output, input) = (Vec::new(), BytesMut::new());
         Self(Kind::Lines(Lines {
             reader,
@@ -70,6 +80,7 @@ impl Duct {
             taken: 0,
             searched: 0,
             max_line,
+            starting,
         }))
     }
 
@@ -156,7 +167,7 @@ impl Duct {
     pub async fn close(self) {
         if let Kind::WebSocket(mut frames) = self.0 {
             // A server that is gone needs no farewell.
-            let _ = tokio::time::timeout(super::GRACE, frames.socket.close(None)).await;
+            let _ = tokio::time::timeout(super::CLOSING_WAIT, frames.socket.close(None)).await;
         }
     }
 }
@@ -188,7 +199,12 @@ impl Lines {
         }
         self.input.reserve(READ_SIZE);
         Poll::Ready(match ready!(poll_read_buf(Pin::new(&mut self.reader), context, &mut self.input)) {
-            Ok(1..) => Ok(()),
+            Ok(1..) => {
+                if let Some(process) = self.starting.take() {
+                    process.mark_started();
+                }
+                Ok(())
+            }
             _ => Err("the server closed its stdout".to_owned()),
         })
     }

@@ -10,7 +10,8 @@ pub use duct::Duct;
 pub use post::{PostConnection, Poster};
 
 pub use super::http::{EventStream, Failure};
-use super::process::{GRACE, Process};
+use super::link::CLOSING_WAIT;
+use crate::os::Process;
 
 pub enum Bare {
     /// Stdio or WebSocket.
@@ -20,7 +21,7 @@ pub enum Bare {
     Sse(Poster, Box<EventStream>),
 }
 
-/// The process behind a bare connection, if we started it. On stdio, dropping this kills it.
+/// The process behind a bare connection, if we started it. On stdio, dropping this stops it.
 pub struct Watch(pub(super) Option<Arc<Process>>);
 
 impl Watch {
@@ -35,23 +36,20 @@ impl Watch {
     /// Waits for the process to end, and says how it did. Without a process, waits for ever.
     pub async fn exit(&self) -> String {
         match &self.0 {
-            Some(process) => process.finished().await,
+            Some(process) => format!("the server {}", process.finished().await),
             None => std::future::pending().await,
         }
     }
 
     /// After a broken connection: how the process ended, if it has.
     pub async fn exit_reason(&self) -> Option<String> {
-        let process = self.0.as_ref()?;
-        if process.exits_within(GRACE).await { Some(process.finished().await) } else { None }
+        Some(format!("the server {}", self.0.as_ref()?.exit_within(CLOSING_WAIT).await?))
     }
 
     /// Ends a process whose input has been closed.
     pub async fn stop(&self) {
-        if let Some(process) = &self.0
-            && !process.exits_within(GRACE).await
-        {
-            process.terminate().await;
+        if let Some(process) = &self.0 {
+            process.stop().await;
         }
     }
 }

@@ -7,12 +7,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::{server::exit_reason, sessions::Sessions};
 use crate::{
+    os::Process,
     spec::wire::{ExchangeEnd, ExchangeId},
     transport::{
         Incoming, Link, Outgoing,
         http::{Client, EventStream, Failure, Route},
         link::{Order, Orders, Wiring},
-        process::Process,
     },
 };
 
@@ -94,7 +94,7 @@ impl Exchanges {
 
     async fn server_exit(&self) -> String {
         match &self.process {
-            Some(process) => process.finished().await,
+            Some(process) => format!("the server {}", process.finished().await),
             None => std::future::pending().await,
         }
     }

@@ -4,15 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use humantime::format_duration;
 use tokio::{
-    process::ChildStdin,
     sync::Mutex,
     time::{Instant, sleep, timeout},
 };
 
 use super::{detect::detect, site::Site};
 use crate::{
+    os::{Exit, Kind, Process, Supervisor},
     spec::Transport,
-    transport::{Command, ConnectError, process::Process},
+    transport::{Command, ConnectError},
 };
 
 const PORT_POLL: Duration = Duration::from_millis(20);
@@ -22,25 +22,24 @@ const EXIT_LAG: Duration = Duration::from_millis(250);
 
 pub(super) struct Server {
     command: Command,
+    supervisor: Supervisor,
     running: Mutex<Option<Running>>,
 }
 
 struct Running {
     process: Arc<Process>,
-    /// Held open, as some servers exit at the end of their input.
-    _input: ChildStdin,
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         // Links hold the process too, for its stderr.
-        self.process.kill();
+        self.process.begin_stop();
     }
 }
 
 impl Server {
     pub fn new(command: Command) -> Self {
-        Self { command, running: Mutex::default() }
+        Self { command, supervisor: Supervisor::new(Kind::Background), running: Mutex::default() }
     }
 
     pub async fn start_and_detect(&self, site: &Site) -> Result<Transport, ConnectError> {
@@ -53,10 +52,10 @@ impl Server {
                 Ok(transport) => return Ok(transport),
                 Err(miss) => miss,
             };
-            match exit_reason(Some(&process)).await {
+            match process.exit_within(EXIT_LAG).await {
                 // The first probe can kill an old server, so it gets another chance without it.
                 Some(_) if with_discover => (with_discover, process) = (false, self.running(site).await?),
-                Some(reason) => return Err(exited(site, &process, &reason)),
+                Some(exit) => return Err(exited(site, &process, exit)),
                 // A port may be open before the server behind it is ready, as with a container's.
                 None if miss.may_pass && time_left() > ANSWER_POLL * 4 => sleep(ANSWER_POLL).await,
                 None => return Err(ConnectError { stderr: process.output(), ..miss.error }),
@@ -71,7 +70,8 @@ impl Server {
             return Ok(running.process.clone());
         }
         if slot.take().is_some() {
-            // The rest of its group was killed just now, and may hold the port for a moment.
+            // What is left of its group may hold the port.
+            self.supervisor.finish_stops().await;
             let _ = timeout(EXIT_LAG * 8, port_becomes(site, false)).await;
         }
         Ok(slot.insert(self.start(site).await?).process.clone())
@@ -84,11 +84,10 @@ impl Server {
                 "Stop it or choose another port. To test what is listening, leave out the command.",
             ));
         }
-        let (process, input) = Process::spawn_logged(&self.command)?;
-        let running = Running { process: Arc::new(process), _input: input };
+        let running = Running { process: Arc::new(self.command.spawn_logged(&self.supervisor).await?) };
         let (process, limit) = (&running.process, site.limits.startup_timeout);
         let opened = tokio::select! {
-            reason = process.finished() => return Err(exited(site, process, &reason)),
+            exit = process.finished() => return Err(exited(site, process, exit)),
             opened = timeout(limit, port_becomes(site, true)) => opened.is_ok(),
         };
         if opened {
@@ -103,16 +102,15 @@ impl Server {
     }
 
     pub async fn stop(&self) {
-        let Some(running) = self.running.lock().await.take() else { return };
-        // Its input is no channel to it, so the end of that is not waited on.
-        running.process.terminate().await;
+        if let Some(running) = self.running.lock().await.take() {
+            running.process.stop().await;
+        }
     }
 }
 
 /// After a broken connection: how the server ended, if it is ours and has.
 pub(super) async fn exit_reason(process: Option<&Arc<Process>>) -> Option<String> {
-    let process = process?;
-    if process.exits_within(EXIT_LAG).await { Some(process.finished().await) } else { None }
+    Some(format!("the server {}", process?.exit_within(EXIT_LAG).await?))
 }
 
 async fn port_becomes(site: &Site, open: bool) {
@@ -121,9 +119,9 @@ async fn port_becomes(site: &Site, open: bool) {
     }
 }
 
-fn exited(site: &Site, process: &Process, reason: &str) -> ConnectError {
+fn exited(site: &Site, process: &Process, exit: Exit) -> ConnectError {
     let error = ConnectError::new(
-        format!("{reason} before it answered at {}", site.shown()),
+        format!("the server {exit} before it answered at {}", site.shown()),
         "Run the command by itself to see why. It must stay in the foreground.",
     );
     ConnectError { stderr: process.output(), ..error }

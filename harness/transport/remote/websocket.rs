@@ -21,12 +21,12 @@ use tokio_tungstenite::{
 };
 
 use super::{advice, server::exit_reason, site::Site};
+use crate::os::Process;
 use crate::transport::{
     ConnectError, Incoming, Outgoing,
     http::{Client, Response, Socket},
     inbox::Reporter,
     link::{Order, Orders, Wiring},
-    process::Process,
 };
 
 const KEY: &str = "Sec-WebSocket-Key";

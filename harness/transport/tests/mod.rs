@@ -17,13 +17,14 @@ use bytes::Bytes;
 use hyper_util::client::proxy::matcher::Matcher;
 
 use super::*;
-use crate::spec::{
-    Transport,
-    wire::{ExchangeEnd, ExchangeId, Headers},
+use crate::{
+    os::tests::{PATIENCE, eventually, has_ended},
+    spec::{
+        Transport,
+        wire::{ExchangeEnd, ExchangeId, Headers},
+    },
 };
 
-/// Reached only when a test fails.
-const PATIENCE: Duration = Duration::from_secs(60);
 const LIMITS: Limits = Limits { timeout: PATIENCE, startup_timeout: PATIENCE, max_message: 1 << 20 };
 
 fn sh(script: &str) -> Command {
@@ -102,23 +103,6 @@ async fn story(link: &mut Link) -> Vec<String> {
 async fn ask(link: &mut Link, outgoing: Outgoing) -> Vec<String> {
     link.send(outgoing);
     story(link).await
-}
-
-async fn eventually(mut holds: impl FnMut() -> bool) {
-    let wait = async {
-        while !holds() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    };
-    tokio::time::timeout(PATIENCE, wait).await.expect("it never came to hold");
-}
-
-/// A zombie has ended too: nothing may be there to reap an orphan.
-fn has_ended(pid: &str) -> bool {
-    let pid = nix::unistd::Pid::from_raw(pid.trim().parse().unwrap());
-    let is_zombie =
-        std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z"));
-    is_zombie || nix::sys::signal::kill(pid, None).is_err()
 }
 
 #[track_caller]

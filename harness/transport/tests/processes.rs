@@ -3,7 +3,6 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path, sync::Arc};
 use tokio::io::AsyncWriteExt;
 
 use super::*;
-use crate::transport::groups::Groups;
 
 /// Prints the id of a grandchild that holds the pipes and ignores TERM.
 const STUBBORN: &str = "trap '' TERM; sleep 600 & echo $!";
@@ -28,7 +27,7 @@ async fn chunks_arrive_and_the_end_of_input_ends_the_server() {
     assert_eq!(next(&mut link).await, frame(None, "ab"));
     eventually(|| link.unterminated() == "c").await;
     assert!(!link.exits_within(Duration::ZERO).await);
-    link.close_input();
+    link.close_input().await;
     assert_eq!(story(&mut link).await, ["c", "the server exited with status 3"]);
     assert_eq!(next(&mut link).await, closed("the server exited with status 3"));
     assert_eq!(link.stderr(), "bye\n");
@@ -65,9 +64,11 @@ async fn a_grandchild_neither_survives_its_leader_nor_holds_the_link_open() {
 }
 
 #[tokio::test]
-async fn shutting_down_or_dropping_kills_a_group_that_neither_reads_nor_obeys() {
-    for shuts_down in [true, false] {
-        let mut link = run(&format!("{STUBBORN}; wait")).await;
+async fn shutting_down_or_dropping_ends_a_group_that_does_not_read() {
+    tokio::join!(ends_unread(true), ends_unread(false));
+
+    async fn ends_unread(shuts_down: bool) {
+        let mut link = run("sleep 600 & echo $!; wait").await;
         link.send(outgoing(0, &[&"x".repeat(1 << 20)]));
         let pid = line(&mut link).await;
         assert!(!has_ended(&pid));
@@ -77,17 +78,6 @@ async fn shutting_down_or_dropping_kills_a_group_that_neither_reads_nor_obeys() 
             drop(link)
         }
         eventually(|| has_ended(&pid)).await;
-    }
-}
-
-#[tokio::test]
-async fn kill_all_kills_every_group() {
-    let groups = Groups::new();
-    let children =
-        [(); 2].map(|()| groups.spawn(tokio::process::Command::new("sleep").arg("600")).unwrap().0);
-    groups.kill_all();
-    for mut child in children {
-        assert_eq!(child.wait().await.unwrap().code(), None);
     }
 }
 
@@ -149,7 +139,7 @@ async fn a_stream_in_memory_is_framed_like_stdio() {
     let mut link = connector.connect().await.unwrap();
     link.send(outgoing(0, &["one\ntwo\n"]));
     assert!(!link.exits_within(Duration::ZERO).await);
-    link.close_input();
+    link.close_input().await;
     assert!(link.exits_within(PATIENCE).await);
     assert_eq!(story(&mut link).await, ["one", "two", "the server closed its stream"]);
 }

@@ -98,7 +98,7 @@ async fn chunks_are_text_fragments_with_pings_between_them() {
     let chunks = vec![Bytes::from_static(b"\xff"), Bytes::from_static(b"b")];
     link.send(Outgoing { chunks, pause: Duration::from_millis(1), ..Outgoing::default() });
     link.send(outgoing(0, &["c", "d"]));
-    link.close_input();
+    link.close_input().await;
     let expected =
         [(0x01, &b"\xff"[..]), (0x89, b""), (0x80, b"b"), (0x01, b"c"), (0x80, b"d"), (0x88, b"\x03\xe8")];
     for (first_byte, payload) in expected {

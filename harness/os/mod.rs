@@ -1,0 +1,23 @@
+//! What the operating system provides: processes and their groups, signals, private files and limits.
+//! `unix.rs` holds all that is specific to a platform.
+
+mod process;
+mod supervisor;
+#[cfg(test)]
+pub mod tests;
+mod turns;
+mod unix;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use process::{KILL_AFTER, Process};
+pub use supervisor::{Kind, Supervisor, stop_all, wait_for_cleanup};
+pub use unix::{
+    Exit, Signal, end_like, interrupts, is_executable, is_missing_or_denied, is_not_a_program,
+    leave_process_group, signals_to_forward,
+};
+
+/// Locks in spite of a panic elsewhere: processes must still be stopped after one.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
