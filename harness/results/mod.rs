@@ -3,12 +3,14 @@
 pub mod coverage;
 mod evidence;
 mod findings;
+mod own_limits;
 mod prints;
 mod rerun;
 mod statuses;
 
 use std::collections::BTreeSet;
 
+pub use own_limits::withdraw_after_shortage;
 pub use rerun::SERVER_PROCESS;
 pub use statuses::{skipped, why_unchecked};
 
