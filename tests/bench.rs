@@ -2,30 +2,19 @@
 //! depends on how fast the machine is; `fixtures/load/known-timing.sh` checks the times themselves.
 
 mod common;
+#[path = "common/timed.rs"]
+mod timed;
 
 use std::{
     collections::BTreeSet,
     fs,
-    io::{BufRead, BufReader},
-    path::Path,
     process::{Child, Command, Stdio},
-    sync::LazyLock,
     time::Duration,
 };
 
 use common::{BINARY, Ended, against_reference, execute, failures_in_parallel, mcp_conform, text};
 use serde_json::{Value, json};
-
-/// Built here, as `cargo test --test bench` builds no examples.
-static TIMED: LazyLock<&str> = LazyLock::new(|| {
-    let binary = concat!(env!("CARGO_TARGET_TMPDIR"), "/timed-server");
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/load/timed_server.rs");
-    let rustc = Path::new(env!("CARGO")).with_file_name("rustc");
-    assert!(
-        Command::new(rustc).args(["--edition", "2024", "-o", binary, source]).status().unwrap().success()
-    );
-    binary
-});
+use timed::{TIMED, TimedServer};
 
 /// Exactly 100 requests.
 const HUNDRED: &str = "--rate 500 --duration 0.2";
@@ -47,26 +36,24 @@ fn bench(flags: &str) -> Vec<&str> {
     [words("bench --json --warmup 0"), words(flags)].concat()
 }
 
-fn listening(behaviour: &str) -> (Running, String) {
-    let mut server = Running(
-        Command::new(*TIMED)
-            .args(words(behaviour))
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap(),
-    );
-    let url = BufReader::new(server.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    (server, url)
-}
-
 fn against_timed(flags: &str, behaviour: &str) -> Ended {
     let command = [bench(flags), words("--tool work")].concat();
     if !behaviour.starts_with("http") {
         return execute(&[command, vec!["--", *TIMED], words(behaviour)].concat());
     }
-    let (_server, url) = listening(behaviour);
-    execute(&[command, vec!["--url", &url]].concat())
+    let server = TimedServer::start(behaviour);
+    execute(&[command, vec!["--url", &server.url]].concat())
+}
+
+fn interrupt(run: Child) -> Ended {
+    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", run.id())]).status().unwrap().success());
+    run.wait_with_output().unwrap().into()
+}
+
+/// The command under a hard limit on open files.
+fn with_open_files(limit: u32, args: &[&str]) -> Ended {
+    let script = format!(r#"ulimit -n {limit} && exec "$0" "$@""#);
+    Command::new("sh").args(["-c", &script, BINARY]).args(args).output().unwrap().into()
 }
 
 fn number(value: &Value) -> f64 {
@@ -129,12 +116,14 @@ fn lawful_oddities_are_no_errors() {
 }
 
 #[test]
-fn one_failure_in_ten_is_counted_by_its_kind() {
+fn one_failure_in_ten_is_counted_by_its_kind_and_fails_the_gate() {
+    let too_many = ["must threshold/few-errors"];
     let cases = vec![
-        ("fail=10", json!([0, 100, {"is_error": 10}, []])),
-        ("error=10", json!([0, 100, {"jsonrpc_error": 10}, []])),
-        ("http events fail=10", json!([0, 100, {"is_error": 10}, []])),
-        ("http refuse=10", json!([0, 100, {"http_status": 10}, []])),
+        ("fail=100", json!([0, 100, {"is_error": 1}, []])),
+        ("fail=10", json!([1, 100, {"is_error": 10}, too_many])),
+        ("error=10", json!([1, 100, {"jsonrpc_error": 10}, too_many])),
+        ("http events fail=10", json!([1, 100, {"is_error": 10}, too_many])),
+        ("http refuse=10", json!([1, 100, {"http_status": 10}, too_many])),
         ("http events drop=10", json!([1, 100, {"disconnect": 10}, ["must threshold/all-answered"]])),
         (
             "http wrong-id=10",
@@ -254,9 +243,10 @@ fn a_scenario_sends_its_mix_with_varying_arguments_in_stages() {
 
 #[test]
 fn two_shards_merge_into_the_whole_load() {
-    let ((_server, url), folder) = (listening("http fail=10"), tempfile::tempdir().unwrap());
+    let (server, folder) = (TimedServer::start("http fail=10"), tempfile::tempdir().unwrap());
     let shards = ["0", "1"].map(|shard| {
-        let flags = format!("{HUNDRED} --tool work --url {url} --shard {shard}/2");
+        let flags =
+            format!("{HUNDRED} --tool work --url {} --shard {shard}/2 --threshold errors<=10", server.url);
         let report = fs::File::create(folder.path().join(shard)).unwrap();
         Running(mcp_conform().args(bench(&flags)).stdout(report).spawn().unwrap())
     });
@@ -293,9 +283,99 @@ fn an_interruption_reports_what_was_measured() {
     {
         std::thread::sleep(Duration::from_millis(20));
     }
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", run.id())]).status().unwrap().success());
-    let ended = Ended::from(run.wait_with_output().unwrap());
+    let ended = interrupt(run);
     let report = ended.json();
     assert_eq!((ended.code, &report["interrupted"]), (130, &json!(true)));
     assert!(number(&report["requests"]) >= 4.0 && number(&report["measured_s"]) < 600.0);
+}
+
+#[test]
+fn a_rare_kind_of_request_that_always_fails_is_named() {
+    let scenario = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&scenario, "requests: [{ tool: work, weight: 199 }, { method: prompts/list }]").unwrap();
+    let flags = format!(
+        "--rate 2000 --duration 0.2 --sessions 2 --threads 2 --scenario {}",
+        scenario.path().display()
+    );
+    let ended = execute(&[bench(&flags), vec!["--", *TIMED, "serial"]].concat());
+    assert_eq!(outline(&ended), json!([1, 400, {"jsonrpc_error": 2}, ["must threshold/few-errors"]]));
+    assert_eq!(ended.json()["findings"][0]["subject"], "prompts/list");
+}
+
+#[test]
+fn quick_refusals_do_not_keep_a_latency_threshold() {
+    let flags = format!("{HUNDRED} --threshold p10<50ms,error_rate<60%");
+    let ended = against_timed(&flags, "http refuse=2 delay=50");
+    assert_eq!(outline(&ended), json!([1, 100, {"http_status": 50}, ["must threshold/p10"]]));
+}
+
+#[test]
+fn running_out_of_files_is_never_the_servers_fault() {
+    let server = TimedServer::start("http delay=1000");
+    let over_http = |flags: &str| format!("bench --tool work --warmup 0 --url {} {flags}", server.url);
+    let commands = vec![
+        over_http("--concurrency 200"),
+        over_http("--rate 1000 --sessions 2 --threads 2 --threshold p99<10s"),
+        over_http("--search --rate 1000 --threshold p99<10s"),
+        over_http("--sessions 100"),
+        format!("bench --sessions 100 -- {}", *TIMED),
+        format!("run --jobs 100 --case lifecycle/* --case jsonrpc/* --revision all -- {BINARY} serve"),
+    ];
+    let failures = failures_in_parallel(commands, |command| {
+        let (mode, flags) = command.split_once(' ').unwrap();
+        let ended = with_open_files(
+            if mode == "run" { 32 } else { 64 },
+            &[vec![mode, "--json"], words(flags)].concat(),
+        );
+        let is_ours = ended.json()["problem"]["message"].to_string().contains("ran out of open files");
+        (ended.code != 3 || !is_ours || !ended.findings().is_empty())
+            .then(|| format!("{command}: {}", ended.stdout))
+    });
+    assert!(failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+fn a_reply_that_we_do_not_read_is_never_the_servers_fault() {
+    let unread = ["bulky", "http bulky", "http events bulky", "http events polled drop=1"];
+    assert_outlines(
+        &format!("{HUNDRED} --max-message 50000 --threshold p99<10s"),
+        unread.map(|behaviour| (behaviour, json!([3, 0, {}, []]))).into(),
+    );
+}
+
+#[test]
+fn an_interruption_leaves_no_session_open_even_one_that_is_opening() {
+    let modes = vec![("bench --sessions 50", 10), ("run", 3), ("fuzz", 3)];
+    let failures = failures_in_parallel(modes, |(mode, sessions)| {
+        let mut server = TimedServer::start("http open-delay=200");
+        let mut command = mcp_conform();
+        command.args(words(mode)).args(["--url", &server.url]).stdout(Stdio::piped()).stderr(Stdio::null());
+        let run = command.spawn().unwrap();
+        server.await_sessions(sessions);
+        let (code, traces) = (interrupt(run).code, server.stop());
+        (code != 130 || !traces.sessions_left.is_empty()).then(|| format!("{mode}: exit {code}, {traces:?}"))
+    });
+    assert!(failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+fn shards_that_the_first_release_stored_still_render_compare_and_merge() {
+    let stored = |shard| format!("{}/tests/formats/bench-v1-shard-{shard}.json", env!("CARGO_MANIFEST_DIR"));
+    let (first, second) = (stored(1), stored(2));
+    assert!(execute(&["report", &first]).stdout.contains("tools/call work"));
+    assert!(execute(&["report", "diff", &first, &second]).stdout.contains("throughput"));
+    let merged = execute(&["report", "merge", "--json", &first, &second]);
+    assert_eq!(outline(&merged), json!([0, 100, {"is_error": 10}, []]));
+    assert!(number(&merged.json()["latency_ms"]["p50"]) >= 20.0);
+}
+
+#[test]
+fn a_baseline_excuses_a_miss_until_it_is_much_worse() {
+    let folder = tempfile::tempdir().unwrap();
+    for (index, threshold) in ["", "--threshold error_rate<5%", "--threshold errors<5"].iter().enumerate() {
+        let flags = format!("{HUNDRED} {threshold} --baseline {}/{index}.toml", folder.path().display());
+        let known = against_timed(&format!("{flags} --update-baseline"), "fail=10").code;
+        let later = ["fail=8", "fail=2"].map(|behaviour| against_timed(&flags, behaviour).code);
+        assert_eq!((known, later), (0, [0, 1]), "{threshold}");
+    }
 }

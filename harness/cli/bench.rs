@@ -103,7 +103,7 @@ pub struct BenchArgs {
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_rfc3339_weak, conflicts_with = "search", help_heading = "Load")]
     start_at: Option<SystemTime>,
 
-    /// A bound that the run must keep, such as 'p99<50ms', 'error_rate<1%' or 'throughput>500'
+    /// A bound that the run must keep, such as 'p99<50ms', 'error_rate<1%' or 'throughput>500' [default: at most 1% errors]
     #[arg(long, value_name = "BOUND", value_delimiter = ',', help_heading = "Gate")]
     threshold: Vec<Threshold>,
     #[command(flatten)]

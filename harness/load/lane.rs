@@ -14,12 +14,29 @@ use super::{
     scout::Scouted,
     tally::Tally,
 };
-use crate::transport::bare::Duct;
+use crate::transport::{ConnectError, bare::Duct};
 
 /// Nothing more is queued for a server that leaves this much unread.
 const MAX_BACKLOG: usize = 64 << 20;
 /// After this many replies their successors leave, so that the server works while the rest are read.
 const BATCH: usize = 32;
+
+/// Why a load ended before its schedule did.
+pub enum Halt {
+    /// How the server was lost.
+    Lost(String),
+    /// A limit of ours, which is no fault of the server's.
+    OwnLimit(ConnectError),
+}
+
+impl Halt {
+    pub fn oversize() -> Self {
+        Self::OwnLimit(ConnectError::new(
+            "a reply is longer than mcp-conform reads, so the load was stopped",
+            "Raise --max-message, or ask for less.",
+        ))
+    }
+}
 
 /// One session under load.
 pub struct Lane<'a> {
@@ -52,8 +69,8 @@ impl<'a> Lane<'a> {
         Some(response.to_string().into_bytes())
     }
 
-    /// Runs the schedule. An error says how the server was lost.
-    pub async fn drive_duct(&self, duct: &mut Duct) -> Result<(), String> {
+    /// Runs the schedule.
+    pub async fn drive_duct(&self, duct: &mut Duct) -> Result<(), Halt> {
         let mut alarm = Alarm::new(self.clock);
         let mut arrived_at = 0;
         loop {
@@ -74,7 +91,11 @@ impl<'a> Lane<'a> {
                 Some(wake) => {
                     tokio::select! {
                         biased;
-                        arrived = duct.transfer() => arrived?,
+                        arrived = duct.transfer() => {
+                            if let Err(reason) = arrived {
+                                return Err(if duct.has_oversize() { Halt::oversize() } else { Halt::Lost(reason) });
+                            }
+                        }
                         () = alarm.ring_by(wake) => {}
                     }
                     arrived_at = self.clock.now();

@@ -7,8 +7,7 @@ use std::{
 
 use futures_util::future::join_all;
 use tokio::{
-    sync::{mpsc, oneshot, watch},
-    task::spawn_blocking,
+    sync::{mpsc, watch},
     time::{MissedTickBehavior, interval, interval_at},
 };
 use tokio_util::sync::CancellationToken;
@@ -46,6 +45,8 @@ pub struct Measured {
     pub bench: Bench,
     pub evidence: Evidence,
     pub loss: Option<Loss>,
+    /// A limit of ours that stopped the load.
+    pub own_limit: Option<ConnectError>,
     pub notes: Vec<String>,
 }
 
@@ -72,23 +73,29 @@ impl Measurement<'_> {
         let (mut tallies, mut readiness, mut workers) = (Vec::new(), Vec::new(), Vec::new());
         (self.show)("opening sessions");
         for thread in 0..threads {
+            let own: Vec<usize> = (thread..sessions).step_by(threads).collect();
+            let shares: Vec<_> =
+                own.iter().map(|session| self.plan.shard.share(*session, sessions)).collect();
+            let tally =
+                Arc::new(Mutex::new(Tally::new(self.plan, self.scouted.workload.kinds.len(), &shares)));
             let worker = Worker {
                 plan: self.plan.clone(),
                 scouted: self.scouted.clone(),
-                sessions: ((thread..sessions).step_by(threads).collect(), sessions),
-                tally: Arc::new(Mutex::new(Tally::new(self.plan, self.scouted.workload.kinds.len()))),
+                sessions: (own, sessions),
+                tally: tally.clone(),
                 samples: sample_sender.clone(),
                 start: started.clone(),
                 stop: stop.clone(),
             };
-            let (ready, is_ready) = oneshot::channel();
-            tallies.push(worker.tally.clone());
+            let (is_ready, has_ended) = worker.spawn();
+            tallies.push(tally);
             readiness.push(is_ready);
-            workers.push(spawn_blocking(move || worker.run(ready)));
+            workers.push(has_ended);
         }
         drop(sample_sender);
         let mut measured = Measured::default();
-        let opened: Result<Vec<_>, _> = join_all(readiness).await.into_iter().flatten().collect();
+        let readiness = join_all(readiness).await.into_iter();
+        let opened: Result<Vec<_>, _> = readiness.map(|ready| ready.map_err(|_| thread_failure())?).collect();
         if opened.is_ok() {
             measured.notes.extend(self.interrupt.run_until_cancelled(self.wait_for_start()).await.flatten());
         }
@@ -105,12 +112,16 @@ impl Measurement<'_> {
         let began_at = SystemTime::now() + self.plan.warmup;
         start.send_replace(Some(clock));
         let meter = Meter::new(opened.iter().filter_map(|session| session.process_id));
-        let stopped = self.accompany(clock, &tallies, samples, meter, &mut measured).await;
-        let ended: Vec<Ended> = join_all(workers).await.into_iter().flatten().collect();
+        let stopped = self.accompany(clock, &tallies, samples, meter, &stop, &mut measured).await;
+        let ended: Result<Vec<Ended>, _> = join_all(workers).await.into_iter().collect();
+        let ended = ended.map_err(|_| thread_failure())?;
+        measured.own_limit = ended.iter().find_map(|thread| thread.own_limit.clone());
 
         let labels: Vec<String> = self.scouted.workload.kinds.iter().map(|kind| kind.label.clone()).collect();
         let bench = &mut measured.bench;
-        tallies.iter().for_each(|tally| bench.add(&lock(tally).figures(self.plan, &labels, stopped)));
+        for tally in &tallies {
+            bench.add(&lock(tally).figures(self.plan, &labels, stopped));
+        }
         let mut opening_times: Vec<Duration> = opened.iter().map(|session| session.opening_time).collect();
         opening_times.sort();
         let opening = opening_times.get(opening_times.len() / 2).copied();
@@ -142,13 +153,14 @@ impl Measurement<'_> {
         }
     }
 
-    /// Returns, once the threads have ended, the time at which the run was interrupted, or the greatest time.
+    /// Returns, once the threads have ended, the time at which the run was stopped early, or the greatest time.
     async fn accompany(
         &self,
         clock: Clock,
         tallies: &[Arc<Mutex<Tally>>],
         mut samples: mpsc::Receiver<Sample>,
         mut meter: Meter,
+        stop: &CancellationToken,
         measured: &mut Measured,
     ) -> Nanos {
         let window = Window::of(self.plan);
@@ -161,7 +173,7 @@ impl Measurement<'_> {
         loop {
             tokio::select! {
                 biased;
-                () = self.interrupt.cancelled(), if stopped == Nanos::MAX => stopped = clock.now(),
+                () = stop.cancelled(), if stopped == Nanos::MAX => stopped = clock.now(),
                 _ = readings.tick(), if clock.now() < window.end => {
                     let at = clock.now().saturating_sub(window.start);
                     measured.bench.server_usage.extend(meter.read(at as f64 / SECOND as f64));
@@ -170,11 +182,17 @@ impl Measurement<'_> {
                 sample = samples.recv() => {
                     let Some(sample) = sample else { return stopped };
                     measured.bench.judged_exchanges += u64::from(sample.is_exchange());
-                    sample.judge(self.scouted).into_iter().for_each(|violation| measured.evidence.add(violation));
+                    for violation in sample.judge(self.scouted) {
+                        measured.evidence.add(violation);
+                    }
                 }
             }
         }
     }
+}
+
+fn thread_failure() -> ConnectError {
+    ConnectError::new("a load thread of mcp-conform could not run", "Lower --threads.")
 }
 
 fn live_figures(now: Nanos, window: Window, tallies: &[Arc<Mutex<Tally>>]) -> String {
@@ -227,7 +245,7 @@ fn warnings(bench: &Bench, tallies: &[Arc<Mutex<Tally>>], ended: &[Ended]) -> Ve
         notable(sum(|tally| tally.held_back))
             .map(|share| format!("--concurrency held back {share} of the requests. Their latency includes the wait.")),
         (strays > 0).then(|| format!("Messages that were no JSON-RPC, or answered no open request: {}.", tables::whole(strays))),
-        (unfinished > 0).then(|| format!("Requests that were in flight at the interruption, and are in no figure: {unfinished}.")),
+        (unfinished > 0).then(|| format!("Requests that were in flight when the load was stopped, and are in no figure: {unfinished}.")),
     ];
     warnings.into_iter().flatten().collect()
 }

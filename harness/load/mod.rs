@@ -21,6 +21,7 @@ mod session;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod throughput;
 mod usage;
 pub mod vary;
 mod worker;
@@ -117,7 +118,7 @@ pub async fn bench(
 /// The usual limit of 256 or 1,024 open files is below what a load may need.
 fn allow_many_connections() {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        // If it is refused, connections that cannot be made are reported as such.
+        // If it is refused, a connection that cannot be made is reported as our shortage.
         let _ =
             setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(plan::MAX_CONCURRENCY as u64 * 4)), hard);
     }
@@ -142,9 +143,8 @@ async fn search(first: &Measurement<'_>) -> Result<Measured, ConnectError> {
             }
         };
         best.evidence.merge(step.evidence);
-        let is_whole = !first.interrupt.is_cancelled();
-        let is_kept =
-            is_whole && search.add_step(rate, &step.bench.total, &plan.thresholds, plan.duration_s());
+        let is_whole = !first.interrupt.is_cancelled() && step.own_limit.is_none();
+        let is_kept = is_whole && search.add_step(rate, &step.bench, &plan.thresholds, plan.duration_s());
         if is_kept || search.highest_rate.is_none() {
             (best.bench, best.notes) = (step.bench, step.notes);
         } else {
@@ -152,7 +152,7 @@ async fn search(first: &Measurement<'_>) -> Result<Measured, ConnectError> {
             let warnings = step.notes.into_iter().filter(|note| note.starts_with("Warning"));
             best.notes.extend(warnings.map(|note| format!("At {}: {note}", tables::rate(rate))));
         }
-        best.loss = step.loss;
+        (best.loss, best.own_limit) = (step.loss, step.own_limit);
         plan.stages[0].rate = search.next_rate().filter(|_| is_whole && best.loss.is_none());
     }
     best.bench.search = Some(search);
@@ -160,7 +160,7 @@ async fn search(first: &Measurement<'_>) -> Result<Measured, ConnectError> {
 }
 
 fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, presentation: &Presentation) {
-    let Measured { mut bench, evidence, loss, notes } = measured;
+    let Measured { mut bench, evidence, loss, own_limit, notes } = measured;
     let Measurement { plan, scouted, .. } = measurement;
     let (sessions, threads) = measurement.sessions_and_threads();
     bench.load = Load {
@@ -185,7 +185,9 @@ fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, pres
 
     let mut results = Results::default();
     results.add_evidence(evidence, scouted.transport, "", "");
-    if let Some(loss) = loss {
+    if let Some(own_limit) = own_limit {
+        results.set_untestable(own_limit.into());
+    } else if let Some(loss) = loss {
         let message = match loss.last_heard {
             None => loss.reason,
             Some(0) => format!("{}; it answered no request of the load", loss.reason),

@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    future::pending,
     pin::pin,
     time::Duration,
 };
@@ -16,14 +17,17 @@ use tokio::{
 use super::{
     book::Call,
     clock::{Alarm, Wake},
-    lane::Lane,
+    lane::{Halt, Lane},
     sample::{MAX_PARTS, Part},
     scan::{self, Heard, Outcome},
     schedule::{Nanos, SECOND},
 };
 use crate::{
     report::bench::ErrorKind,
-    transport::bare::{EventStream, Failure, PostConnection, Poster},
+    transport::{
+        ConnectError, Shortage,
+        bare::{EventStream, Failure, PostConnection, Poster},
+    },
 };
 
 /// The wait for an event stream to end after its response.
@@ -47,6 +51,8 @@ pub struct Posts<'a, 'b> {
     changed: Notify,
     /// Since when connecting has failed with nothing answered, and why.
     unreachable: RefCell<Option<(Nanos, String)>>,
+    /// A limit of ours that a request has met.
+    halt: Cell<Option<Halt>>,
     /// The server keeps its event streams open after the response, so their end is not waited for.
     lingers: Cell<bool>,
 }
@@ -60,17 +66,20 @@ struct Worker {
 
 impl<'a, 'b> Posts<'a, 'b> {
     pub fn new(lane: &'a Lane<'b>, poster: &'a Poster, is_sse: bool) -> Self {
-        let (idle, changed, unreachable, lingers) = Default::default();
-        Self { lane, poster, is_sse, idle, changed, unreachable, lingers }
+        let (idle, changed, unreachable, halt, lingers) = Default::default();
+        Self { lane, poster, is_sse, idle, changed, unreachable, halt, lingers }
     }
 
-    /// Runs the schedule, beginning with the connections that are `ready`. An error says how the server was lost.
-    pub async fn drive(&self, mut ready: Vec<PostConnection>) -> Result<(), String> {
+    /// Runs the schedule, beginning with the connections that are `ready`.
+    pub async fn drive(&self, mut ready: Vec<PostConnection>) -> Result<(), Halt> {
         let Lane { clock, book, .. } = self.lane;
         let most_connections = book.borrow().schedule.most_in_flight() * 2 + SPARE_CONNECTIONS;
         let mut workers = FuturesUnordered::new();
         let mut alarm = Alarm::new(*clock);
         loop {
+            if let Some(halt) = self.halt.take() {
+                return Err(halt);
+            }
             let now = clock.now();
             self.lane.with(|book, tally| {
                 book.expire(now, tally);
@@ -85,11 +94,13 @@ impl<'a, 'b> Posts<'a, 'b> {
                 }
             });
             let is_finished = book.borrow().is_finished();
-            match &*self.unreachable.borrow() {
-                Some((since, why)) if now > since + UNREACHABLE_FOR => return Err(why.clone()),
-                Some((_, why)) if is_finished => return Err(why.clone()),
-                _ if is_finished => return Ok(()),
-                _ => {}
+            if let Some((since, why)) = &*self.unreachable.borrow()
+                && (is_finished || now > since + UNREACHABLE_FOR)
+            {
+                return Err(Halt::Lost(why.clone()));
+            }
+            if is_finished {
+                return Ok(());
             }
             let wake = book.borrow().wake();
             tokio::select! {
@@ -102,12 +113,13 @@ impl<'a, 'b> Posts<'a, 'b> {
     }
 
     /// Reads the listening stream of HTTP+SSE, and says how it ended.
-    pub async fn listen(&self, events: &mut EventStream) -> String {
+    pub async fn listen(&self, events: &mut EventStream) -> Halt {
         loop {
             let event = match events.next().await {
                 Ok(Some(event)) => event,
-                Ok(None) => return "the server ended its event stream".to_owned(),
-                Err(failure) => return format!("the event stream broke: {failure}"),
+                Ok(None) => return Halt::Lost("the server ended its event stream".to_owned()),
+                Err(Failure::Oversize) => return Halt::oversize(),
+                Err(failure) => return Halt::Lost(format!("the event stream broke: {failure}")),
             };
             let Some(message) = event.message() else { continue };
             if self.lane.with(|book, tally| book.hear(message, self.lane.clock.now(), tally)) {
@@ -185,7 +197,13 @@ impl<'a, 'b> Posts<'a, 'b> {
             Err(failure) => Err(failure),
         };
         let Err(failure) = outcome else { return connection.forget_response() };
-        let is_malformed = matches!(failure, Failure::Malformed(_) | Failure::Oversize);
+        if matches!(failure, Failure::Oversize) {
+            return self.halt(Halt::oversize()).await;
+        }
+        if let Some(shortage) = Shortage::since(self.lane.clock.0) {
+            return self.halt(Halt::OwnLimit(shortage.into())).await;
+        }
+        let is_malformed = matches!(failure, Failure::Malformed(_));
         let kind = if is_malformed { ErrorKind::Malformed } else { ErrorKind::Disconnect };
         let (now, why) = (self.lane.clock.now(), failure.to_string());
         self.lane.with(|book, tally| book.settle(call.id, Err(kind), now, why.as_bytes(), tally));
@@ -199,6 +217,13 @@ impl<'a, 'b> Posts<'a, 'b> {
         } else {
             self.unreachable.take();
         }
+    }
+
+    /// Has the dispatcher end the load. It never returns, so the request is in no figure and has no successor.
+    async fn halt(&self, halt: Halt) {
+        self.halt.set(Some(halt));
+        self.changed.notify_one();
+        pending().await
     }
 
     /// Ends the request with what the server said, and says whether the judge wants to see that.
@@ -251,11 +276,21 @@ impl<'a, 'b> Posts<'a, 'b> {
         status: u16,
     ) -> Result<(), Failure> {
         let mut parts = Vec::new();
+        let (mut has_event_id, mut has_retry) = (false, false);
         let is_wanted = loop {
             let Some(event) = connection.next_event().await? else {
+                if has_event_id && has_retry && !self.lane.scouted.revision.is_modern() {
+                    self.halt(Halt::OwnLimit(ConnectError::new(
+                        "the server ended a stream before its response, for the client to resume, which `bench` does not do",
+                        "Measure a request that is answered on its own stream.",
+                    )))
+                    .await;
+                }
                 self.settle(&call, Err(ErrorKind::Disconnect), b"the event stream ended without a response");
                 return Ok(());
             };
+            has_event_id |= event.id.is_some();
+            has_retry |= event.retry.is_some();
             let mut is_wanted = None;
             if let Some(message) = event.message() {
                 match scan::classify(message) {

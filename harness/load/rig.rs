@@ -9,7 +9,7 @@ use std::{
 use super::{
     book::Book,
     clock::Clock,
-    lane::{Lane, lock},
+    lane::{Halt, Lane, lock},
     plan::{Plan, Shard},
     sample::Sampler,
     schedule::{Nanos, Schedule},
@@ -69,11 +69,14 @@ impl Rig {
         let (samples, _) = tokio::sync::mpsc::channel(1);
         let mut book = Book::new(schedule, share, timeout, &scouted.workload, Sampler::new(samples, 0, 1));
         book.sequence = *sequence;
-        let tally = Mutex::new(Tally::new(plan, scouted.workload.kinds.len()));
+        let tally = Mutex::new(Tally::new(plan, scouted.workload.kinds.len(), &[share]));
         session.dial(concurrency).await;
 
         let lane = Lane { book: RefCell::new(book), tally: &tally, scouted, clock: Clock(Instant::now()) };
-        session.bear(&lane).await?;
+        session.bear(&lane).await.map_err(|halt| match halt {
+            Halt::Lost(reason) => reason,
+            Halt::OwnLimit(error) => error.message,
+        })?;
         let took = lane.clock.0.elapsed();
         *sequence = lane.book.borrow().sequence;
         match lock(&tally).figures(plan, &[], 0).error_examples.pop_first() {

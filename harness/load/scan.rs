@@ -6,13 +6,11 @@
 use bytes::Bytes;
 use serde_json::Value;
 
-use crate::{judge::Frame, report::bench::ErrorKind};
+use crate::{judge::Frame, report::bench::ErrorKind, spec::json};
 
 const MAX_DEPTH: u32 = 64;
 /// Any whole number of this many digits is exact as a float.
 const MAX_ID_DIGITS: usize = 15;
-/// A longer number may be beyond the range of a float, which the full parser refuses.
-const MAX_NUMBER: usize = 100;
 
 pub type Outcome = Result<(), ErrorKind>;
 
@@ -77,7 +75,11 @@ pub fn classify(message: &[u8]) -> Heard {
 #[cold]
 pub fn full(message: &[u8]) -> Heard {
     let frame = Frame::new(Bytes::copy_from_slice(message));
-    let Ok(message @ Value::Object(_)) = &frame.json else { return Heard::Noise };
+    let outline =
+        if frame.is_past_limit() { json::outline(&String::from_utf8_lossy(message), 2) } else { None };
+    let Some(message @ Value::Object(_)) = outline.as_ref().or(frame.json.as_ref().ok()) else {
+        return Heard::Noise;
+    };
     let whole = |value: &Value| {
         let float = value.as_f64().filter(|number| number.fract() == 0.0 && (0.0..9e15).contains(number));
         float.map(|number| number as u64)
@@ -222,7 +224,6 @@ impl<'a> Scanner<'a> {
             self.rest = rest;
             return Some(());
         }
-        let before = self.rest.len();
         self.rest = self.rest.strip_prefix(b"-").unwrap_or(self.rest);
         self.digits().filter(|digits| digits.len() == 1 || digits[0] != b'0')?;
         if let [b'.', rest @ ..] = self.rest {
@@ -231,9 +232,9 @@ impl<'a> Scanner<'a> {
         }
         if let [b'e' | b'E', b'+' | b'-', rest @ ..] | [b'e' | b'E', rest @ ..] = self.rest {
             self.rest = rest;
-            self.digits().filter(|exponent| exponent.len() <= 2)?;
+            self.digits()?;
         }
-        (before - self.rest.len() <= MAX_NUMBER).then_some(())
+        Some(())
     }
 
     #[inline(always)]

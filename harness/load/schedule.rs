@@ -21,7 +21,7 @@ pub struct Share {
 
 impl Share {
     /// How many of `total` things fall to it, when they are dealt out in turn.
-    fn part(self, total: u64) -> u64 {
+    pub fn part(self, total: u64) -> u64 {
         total.saturating_sub(self.index).div_ceil(self.of)
     }
 }

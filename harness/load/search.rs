@@ -1,7 +1,7 @@
 //! Looks for the highest rate that keeps the thresholds: doubles until one is missed, then bisects.
 
 use super::plan::MAX_RATE;
-use crate::report::bench::{Figures, Search, SearchStep, Threshold, gate, tables};
+use crate::report::bench::{Bench, Figures, Search, SearchStep, Threshold, gate, tables};
 
 /// The search ends when a rate that was missed is at most this many times one that was kept.
 const PRECISION: f64 = 1.05;
@@ -11,13 +11,8 @@ const KEEPING_UP: f64 = 0.95;
 
 impl Search {
     /// Notes how `rate` fared, and says whether it was kept.
-    pub fn add_step(
-        &mut self,
-        rate: f64,
-        figures: &Figures,
-        thresholds: &[Threshold],
-        duration_s: f64,
-    ) -> bool {
+    pub fn add_step(&mut self, rate: f64, bench: &Bench, thresholds: &[Threshold], duration_s: f64) -> bool {
+        let figures = &bench.total;
         // A threshold on errors says how many may fail. One reply may fall just past the end.
         let excused =
             figures.error_rate().filter(|_| thresholds.iter().any(Threshold::is_on_errors)).unwrap_or(0.0);
@@ -25,7 +20,7 @@ impl Search {
         // A higher rate would mend a throughput that is too low, so the final gate alone looks at that.
         let limits: Vec<Threshold> =
             thresholds.iter().filter(|threshold| !threshold.is_on_throughput()).cloned().collect();
-        let missed = gate::misses(figures, &limits, false).into_iter().next().map(|miss| miss.message);
+        let missed = gate::misses(bench, &limits, false).into_iter().next().map(|miss| miss.message);
         let missed = missed.or_else(|| {
             is_behind.then(|| format!("only {} succeeded", tables::rate(figures.throughput_rps)))
         });

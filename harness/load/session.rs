@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::{
-    lane::Lane,
+    lane::{Halt, Lane},
     posts::Posts,
     scan::{self, Heard},
     scout::Scouted,
@@ -21,7 +21,7 @@ use crate::{
     report::bench::ErrorKind,
     spec::{Transport, keys},
     transport::{
-        ConnectError,
+        ConnectError, Shortage,
         bare::{Bare, PostConnection, Watch},
     },
 };
@@ -72,7 +72,10 @@ impl Session {
             }
         }
         session.dial(burst).await;
-        Ok(session)
+        match Shortage::since(began) {
+            Some(shortage) => Err(shortage.into()),
+            None => Ok(session),
+        }
     }
 
     /// Makes the connections that `burst` requests at once will need.
@@ -147,8 +150,8 @@ impl Session {
         }
     }
 
-    /// Runs the lane's schedule. An error says how the server was lost.
-    pub async fn bear(&mut self, lane: &Lane<'_>) -> Result<(), String> {
+    /// Runs the lane's schedule.
+    pub async fn bear(&mut self, lane: &Lane<'_>) -> Result<(), Halt> {
         let Self { bare, watch, peer, ready, .. } = self;
         let load = async {
             match bare {
@@ -158,7 +161,7 @@ impl Session {
                     let posts = Posts::new(lane, poster, true);
                     tokio::select! {
                         outcome = posts.drive(std::mem::take(ready)) => outcome,
-                        reason = posts.listen(events) => Err(reason),
+                        halt = posts.listen(events) => Err(halt),
                     }
                 }
             }
@@ -171,24 +174,23 @@ impl Session {
         let outcome = tokio::select! {
             biased;
             outcome = load => outcome,
-            reason = exit => Err(reason),
+            reason = exit => Err(Halt::Lost(reason)),
             () = keep_listening(peer.as_mut()) => Ok(()),
         };
-        if let Err(cause) = outcome {
+        if let Err(Halt::Lost(cause)) = outcome {
             let now = lane.clock.now();
             let reason = self.watch.exit_reason().await.unwrap_or(cause);
             lane.with(|book, tally| book.give_up(now, &reason, tally));
-            return Err(reason);
+            return Err(Halt::Lost(reason));
         }
+        outcome?;
         let ignored = lane.book.borrow().ignored;
         if let Some(ignored) = ignored
             && (ignored >= HOPELESS || !self.is_alive(lane.scouted).await)
         {
             let backlog = if let Bare::Duct(duct) = &self.bare { duct.backlog() } else { 0 };
-            return Err(format!(
-                "the server stopped {}answering",
-                if backlog > 0 { "reading and " } else { "" }
-            ));
+            let stopped = if backlog > 0 { "reading and answering" } else { "answering" };
+            return Err(Halt::Lost(format!("the server stopped {stopped}")));
         }
         Ok(())
     }

@@ -8,7 +8,8 @@ use super::{
     book::Call,
     plan::Plan,
     scan::Outcome,
-    schedule::{MILLISECOND, Nanos, SECOND, nanos},
+    schedule::{MILLISECOND, Nanos, SECOND, Share, nanos},
+    throughput::Throughput,
 };
 use crate::report::bench::{Bench, Distribution, ErrorKind, Figures, Group, Interval, rounded, tables};
 
@@ -45,9 +46,10 @@ impl Window {
 struct Counts {
     requests: u64,
     errors: BTreeMap<ErrorKind, u64>,
-    /// Successes that arrived within the time that these counts are for.
-    arrivals: u64,
+    /// Of successes and timeouts.
     latency: Histogram<u64>,
+    /// Of the other failures.
+    failure_latency: Histogram<u64>,
 }
 
 struct Slice {
@@ -59,8 +61,9 @@ struct Slice {
 pub struct Tally {
     window: Window,
     kinds: Vec<Counts>,
-    /// Each with its end. Empty unless there are several.
-    stages: Vec<(Nanos, Counts)>,
+    /// Empty unless there are several.
+    stages: Vec<Counts>,
+    throughput: Throughput,
     slices: Vec<Slice>,
     service_time: Histogram<u64>,
     first_progress: Histogram<u64>,
@@ -89,7 +92,7 @@ fn distribution(histogram: &Histogram<u64>) -> Distribution {
 
 impl Counts {
     fn new() -> Self {
-        Self { requests: 0, errors: BTreeMap::new(), arrivals: 0, latency: histogram(3) }
+        Self { requests: 0, errors: BTreeMap::new(), latency: histogram(3), failure_latency: histogram(3) }
     }
 
     #[inline]
@@ -100,16 +103,18 @@ impl Counts {
         }
     }
 
-    fn figures(&self, time: Nanos) -> Figures {
-        let latency_histogram = distribution(&self.latency);
-        Figures {
+    fn figures(&self, successes: f64, time: Nanos) -> Figures {
+        let mut figures = Figures {
             requests: self.requests,
             errors: self.errors.values().sum(),
             errors_by_kind: self.errors.clone(),
-            throughput_rps: rounded(self.arrivals as f64 / seconds(time.max(1))),
-            latency_ms: latency_histogram.percentiles(),
-            latency_histogram,
-        }
+            throughput_rps: rounded(successes / seconds(time.max(1))),
+            latency_histogram: distribution(&self.latency),
+            failure_latency_histogram: distribution(&self.failure_latency),
+            ..Figures::default()
+        };
+        figures.derive_percentiles();
+        figures
     }
 }
 
@@ -118,18 +123,16 @@ fn seconds(time: Nanos) -> f64 {
 }
 
 impl Tally {
-    pub fn new(plan: &Plan, kinds: usize) -> Self {
+    /// `shares` are those of the thread's sessions.
+    pub fn new(plan: &Plan, kinds: usize, shares: &[Share]) -> Self {
         let window = Window::of(plan);
-        let mut end = window.start;
-        let stages = plan.stages.iter().filter(|_| plan.stages.len() > 1).map(|stage| {
-            end += nanos(stage.duration_s);
-            (end, Counts::new())
-        });
+        let stages = if plan.stages.len() > 1 { plan.stages.len() } else { 0 };
         let slices = (window.start..window.end).step_by(window.interval as usize);
         Self {
             window,
             kinds: (0..kinds).map(|_| Counts::new()).collect(),
-            stages: stages.collect(),
+            stages: (0..stages).map(|_| Counts::new()).collect(),
+            throughput: Throughput::new(plan, kinds, shares),
             slices: slices.map(|_| Slice { successes: 0, errors: 0, latency: histogram(1) }).collect(),
             service_time: histogram(3),
             first_progress: histogram(3),
@@ -143,39 +146,43 @@ impl Tally {
     /// Counts a request that ended `now`; `what` is its reply, or the cause of its failure.
     #[inline]
     pub fn record(&mut self, call: &Call, outcome: Outcome, now: Nanos, what: &[u8]) {
-        self.record_arrival(call, outcome, now);
-        // A closed loop whose requests all hang in the warm-up sends no others, and must not look clean.
-        let has_blocked_the_loop =
-            !call.turn.is_paced && now > self.window.start && outcome.is_err_and(ErrorKind::is_unanswered);
-        let Some(stage) = call.turn.stage.or(has_blocked_the_loop.then_some(0)) else { return };
+        self.throughput.record(call.turn, call.kind, outcome.is_ok(), now);
+        if let Some(interval) = self.window.interval_at(now) {
+            let slice = &mut self.slices[interval];
+            slice.successes += u64::from(outcome.is_ok());
+            slice.errors += u64::from(outcome.is_err());
+        }
+        let Some(stage) = self.stage_of(call, outcome, now) else { return };
         let latency = now.saturating_sub(call.turn.due);
-        let stage = self.stages.get_mut(usize::from(stage)).map(|(_, counts)| counts);
+        // Nothing tells how long a timeout would have taken, so it counts with the time that it had.
+        let is_timed = matches!(outcome, Ok(()) | Err(ErrorKind::Timeout));
+        let stage = self.stages.get_mut(usize::from(stage));
         for counts in [Some(&mut self.kinds[usize::from(call.kind)]), stage].into_iter().flatten() {
             counts.count(outcome, 1);
-            record(&mut counts.latency, latency);
+            record(if is_timed { &mut counts.latency } else { &mut counts.failure_latency }, latency);
         }
-        record(&mut self.slices[self.window.interval_at(call.turn.due).unwrap_or(0)].latency, latency);
-        if let Some(sent) = call.sent.filter(|_| call.turn.is_paced) {
-            record(&mut self.service_time, now.saturating_sub(sent));
+        if is_timed {
+            record(&mut self.slices[self.window.interval_at(call.turn.due).unwrap_or(0)].latency, latency);
+            if let Some(sent) = call.sent
+                && call.turn.is_paced
+            {
+                record(&mut self.service_time, now.saturating_sub(sent));
+            }
         }
         if let Err(kind) = outcome {
             self.keep_example(kind, what);
         }
     }
 
+    /// The stage in whose figures a request belongs. One of a closed loop's warm-up belongs in the first
+    /// if it kept others from being sent: by hanging, or by taking all of the measured time.
     #[inline]
-    fn record_arrival(&mut self, call: &Call, outcome: Outcome, now: Nanos) {
-        let Some(interval) = self.window.interval_at(now) else { return };
-        if outcome.is_err() {
-            self.slices[interval].errors += 1;
-            return;
+    fn stage_of(&self, call: &Call, outcome: Outcome, now: Nanos) -> Option<u16> {
+        if call.turn.stage.is_some() || call.turn.is_paced {
+            return call.turn.stage;
         }
-        self.slices[interval].successes += 1;
-        self.kinds[usize::from(call.kind)].arrivals += 1;
-        let stage = self.stages.partition_point(|(end, _)| *end <= now);
-        if let Some((_, counts)) = self.stages.get_mut(stage) {
-            counts.arrivals += 1;
-        }
+        let has_hung = now > self.window.start && outcome.is_err_and(ErrorKind::is_unanswered);
+        (has_hung || now >= self.window.end).then_some(0)
     }
 
     pub fn record_first_progress(&mut self, call: &Call, now: Nanos) {
@@ -186,7 +193,7 @@ impl Tally {
 
     /// Counts requests that fell due after the server was lost. They have no latency.
     pub fn record_unsent(&mut self, stage: u16, kind: usize, requests: u64, reason: &str) {
-        let stage = self.stages.get_mut(usize::from(stage)).map(|(_, counts)| counts);
+        let stage = self.stages.get_mut(usize::from(stage));
         for counts in [Some(&mut self.kinds[kind]), stage].into_iter().flatten() {
             counts.count(Err(ErrorKind::Disconnect), requests);
         }
@@ -222,17 +229,22 @@ impl Tally {
     pub fn figures(&self, plan: &Plan, labels: &[String], stopped: Nanos) -> Bench {
         let time_in = |start: Nanos, end: Nanos| stopped.min(end).saturating_sub(start);
         let measured = time_in(self.window.start, self.window.end);
-        let kinds = self.kinds.iter().zip(labels);
-        let mut by_request: Vec<Group> = kinds
-            .map(|(counts, label)| Group { label: label.clone(), figures: counts.figures(measured) })
-            .collect();
-        let mut total = Figures::default();
-        by_request.iter().for_each(|group| total.add(&group.figures));
-        by_request.retain(|_| labels.len() > 1);
-        let by_stage = self.stages.iter().zip(&plan.stages).map(|((end, counts), stage)| Group {
-            label: tables::stage(stage),
-            figures: counts.figures(time_in(end - nanos(stage.duration_s), *end)),
-        });
+        let successes = self.throughput.clone().successes();
+        let (mut total, mut by_request) = (Figures::default(), Vec::new());
+        for (kind, counts) in self.kinds.iter().enumerate() {
+            let figures = counts.figures(successes.iter().map(|stage| stage[kind]).sum(), measured);
+            total.add(&figures);
+            if labels.len() > 1 {
+                by_request.push(Group { label: labels[kind].clone(), figures });
+            }
+        }
+        let (mut start, mut by_stage) = (self.window.start, Vec::new());
+        for ((counts, stage), successes) in self.stages.iter().zip(&plan.stages).zip(&successes) {
+            let end = start + nanos(stage.duration_s);
+            let figures = counts.figures(successes.iter().sum(), time_in(start, end));
+            by_stage.push(Group { label: tables::stage(stage), figures });
+            start = end;
+        }
         let intervals = 0..measured.div_ceil(self.window.interval) as usize;
         Bench {
             total,
@@ -241,7 +253,7 @@ impl Tally {
             first_progress_histogram: distribution(&self.first_progress),
             measured_s: rounded(seconds(measured)),
             by_request,
-            by_stage: by_stage.collect(),
+            by_stage,
             timeline: intervals.map(|index| self.interval(index, stopped)).collect(),
             ..Bench::default()
         }

@@ -34,11 +34,19 @@ struct Simulation {
     weights: Vec<u64>,
     reply: fn(u64) -> String,
     dies_at: Nanos,
+    timeout: Nanos,
 }
 
 impl Simulation {
     fn of(stages: &[Stage]) -> Self {
-        Self { warmup_s: 0, stages: stages.to_vec(), weights: vec![1], reply: success, dies_at: Nanos::MAX }
+        Self {
+            warmup_s: 0,
+            stages: stages.to_vec(),
+            weights: vec![1],
+            reply: success,
+            dies_at: Nanos::MAX,
+            timeout: TIMEOUT,
+        }
     }
 
     /// `server` says when a request that is sent at a time is answered, if ever. Gives the figures,
@@ -56,15 +64,15 @@ impl Simulation {
             start_at: None,
         };
         let (workload, share) = (Workload::of_weights(&self.weights), Shard::WHOLE.share(0, 1));
-        let schedule = Schedule::new(self.warmup_s as f64, &plan.stages, share, TIMEOUT);
+        let schedule = Schedule::new(self.warmup_s as f64, &plan.stages, share, self.timeout);
         let mut book = Book::new(
             schedule,
             share,
-            TIMEOUT,
+            self.timeout,
             &workload,
             Sampler::new(tokio::sync::mpsc::channel(1).0, 0, 1),
         );
-        let mut tally = Tally::new(&plan, self.weights.len());
+        let mut tally = Tally::new(&plan, self.weights.len(), &[share]);
         let (mut now, mut replies) = (0, BTreeMap::<(Nanos, u64), String>::new());
         loop {
             while let Some(reply) = replies.first_entry().filter(|reply| reply.key().0 <= now) {
@@ -90,6 +98,15 @@ impl Simulation {
 
 fn after(milliseconds: u64) -> impl FnMut(Nanos) -> Option<Nanos> {
     move |now| Some(now + milliseconds * MILLISECOND)
+}
+
+/// Does one request at a time.
+fn in_turn(milliseconds: u64) -> impl FnMut(Nanos) -> Option<Nanos> {
+    let mut free_at = 0;
+    move |now| {
+        free_at = now.max(free_at) + milliseconds * MILLISECOND;
+        Some(free_at)
+    }
 }
 
 /// Takes 0.1 ms, and answers nothing between 2 s and 3 s.
@@ -136,13 +153,51 @@ fn the_warm_up_is_left_out() {
 
 #[test]
 fn a_serial_server_past_its_capacity_shows_its_capacity_and_its_queue() {
-    let mut free_at = 0;
-    let (bench, _) = Simulation::of(&[open(200.0, 1.0, 1_000)]).run(|now| {
-        free_at = now.max(free_at) + 10 * MILLISECOND;
-        Some(free_at)
-    });
-    assert_eq!((bench.total.requests, bench.total.throughput_rps), (200, 99.0));
+    let (bench, _) = Simulation::of(&[open(200.0, 1.0, 1_000)]).run(in_turn(10));
+    assert_eq!((bench.total.requests, bench.total.throughput_rps), (200, 100.0));
     assert_near(bench.total.latency_ms.max, 1_005.0, 0.001);
+}
+
+#[test]
+fn a_slow_tool_shows_its_true_rate() {
+    let patient =
+        |stages: &[Stage]| Simulation { warmup_s: 1, timeout: 4_000 * SECOND, ..Simulation::of(stages) };
+    let (ten_in_flight, five_a_second) = (closed(10, 10.0), open(5.0, 10.0, 1_000));
+    for milliseconds in [700, 3_000, 6_000, 30_000] {
+        let one_at_a_time = 1e3 / milliseconds as f64;
+        for (stage, side_by_side) in [(ten_in_flight, 10.0 * one_at_a_time), (five_a_second, 5.0)] {
+            let (bench, _) = patient(&[stage]).run(after(milliseconds));
+            assert_near(Some(bench.total.throughput_rps), side_by_side, 0.011);
+            assert_near(bench.total.latency_ms.p50, milliseconds as f64, 0.001);
+            let (bench, _) = patient(&[stage]).run(in_turn(milliseconds));
+            assert_near(Some(bench.total.throughput_rps), one_at_a_time, 0.011);
+        }
+    }
+
+    let (bench, _) = patient(&[open(100.0, 10.0, 1_000), open(10.0, 10.0, 1_000)]).run(after(6_000));
+    let by_stage = Vec::from_iter(bench.by_stage.iter().map(|stage| stage.figures.throughput_rps));
+    assert_eq!((by_stage, bench.total.throughput_rps), (vec![100.0, 10.0], 55.0));
+
+    let mut uneven = [2_000, 3_700, 2_900, 4_000, 2_400].into_iter().cycle();
+    let (bench, _) = patient(&[open(100.0, 3.0, 1_000)]).run(|now| Some(now + uneven.next()? * MILLISECOND));
+    assert_eq!(bench.total.throughput_rps, 100.0);
+}
+
+#[test]
+fn failures_never_lower_a_latency_and_slow_ones_raise_it() {
+    // Ids are 7 apart, so nine requests in ten fail.
+    let reply = |id: u64| match id % 10 {
+        0 => success(id),
+        _ => format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{{"code":-32603,"message":"No"}}}}"#),
+    };
+    for (failure_ms, p50) in [(1, 200.0), (900, 900.0)] {
+        let mut delays = [200].into_iter().chain([failure_ms; 9]).cycle();
+        let (bench, _) = Simulation { reply, ..Simulation::of(&[open(100.0, 1.0, 1_000)]) }
+            .run(|now| Some(now + delays.next()? * MILLISECOND));
+        assert_eq!((bench.total.errors, bench.total.throughput_rps), (90, 10.0));
+        assert_near(bench.total.latency_ms.p50, p50, 0.001);
+        assert_near(bench.service_time_ms.unwrap().p50, 200.0, 0.001);
+    }
 }
 
 #[test]
@@ -222,17 +277,19 @@ fn sessions_and_shards_together_make_exactly_the_whole_load() {
 
 #[test]
 fn a_search_closes_in_on_the_capacity_from_either_side() {
+    let step = |errors, throughput_rps| Bench {
+        total: Figures { requests: 9, errors, throughput_rps, ..Figures::default() },
+        ..Bench::default()
+    };
     for (capacity, expected) in [(1_234.0, Some(1_234.0)), (30.0, Some(30.0)), (0.0, None)] {
         let (mut search, mut next) = (Search::default(), Some(100.0));
         while let Some(rate) = next {
             let errors = u64::from(rate > capacity);
-            let figures = Figures { requests: 9, errors, throughput_rps: rate, ..Figures::default() };
-            search.add_step(rate, &figures, &["errors<1".parse().unwrap()], 3.0);
+            search.add_step(rate, &step(errors, rate), &["errors<1".parse().unwrap()], 3.0);
             next = search.next_rate();
         }
         assert!(search.steps.len() <= 10 && search.highest_rate <= expected);
         assert!(search.highest_rate.map(|rate| rate * 1.05) >= expected);
     }
-    let behind = Figures { requests: 9, throughput_rps: 80.0, ..Figures::default() };
-    assert!(!Search::default().add_step(100.0, &behind, &["errors<1".parse().unwrap()], 3.0));
+    assert!(!Search::default().add_step(100.0, &step(0, 80.0), &["errors<1".parse().unwrap()], 3.0));
 }

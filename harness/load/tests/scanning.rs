@@ -166,5 +166,8 @@ fn the_scanner_takes_ordinary_messages_itself_and_every_damaged_one_as_the_parse
         "[".repeat(100_000),
         "]".repeat(100_000)
     );
-    assert_eq!((fast(deep.as_bytes()), full(deep.as_bytes())), (None, Heard::Noise));
+    assert_eq!(
+        (fast(deep.as_bytes()), full(deep.as_bytes())),
+        (None, Heard::Response { id: Some(17), outcome: Ok(()) })
+    );
 }

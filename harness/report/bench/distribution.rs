@@ -24,6 +24,11 @@ pub struct Percentiles {
 impl Percentiles {
     pub const LABELS: [&str; 5] = ["p50", "p90", "p99", "p99.9", "max"];
 
+    pub fn of(percentile: impl Fn(f64) -> Option<f64>) -> Self {
+        let [p50, p90, p99, p999, max] = [50.0, 90.0, 99.0, 99.9, 100.0].map(percentile);
+        Self { p50, p90, p99, p999, max }
+    }
+
     pub fn values(&self) -> [Option<f64>; 5] {
         [self.p50, self.p90, self.p99, self.p999, self.max]
     }
@@ -52,9 +57,7 @@ impl Distribution {
     }
 
     pub fn percentiles(&self) -> Percentiles {
-        let [p50, p90, p99, p999, max] =
-            [50.0, 90.0, 99.0, 99.9, 100.0].map(|percent| self.percentile(percent));
-        Percentiles { p50, p90, p99, p999, max }
+        Percentiles::of(|percent| self.percentile(percent))
     }
 }
 

@@ -5,7 +5,7 @@ use crate::{
     redact::text::listed,
     report::{
         self,
-        model::{Problem, Report},
+        model::{Problem, Report, Verdict},
     },
 };
 
@@ -42,16 +42,27 @@ pub fn merge(reports: &[(String, Report)], extra: &[Threshold]) -> Result<Report
     let (earliest, latest) = (starts.clone().min().unwrap_or(0), starts.max().unwrap_or(0));
     sum.load.began_at_ms = earliest;
     merged.notes.extend(correct_for_skew(&mut sum, (latest - earliest) as f64 / 1e3));
-    merged.problem =
-        parts.iter().find_map(|(_, report, _)| report.problem.clone()).or_else(|| missing_shards(&sum));
+    // A shard that could not be tested leaves the whole without a verdict.
+    (merged.verdict, merged.problem) = (Verdict::Fail, None);
+    for (_, report, _) in &parts {
+        match (report.problem.clone(), report.verdict) {
+            (Some(problem), Verdict::Untestable) => merged.set_untestable(problem),
+            (Some(problem), _) => merged.set_incomplete(problem),
+            (None, _) => {}
+        }
+    }
+    let missing = missing_shards(&sum);
 
     let stored = parts.iter().flat_map(|(.., bench)| &bench.thresholds).map(|result| &result.threshold);
     let mut thresholds = Vec::new();
-    stored.chain(extra).for_each(|threshold| add_new(&mut thresholds, threshold));
+    for threshold in stored.chain(extra) {
+        add_new(&mut thresholds, threshold);
+    }
     merged.bench = Some(sum);
     gate::apply(&mut merged, &thresholds);
-    merged.verdict = report::model::Verdict::Fail;
-    if let Some(problem) = merged.problem.take() {
+    if let Some(problem) = missing
+        && merged.verdict != Verdict::Untestable
+    {
         merged.set_untestable(problem);
     }
     let fail_on = merged.fail_on;
@@ -102,7 +113,9 @@ fn add_outcome(merged: &mut Report, report: &Report) {
             None => merged.findings.push(finding.clone()),
         }
     }
-    report.notes.iter().for_each(|note| add_new(&mut merged.notes, note));
+    for note in &report.notes {
+        add_new(&mut merged.notes, note);
+    }
 }
 
 fn add_new<T: Clone + PartialEq>(items: &mut Vec<T>, item: &T) {

@@ -58,11 +58,15 @@ pub struct Figures {
     pub requests: u64,
     pub errors: u64,
     pub errors_by_kind: BTreeMap<ErrorKind, u64>,
-    /// Successful replies that arrived within the measured time, per second.
+    /// Successes per second.
     pub throughput_rps: f64,
-    /// From when a request was due to when it ended, in success or not.
+    /// From when a request was due to when it ended. Failures can raise a percentile, and never lower it.
     pub latency_ms: Percentiles,
+    /// Of the requests that succeeded or timed out.
     pub latency_histogram: Distribution,
+    /// Of the requests that failed in another way.
+    #[serde(default)]
+    pub failure_latency_histogram: Distribution,
 }
 
 impl Figures {
@@ -75,7 +79,22 @@ impl Figures {
         }
         self.throughput_rps = rounded(self.throughput_rps + other.throughput_rps);
         self.latency_histogram.add(&other.latency_histogram);
-        self.latency_ms = self.latency_histogram.percentiles();
+        self.failure_latency_histogram.add(&other.failure_latency_histogram);
+        self.derive_percentiles();
+    }
+
+    /// Brings `latency_ms` in line with the histograms.
+    pub fn derive_percentiles(&mut self) {
+        self.latency_ms = Percentiles::of(|percent| self.latency(percent));
+    }
+
+    /// A percentile in milliseconds: without the failures or with them, whichever is higher. A server
+    /// that turns requests away at once must not look quick for it, and one that fails slowly is slow.
+    pub fn latency(&self, percent: f64) -> Option<f64> {
+        let without_failures = self.latency_histogram.percentile(percent)?;
+        let mut all = self.latency_histogram.clone();
+        all.add(&self.failure_latency_histogram);
+        Some(all.percentile(percent)?.max(without_failures))
     }
 
     /// Between 0 and 1; `None` without requests.
@@ -159,7 +178,7 @@ pub struct ThresholdResult {
     pub threshold: Threshold,
     /// In milliseconds, requests per second, errors, or a fraction of 1. Null if there is no figure.
     pub measured: Option<f64>,
-    /// Null for a threshold that only the merged shards can show.
+    /// Null for a threshold that only the merged shards can show, and in a run that has no verdict.
     pub held: Option<bool>,
 }
 
@@ -178,7 +197,7 @@ pub struct Interval {
     /// The requests that ended in it.
     pub successes: u64,
     pub errors: u64,
-    /// Of the requests that fell due in it, to within 7%.
+    /// Of the successes and timeouts that fell due in it, to within 7%.
     pub latency_histogram: Distribution,
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Bench, ErrorKind, Figures, Group, Percentiles, Search, Stage, ThresholdResult, rounded};
+use super::{Bench, ErrorKind, Figures, Group, Load, Percentiles, Search, Stage, ThresholdResult, rounded};
 use crate::{
     redact::text::{counted, listed},
     report::table::{Cell, Table, Tone},
@@ -123,13 +123,14 @@ pub(crate) fn of(bench: &Bench) -> Vec<Table> {
         let share = percent(*count as f64 / bench.total.requests.max(1) as f64);
         vec![plain(kind.as_str()), Cell::new(Tone::Bad, whole(*count)), plain(share)]
     });
+    let thresholds = bench.thresholds.iter().map(|result| threshold(result, &bench.load));
     let tables = [
         search(bench.search.as_ref()),
         groups("Figures", "Request", bench.by_request.iter().chain(&all)),
         groups("Stages", "Stage", &bench.by_stage),
         other_times(bench),
         table("Errors", "", &["Error", "count", "share"], errors),
-        table("Thresholds", "", &["Threshold", "measured", "result"], bench.thresholds.iter().map(threshold)),
+        table("Thresholds", "", &["Threshold", "measured", "result"], thresholds),
     ];
     tables.into_iter().filter(|table| bench.total.requests > 0 && !table.rows.is_empty()).collect()
 }
@@ -242,7 +243,7 @@ fn groups<'a>(title: &'static str, first: &str, groups: impl IntoIterator<Item =
         [plain(label)].into_iter().chain(counts).chain(times(&figures.latency_ms)).collect()
     });
     let note =
-        "Throughput counts successes. Latency counts from when a request was due, and includes failures.";
+        "Throughput counts successes. Latency counts from when a request was due; failures never lower it.";
     table(
         title,
         note,
@@ -261,11 +262,12 @@ fn other_times(bench: &Bench) -> Table {
     table("Other times", note, &[&["Time"][..], &Percentiles::LABELS].concat(), rows)
 }
 
-fn threshold(ThresholdResult { threshold, measured, held }: &ThresholdResult) -> Vec<Cell> {
+fn threshold(ThresholdResult { threshold, measured, held }: &ThresholdResult, load: &Load) -> Vec<Cell> {
     let result = match held {
         Some(true) => Cell::new(Tone::Good, "kept"),
         Some(false) => Cell::new(Tone::Bad, "missed"),
-        None => Cell::new(Tone::Muted, "left to `report merge`"),
+        None if load.is_partial() => Cell::new(Tone::Muted, "left to `report merge`"),
+        None => Cell::new(Tone::Muted, "not judged"),
     };
     vec![plain(threshold), plain(threshold.shown(*measured)), result]
 }

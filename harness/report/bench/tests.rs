@@ -5,7 +5,7 @@ use crate::{
         self,
         diff::Diff,
         document::Document,
-        model::{Kind, Report, Target, Verdict},
+        model::{Kind, Problem, Report, Target, Verdict},
         render::Format,
     },
     spec::{Level, Revision, Transport},
@@ -22,6 +22,7 @@ fn figures(micros: impl IntoIterator<Item = u64>, errors: &[(ErrorKind, u64)]) -
         throughput_rps: (requests - failed) as f64,
         latency_ms: latency_histogram.percentiles(),
         latency_histogram,
+        ..Figures::default()
     }
 }
 
@@ -103,9 +104,10 @@ fn a_threshold_is_read_as_people_type_it() {
 }
 
 #[test]
-fn without_thresholds_a_run_passes_only_if_the_server_answered_and_something_succeeded() {
+fn without_thresholds_a_run_passes_only_if_the_server_answered_and_nearly_all_succeeded() {
     let gate = |errors: &[(ErrorKind, u64)], bounds: &[&str]| whole(figures(1..=10, errors), bounds);
-    assert_eq!(gate(&[(ErrorKind::IsError, 9)], &[]).verdict, Verdict::Pass);
+    assert_eq!(broken(&gate(&[(ErrorKind::IsError, 9)], &[])), ["threshold/few-errors"]);
+    assert_eq!(gate(&[(ErrorKind::IsError, 9)], &["error_rate<95%"]).verdict, Verdict::Pass);
     assert_eq!(broken(&gate(&[(ErrorKind::IsError, 10)], &["p99<1s"])), ["threshold/some-success"]);
     assert_eq!(broken(&gate(&[(ErrorKind::Timeout, 1)], &["p99<1s"])), ["threshold/all-answered"]);
     assert_eq!(gate(&[(ErrorKind::Timeout, 1)], &["error_rate<20%"]).verdict, Verdict::Pass);
@@ -113,8 +115,37 @@ fn without_thresholds_a_run_passes_only_if_the_server_answered_and_something_suc
 }
 
 #[test]
+fn each_kind_of_request_is_held_to_one_percent_unless_a_threshold_allows_more() {
+    let mix = |bounds: &[&str]| {
+        let rare = Group { label: "rare".to_owned(), figures: figures(1..=2, &[(ErrorKind::IsError, 2)]) };
+        let part = |number| {
+            let (file, mut report) = shard(number, 2, figures(1..=1_000, &[(ErrorKind::IsError, 2)]), &[]);
+            report.bench.as_mut().unwrap().by_request = vec![rare.clone()];
+            (file, report)
+        };
+        let merged = merge(&[part(1), part(2)], &thresholds(bounds)).unwrap();
+        Vec::from_iter(merged.findings.into_iter().map(|finding| finding.subject))
+    };
+    for strict in [&[][..], &["error_rate<1%"]] {
+        assert_eq!(mix(strict), ["rare"]);
+    }
+    for lenient in ["error_rate<5%", "errors<5"] {
+        assert!(mix(&[lenient]).is_empty());
+    }
+}
+
+#[test]
+fn a_shard_without_a_verdict_leaves_the_whole_without_one() {
+    let part = |number| shard(number, 2, figures(1..=100, &[]), &["throughput>1000"]);
+    let mut stopped = part(2);
+    stopped.1.set_untestable(Problem::new("it ran out of open files", "Raise the limit."));
+    let merged = merge(&[part(1), stopped], &[]).unwrap();
+    assert_eq!((merged.verdict, merged.findings.len()), (Verdict::Untestable, 0));
+}
+
+#[test]
 fn merged_shards_equal_one_run_over_all_their_requests() {
-    let bounds = ["throughput>900", "p50<1ms"];
+    let bounds = ["throughput>900", "p50<1ms", "error_rate<10%"];
     let fast = shard(1, 2, figures(1..=900, &[]), &bounds);
     let slow = shard(2, 2, figures(801..=900, &[(ErrorKind::IsError, 5)]), &bounds);
     assert_eq!([fast.1.verdict, slow.1.verdict], [Verdict::Pass; 2]);
@@ -176,4 +207,10 @@ fn a_servers_text_in_a_benchmark_is_masked_and_stays_text() {
         html.contains("<polyline") && html.contains("MCP benchmark of") && html.contains("&lt;script&gt;")
     );
     assert!(!html.contains("hunter2") && !html.contains('\x1b'));
+}
+
+#[test]
+fn a_miss_says_how_many_times_worse_than_its_bound_it_is() {
+    let missed_by = |bound| whole(figures([100_000; 10], &[]), &[bound]).findings[0].missed_by;
+    assert_eq!(["p99<10ms", "throughput>40"].map(missed_by), [Some(10.0), Some(4.0)]);
 }

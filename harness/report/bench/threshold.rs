@@ -54,13 +54,23 @@ impl Threshold {
         matches!(self.metric, Metric::ErrorRate | Metric::Errors)
     }
 
+    /// Whether it lets more than this share of the requests fail. A count of errors may be any share.
+    pub fn allows_errors_above(&self, share: f64) -> bool {
+        let is_ceiling = !matches!(self.comparison, Comparison::AtLeast | Comparison::Above);
+        match self.metric {
+            Metric::ErrorRate => !is_ceiling || self.bound > share,
+            Metric::Errors => true,
+            Metric::Latency(_) | Metric::Throughput => false,
+        }
+    }
+
     pub fn is_on_throughput(&self) -> bool {
         self.metric == Metric::Throughput
     }
 
     pub fn measure(&self, figures: &Figures) -> Option<f64> {
         match self.metric {
-            Metric::Latency(percent) => figures.latency_histogram.percentile(percent),
+            Metric::Latency(percent) => figures.latency(percent),
             Metric::ErrorRate => figures.error_rate(),
             Metric::Errors => (figures.requests > 0).then_some(figures.errors as f64),
             Metric::Throughput => Some(figures.throughput_rps),
@@ -78,6 +88,17 @@ impl Threshold {
         })
     }
 
+    /// How many times worse than the bound the figure is.
+    pub fn missed_by(&self, figures: &Figures) -> Option<f64> {
+        let scaled = |value: f64| match self.metric {
+            Metric::ErrorRate => odds(value),
+            Metric::Errors => value.max(1.0),
+            Metric::Latency(_) | Metric::Throughput => value.max(1e-3),
+        };
+        let ratio = scaled(self.measure(figures)?) / scaled(self.bound);
+        Some(ratio.max(1.0 / ratio))
+    }
+
     /// A value of this threshold's figure, with its unit.
     pub fn shown(&self, measured: Option<f64>) -> String {
         match (self.metric, measured) {
@@ -88,6 +109,12 @@ impl Threshold {
             (Metric::Throughput, Some(rate)) => tables::rate(rate),
         }
     }
+}
+
+/// Failures for each success. Unlike a share, this goes on growing between 60% and 99%.
+pub(super) fn odds(share: f64) -> f64 {
+    let share = share.clamp(1e-4, 1.0 - 1e-4);
+    share / (1.0 - share)
 }
 
 impl FromStr for Threshold {
