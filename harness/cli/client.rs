@@ -113,8 +113,12 @@ pub async fn execute(args: ClientArgs, settings: Settings) -> Result<ExitCode, S
     }
     let (flags, command) = settings.typed_words(NOT_RERUN);
     let before = ["mcp-conform", "client"].map(str::to_owned).into_iter().chain(flags).collect();
-    let presentation =
-        Presentation { target: description, secrets: &secrets, rerun: (before, command), is_scripted: true };
+    let presentation = Presentation {
+        target: description,
+        secrets: &secrets,
+        rerun: (before, command),
+        is_scripted: args.output.evidence.show_values,
+    };
     let progress = args.listen.is_none().then(Progress::start);
     let show = |text: &str| match &progress {
         Some(progress) => progress.show(text),

@@ -35,9 +35,18 @@ pub struct OutputArgs {
     /// Print the report as JSON, and nothing else, on stdout
     #[arg(long, help_heading = "Output")]
     pub json: bool,
-    /// Write the report to DIR as JSON, JUnit XML, HTML, Markdown, SARIF and an SVG badge
+    /// Write the report to DIR as JSON, JUnit XML, HTML, Markdown, SARIF and an SVG badge, in place of an earlier one
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub evidence: EvidenceArgs,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct EvidenceArgs {
+    /// Show the data around a fault, and not only its types; secrets stay masked
+    #[arg(long, help_heading = "Output")]
+    pub show_values: bool,
 }
 
 #[derive(Args, Clone, Debug, Default)]
@@ -240,7 +249,7 @@ mod tests {
     #[test]
     fn an_out_that_cannot_be_written_is_noticed_first() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let args = OutputArgs { out: Some(file.path().to_owned()), json: false };
+        let args = OutputArgs { out: Some(file.path().to_owned()), ..OutputArgs::default() };
         assert!(
             Output::prepare(&args, &GateArgs::default()).err().unwrap().contains("is a file, not a folder")
         );

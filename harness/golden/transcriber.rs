@@ -10,7 +10,10 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::volatile;
-use crate::{case::template::operator_name, redact::Secrets};
+use crate::{
+    case::template::operator_name,
+    redact::{Secrets, is_secret_member},
+};
 
 const MAX_ORIGINS: usize = 4_096;
 const MAX_HANDLE_BYTES: usize = 16 << 10;
@@ -19,20 +22,9 @@ const MIN_HANDLE_BYTES: usize = 8;
 /// Longer text, such as an image, is expected by its digest.
 const MAX_TEXT_BYTES: usize = 64 << 10;
 
-const SECRET_NAME: &str = "(?:passw(?:or)?d|passphrase|secret|authorization|credentials?|(?:api|access|private|secret)[_-]?key|(?:api|access|auth|bearer|id|refresh|session)[_-]?token)";
-static SECRET_MEMBER: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?i){SECRET_NAME}$|^token$")));
-static SECRET_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    let shapes = "sk[-_][A-Za-z0-9_-]{20,}|(?:gh[pousr]_|github_pat_|glpat-|xox[bp]-)[A-Za-z0-9_-]{20,}|AKIA[A-Z0-9]{16}|eyJ[A-Za-z0-9_-]+\\.eyJ[A-Za-z0-9_-]+\\.[A-Za-z0-9_-]+";
-    regex(&format!(
-        r#"(?-u:\b)(?<token>{shapes})|"(?<name>[A-Za-z0-9_-]*(?i-u:{SECRET_NAME}))"\s*:\s*"(?<value>[^"\\]+)""#
-    ))
+static HANDLE_MEMBER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("(?i)cursor$|^(?:requestState|taskId)$|page_?token$").expect("a valid pattern")
 });
-static HANDLE_MEMBER: LazyLock<Regex> =
-    LazyLock::new(|| regex("(?i)cursor$|^(?:requestState|taskId)$|page_?token$"));
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
-}
 
 /// Remembers where volatile values came from, so it must see a conversation's messages in order.
 pub struct Transcriber {
@@ -58,26 +50,13 @@ impl Transcriber {
     pub fn learn_secrets(&mut self, value: &Value) {
         each_text(value, &mut Vec::new(), &mut |path, text| {
             let key = path.last().map_or("", String::as_str);
-            if SECRET_MEMBER.is_match(key) {
-                self.add_secret(key, text);
+            if is_secret_member(key, text) {
+                self.has_missed_secret |= !self.secrets.learn(key, text);
             }
-            self.learn_secrets_in(text);
+            if !HANDLE_MEMBER.is_match(key) {
+                self.has_missed_secret |= !self.secrets.learn_from(text.as_bytes());
+            }
         });
-    }
-
-    fn learn_secrets_in(&mut self, text: &str) {
-        for found in SECRET_IN_TEXT.captures_iter(text) {
-            let name = found.name("name").map_or("token", |name| name.as_str());
-            self.add_secret(name, found.name("value").unwrap_or(found.get_match()).as_str());
-        }
-    }
-
-    fn add_secret(&mut self, name: &str, value: &str) {
-        if value.len() <= MAX_HANDLE_BYTES && self.secrets.has_room() {
-            self.secrets.add(name, value);
-        } else {
-            self.has_missed_secret |= self.secrets.find(value.as_bytes()).is_empty();
-        }
     }
 
     /// Notes what later requests may quote from `result`, which answers the step called `name`.
@@ -89,7 +68,7 @@ impl Transcriber {
         }
         each_text(result, &mut Vec::new(), &mut |path, text| {
             let key = path.last().map_or("", String::as_str);
-            let is_named = HANDLE_MEMBER.is_match(key) || SECRET_MEMBER.is_match(key);
+            let is_named = HANDLE_MEMBER.is_match(key) || is_secret_member(key, text);
             let is_first_sight = self.origins.get(text).is_some_and(|origin| {
                 origin.as_ref().is_some_and(|origin| origin.starts_with(&format!("{name}.uuids")))
             });
@@ -130,7 +109,11 @@ impl Transcriber {
             Value::String(text) => self.secrets.mask(text).into(),
             Value::Array(items) => items.iter().map(|item| self.masked(item)).collect(),
             Value::Object(members) => {
-                members.iter().map(|(key, member)| (self.secrets.mask(key), self.masked(member))).collect()
+                let masked = |key: &str, member: &Value| {
+                    let name = member.as_str().and_then(|text| self.secrets.variable_for(key, text));
+                    name.map_or_else(|| self.masked(member), |name| format!("${name}").into())
+                };
+                members.iter().map(|(key, member)| (self.secrets.mask(key), masked(key, member))).collect()
             }
             scalar => scalar.clone(),
         }
@@ -138,7 +121,7 @@ impl Transcriber {
 
     /// The operand of a `raw` step that sends `bytes`.
     pub fn raw(&mut self, bytes: &[u8]) -> Value {
-        self.learn_secrets_in(&String::from_utf8_lossy(bytes));
+        self.has_missed_secret |= !self.secrets.learn_from(bytes);
         let mut parts = Vec::new();
         for chunk in bytes.utf8_chunks() {
             parts.extend(
@@ -164,6 +147,9 @@ impl Transcriber {
             origin(text).filter(|_| text.len() >= MIN_HANDLE_BYTES || HANDLE_MEMBER.is_match(key))
         {
             return format!("${{{variable}}}").into();
+        }
+        if let Some(name) = self.secrets.variable_for(key, text) {
+            return format!("${{env.{name}}}").into();
         }
         let mut variables = self.secrets_in(text);
         if variables.is_empty() {
@@ -212,8 +198,8 @@ impl Transcriber {
 
     fn text_pattern(&self, key: &str, text: &str) -> Value {
         let secrets = self.secrets.find(text.as_bytes());
-        if HANDLE_MEMBER.is_match(key) || secrets.first().is_some_and(|(range, _)| range.len() == text.len())
-        {
+        let is_all_secret = secrets.first().is_some_and(|(range, _)| range.len() == text.len());
+        if HANDLE_MEMBER.is_match(key) || is_all_secret || is_secret_member(key, text) {
             return "<string>".into();
         } else if secrets.is_empty() && text.len() > MAX_TEXT_BYTES {
             return json!({"<digest>": volatile::digest(text)});
@@ -234,7 +220,7 @@ fn has_operator_key(members: &Map<String, Value>) -> bool {
 }
 
 /// `text` with a variable in place of each range, and the rest escaped.
-fn spliced(text: &str, variables: Vec<(Range<usize>, String)>) -> Value {
+pub(super) fn spliced(text: &str, variables: Vec<(Range<usize>, String)>) -> Value {
     let is_plain = |text: &str| !text.contains("${") && operator_name(text).is_none();
     let literal = |text: &str| if is_plain(text) { text.into() } else { json!({"<literal>": text}) };
     if variables.is_empty() {

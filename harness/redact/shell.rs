@@ -1,6 +1,6 @@
 //! Command lines that are safe to show and to paste into a POSIX shell.
 
-use super::{Secrets, text::is_hidden};
+use super::{Secrets, names::is_secret_setting, text::is_hidden};
 
 impl Secrets {
     /// `words` as one line, in which each secret is a `"$NAME"` for the shell to expand.
@@ -11,6 +11,10 @@ impl Secrets {
     fn shell_word(&self, word: &str) -> String {
         if word.is_empty() {
             return "''".to_owned();
+        }
+        // A short secret is known by its place, and here it is a word of its own.
+        if let Some(name) = self.name_of(word).filter(|name| is_secret_setting(name)) {
+            return format!("\"${name}\"");
         }
         let (mut quoted, mut copied) = (String::new(), 0);
         for (range, name) in self.find(word.as_bytes()) {

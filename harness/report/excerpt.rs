@@ -1,8 +1,6 @@
 //! Turns the bytes of a message into a line of evidence.
 
-use std::{collections::HashMap, ops::Range};
-
-use serde_json::value::RawValue;
+use std::ops::Range;
 
 use super::model::Line;
 use crate::{redact::Secrets, spec::Role};
@@ -12,15 +10,15 @@ const MAX_BYTES: usize = 600;
 const LEAD_BYTES: usize = 200;
 
 impl Line {
-    /// `bytes` without secrets, clipped around the JSON member at the path `member`, which is marked.
+    /// `bytes` without secrets, clipped around the part at `mark`.
     pub fn of_bytes(
         from: Option<Role>,
         bytes: &[u8],
         offending: bool,
-        member: &[String],
+        mark: Option<Range<usize>>,
         secrets: &Secrets,
     ) -> Self {
-        let (bytes, mark) = secrets.mask_marked(bytes, locate(bytes, member));
+        let (bytes, mark) = secrets.mask_marked(bytes, mark);
         let Range { start, end } = window(&bytes, mark.as_ref());
         let mut text = if start > 0 { format!("[{start} bytes left out]…") } else { String::new() };
         let mut append = |range: Range<usize>| {
@@ -34,31 +32,6 @@ impl Line {
             text += &format!("…[{} bytes left out]", bytes.len() - end);
         }
         Self { from, text, offending, mark: shown }
-    }
-}
-
-/// The member at `path` with its name, or the nearest one above it that exists.
-fn locate(bytes: &[u8], path: &[String]) -> Option<Range<usize>> {
-    if path.is_empty() {
-        return None;
-    }
-    let mut value: &RawValue = serde_json::from_slice(bytes).ok()?;
-    let mut has_name = false;
-    for step in path {
-        let Some(inner) = child(value, step) else { break };
-        (has_name, value) = (value.get().starts_with('{'), inner);
-    }
-    let start = value.get().as_ptr().addr() - bytes.as_ptr().addr();
-    // Looking back from the value, the second quote that is not escaped opens the name.
-    let quotes = (1..start).rev().filter(|&at| bytes[at] == b'"');
-    let name_start = quotes.skip(1).find(|&at| bytes[at - 1] != b'\\').filter(|_| has_name);
-    Some(name_start.unwrap_or(start)..start + value.get().len())
-}
-
-fn child<'a>(parent: &'a RawValue, step: &str) -> Option<&'a RawValue> {
-    match serde_json::from_str::<Vec<&RawValue>>(parent.get()) {
-        Ok(items) => items.get(step.parse::<usize>().ok()?).copied(),
-        Err(_) => serde_json::from_str::<HashMap<String, &RawValue>>(parent.get()).ok()?.remove(step),
     }
 }
 

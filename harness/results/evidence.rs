@@ -1,51 +1,96 @@
 //! The part of a conversation that a finding shows.
 
+use serde_json::Value;
+
 use super::Presentation;
 use crate::{
     judge::{Entry, Event, Violation},
-    report::model::{Evidence, Line},
-    spec::{keys, wire::Headers},
+    redact::{Secrets, hide_values, is_secret_member, locate},
+    report::model::{Evidence, Kind, Line},
+    spec::{Role, keys, shapes::show, wire::Headers},
 };
 
 const MAX_EVIDENCE_ENTRIES: usize = 12;
 const MAX_STDERR_BYTES: usize = 2_000;
 
-pub fn evidence(violation: &Violation, stderr: &str, presentation: &Presentation) -> Evidence {
+/// A violation's message and evidence, without secrets and, unless asked for, without the user's data.
+pub fn describe(
+    violation: &Violation,
+    stderr: &str,
+    kind: Kind,
+    presentation: &Presentation,
+) -> (String, Evidence) {
     let entries = &violation.entries[violation.entries.len().saturating_sub(MAX_EVIDENCE_ENTRIES)..];
+    // A secret that has its name beside it in one place may come bare in another.
+    let frames = entries.iter().filter_map(|entry| Some(&entry.event.frame()?.bytes[..]));
+    let secrets = presentation.secrets.with_those_in(frames.chain([stderr.as_bytes()]));
+    let own_side = match kind {
+        Kind::Run | Kind::Fuzz | Kind::Bench => Some(Role::Client),
+        Kind::Client => Some(Role::Server),
+        Kind::Record => None,
+    };
     let conversation = entries.iter().enumerate().map(|(index, entry)| {
-        let is_last = index + 1 == entries.len();
-        line(entry, is_last, if is_last { &violation.member } else { &[] }, presentation)
+        let member = (index + 1 == entries.len()).then_some(&violation.member[..]);
+        let shows_values = presentation.is_scripted || Some(entry.event.actor()) == own_side;
+        line(entry, member, shows_values, &secrets)
     });
     // Masked before it is cut, so that no half of a secret is left.
-    let stderr = presentation.secrets.mask(stderr);
+    let stderr = secrets.mask(stderr);
     let start = stderr.ceil_char_boundary(stderr.len().saturating_sub(MAX_STDERR_BYTES));
-    Evidence { conversation: conversation.collect(), stderr: stderr[start..].to_owned() }
+    let evidence = Evidence { conversation: conversation.collect(), stderr: stderr[start..].to_owned() };
+    (message(violation, &secrets), evidence)
 }
 
-fn line(entry: &Entry, is_offending: bool, member: &[String], presentation: &Presentation) -> Line {
-    let secrets = presentation.secrets;
-    let actor = Some(entry.event.actor());
+/// A message may quote the faulty value, which can be too short to be recognised away from its name.
+fn message(violation: &Violation, secrets: &Secrets) -> String {
+    let json = violation.entries.last().and_then(|entry| entry.event.frame()?.json.as_ref().ok());
+    let faulty = violation.member.iter().fold(json, |value, step| match value? {
+        Value::Array(items) => items.get(step.parse::<usize>().ok()?),
+        other => other.get(step),
+    });
+    let mut message = violation.message.clone();
+    if let (Some(name), Some(value @ (Value::String(_) | Value::Number(_)))) =
+        (violation.member.last(), faulty)
+    {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        if is_secret_member(name, &text) {
+            message = message
+                .replace(&show(value), &format!("${}", secrets.name_of(&text).unwrap_or("SECRET".into())));
+        }
+    }
+    secrets.mask(&message)
+}
+
+/// `member` is given for the offending entry: the path of the fault within it, which may be empty.
+fn line(entry: &Entry, member: Option<&[String]>, shows_values: bool, secrets: &Secrets) -> Line {
+    let (actor, is_offending) = (Some(entry.event.actor()), member.is_some());
+    let telling = |headers| telling(headers, shows_values);
     let (from, text) = match &*entry.event {
         Event::Frame { frame, .. } => {
-            let result = frame.json.as_ref().ok().and_then(|message| message.get("result"));
-            // Even a read-only tool may return secrets, so a result that is not at fault is left out.
-            if is_offending
-                || presentation.is_scripted
-                || result.is_none_or(|result| {
-                    ["content", "contents", "structuredContent"].iter().all(|held| result.get(held).is_none())
-                })
-            {
-                return Line::of_bytes(actor, &frame.bytes, is_offending, member, secrets);
+            let mark = locate(&frame.bytes, member.unwrap_or_default());
+            if shows_values {
+                return Line::of_bytes(actor, &frame.bytes, is_offending, mark, secrets);
             }
-            (actor, format!("(a result of {} bytes, left out)", frame.bytes.len()))
+            let result = frame.json.as_ref().map_or(&Value::Null, |message| &message["result"]);
+            let is_failure = result["isError"] == true && result.get("structuredContent").is_none();
+            let (bytes, mark) = hide_values(&frame.bytes, mark, is_failure);
+            let mut line = Line::of_bytes(actor, &bytes, is_offending, mark, secrets);
+            if is_offending && bytes != frame.bytes {
+                line.text += " (--show-values shows the data)";
+            }
+            return line;
         }
         Event::HttpRequest { method, headers, .. } => (actor, format!("{method}{}", telling(headers))),
         Event::HttpResponse { status, headers, .. } => (actor, format!("HTTP {status}{}", telling(headers))),
         Event::Sse { event, .. } => {
+            let data = |data: &[u8]| {
+                let shown = if shows_values { data.to_vec() } else { hide_values(data, None, false).0 };
+                String::from_utf8_lossy(&shown).into_owned()
+            };
             let fields = [
                 ("event", event.name.clone()),
                 ("id", event.id.clone()),
-                ("data", event.data.as_ref().map(|data| String::from_utf8_lossy(data).into_owned())),
+                ("data", event.data.as_deref().map(data)),
             ];
             let fields: Vec<String> =
                 fields.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}", value?))).collect();
@@ -57,11 +102,11 @@ fn line(entry: &Entry, is_offending: bool, member: &[String], presentation: &Pre
         Event::Closed { reason } => (None, reason.clone()),
         Event::Settled { .. } => (None, "no response with the request's own id came".to_owned()),
     };
-    Line::of_bytes(from, text.as_bytes(), is_offending, &[], secrets)
+    Line::of_bytes(from, text.as_bytes(), is_offending, None, secrets)
 }
 
 /// The headers that MCP has rules for. Others, cookies among them, stay out of reports.
-fn telling(headers: &Headers) -> String {
+fn telling(headers: &Headers, shows_values: bool) -> String {
     let is_telling = |name: &str| {
         name.starts_with("mcp-")
             || matches!(
@@ -85,6 +130,9 @@ fn telling(headers: &Headers) -> String {
                     _ if value.is_empty() => format!(" | no {name}"),
                     _ => format!(" | {name}: …"),
                 };
+            }
+            if !shows_values && name.to_ascii_lowercase().starts_with("mcp-param-") {
+                return format!(" | {name}: …");
             }
             // A session id is as good as a credential while its session lasts.
             let kept = if name.eq_ignore_ascii_case(keys::SESSION_HEADER) { 8 } else { usize::MAX };

@@ -6,7 +6,7 @@ use std::{
     collections::{BTreeSet, HashMap},
 };
 
-use super::{Occurrence, Presentation, evidence::evidence, prints, rerun};
+use super::{Occurrence, Presentation, evidence, prints, rerun};
 use crate::{
     case::OPENING_CASE,
     judge::Violation,
@@ -40,13 +40,14 @@ pub fn finding(occurrences: &[&Occurrence], kind: Kind, presentation: &Presentat
     let first = occurrences[0];
     let violation = &first.violation;
     let revisions: BTreeSet<_> = occurrences.iter().map(|seen| seen.violation.revision).collect();
+    let (message, evidence) = evidence::describe(violation, &first.stderr, kind, presentation);
     let mut finding = Finding {
         level: violation.level,
         revisions: revisions.into_iter().collect(),
         case: first.case.clone(),
-        message: violation.message.clone(),
+        message,
         count: occurrences.iter().map(|seen| seen.violation.count).sum(),
-        evidence: evidence(violation, &first.stderr, presentation),
+        evidence,
         rerun: rerun::command(first, kind, presentation),
         is_general: occurrences.iter().any(|seen| seen.violation.is_general),
         ..Finding::new(

@@ -1,12 +1,15 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use crate::{redact::Secrets, report::model::Line};
+use crate::{
+    redact::{Secrets, locate},
+    report::model::Line,
+};
 
 fn line(bytes: impl AsRef<[u8]>, path: &[&str]) -> Line {
     let mut secrets = Secrets::default();
     secrets.add("X_KEY", "123456789012");
     let path: Vec<_> = path.iter().map(|step| step.to_string()).collect();
-    Line::of_bytes(None, bytes.as_ref(), true, &path, &secrets)
+    Line::of_bytes(None, bytes.as_ref(), true, locate(bytes.as_ref(), &path), &secrets)
 }
 
 #[test]

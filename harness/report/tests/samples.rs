@@ -1,7 +1,7 @@
 //! Reports for tests.
 
 use crate::{
-    redact::Secrets,
+    redact::{Secrets, locate},
     report::{baseline::Baseline, gate, model::*},
     spec::{Level, Revision, Role, Transport},
 };
@@ -69,7 +69,13 @@ pub fn clean() -> Report {
 pub fn with(faults: &[(&str, &str)]) -> Report {
     let mut report = clean();
     let line = |from, text: &str, member: &[String]| {
-        Line::of_bytes(Some(from), text.as_bytes(), !member.is_empty(), member, &Secrets::default())
+        Line::of_bytes(
+            Some(from),
+            text.as_bytes(),
+            !member.is_empty(),
+            locate(text.as_bytes(), member),
+            &Secrets::default(),
+        )
     };
     for &(requirement, subject) in faults {
         let request =
