@@ -7,13 +7,12 @@ use std::{
 
 use clap::{Args, Subcommand};
 
-use super::output::{BAD_USAGE, OutputArgs, exit_code, gate_level, print, print_error};
+use super::output::{BAD_USAGE, exit_code, gate_level, print, print_error};
 use crate::{
     report::{
         bench::{self, Threshold},
         diff::Diff,
         document::Document,
-        files,
         matrix::Matrix,
         render::{self, Format, html, markdown, terminal},
     },
@@ -68,8 +67,12 @@ struct MergeArgs {
     /// A bound for the sum, beside those that the shards were run with
     #[arg(long, value_name = "BOUND", value_delimiter = ',')]
     threshold: Vec<Threshold>,
-    #[command(flatten)]
-    output: OutputArgs,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Write every format to DIR
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
 }
 
 #[derive(Args, Debug)]
@@ -118,8 +121,7 @@ fn compare(paths: &[PathBuf], format: Option<Format>, out: Option<&Path>) -> Res
         }
     };
     if let Some(folder) = out {
-        files::write(&folder.join("matrix.md"), &markdown::render_matrix(&matrix))?;
-        files::write(&folder.join("matrix.html"), &html::render_matrix(&matrix))?;
+        render::write_matrix(&matrix, folder)?;
     }
     print(&text)
 }
@@ -140,7 +142,9 @@ fn merge(args: &MergeArgs) -> Result<u8, String> {
         );
     }
     let document = Document::from(bench::merge::merge(&reports, &args.threshold)?);
-    args.output.out.iter().try_for_each(|folder| render::write_folder(&document, folder, None))?;
-    print(&if args.output.json { Format::Json } else { Format::Text }.render(&document))?;
+    if let Some(folder) = &args.out {
+        render::write_folder(&document, folder, None)?;
+    }
+    print(&if args.json { Format::Json } else { Format::Text }.render(&document))?;
     Ok(exit_code(document.verdict()))
 }

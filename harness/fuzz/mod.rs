@@ -18,11 +18,8 @@ use tokio::time::Instant;
 
 use crate::{
     case::Survey,
-    discover, engine,
-    report::{
-        files,
-        model::{Finding, Kind, Problem, Report, Target, ToolUse},
-    },
+    discover, engine, golden,
+    report::model::{Finding, Kind, Problem, Report, Target, ToolUse},
     results::{Occurrence, Presentation},
     transport::Endpoint,
 };
@@ -165,12 +162,10 @@ fn save(
 
     let Failure { plan, .. } = &cause.smallest;
     let title = format!("The server copes with {}", finding.subject);
-    let origin = format!("# Found by `mcp-conform fuzz --seed {}`: {}\n", options.seed, finding.requirement);
-    let path = folder.join(&finding.case).with_extension("yaml");
-    files::write(
-        &path,
-        &presentation.secrets.mask(&(origin + &plan.to_yaml(&title, &cause.survey, Pace::Careful))),
-    )?;
+    let origin = format!("Found by `mcp-conform fuzz --seed {}`: {}", options.seed, finding.requirement);
+    let case = plan.to_yaml(&title, &cause.survey, Pace::Careful);
+    let path = golden::save(folder, &finding.case, &origin, &case, presentation.secrets)?;
+    finding.case = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let path = path.display().to_string();
     finding.rerun = command("run", &["--cases", &path, "--case", &finding.case]);
     finding.case_file = Some(path);

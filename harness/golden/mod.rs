@@ -3,6 +3,7 @@
 mod bless;
 pub mod difference;
 mod patch;
+mod saved;
 #[cfg(test)]
 pub mod tests;
 mod transcriber;
@@ -11,4 +12,5 @@ pub mod yaml;
 
 pub use bless::{Answer, Golden, bless_all, prepare};
 pub use difference::Comparison;
+pub use saved::save;
 pub use transcriber::Transcriber;

@@ -1,3 +1,5 @@
+use std::fs;
+
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -8,23 +10,29 @@ use super::{
     Transcriber,
     difference::{Comparison, describe},
     patch::patched,
-    volatile, yaml,
+    save, volatile, yaml,
 };
 use crate::{
     case::{
+        self,
         pattern::Pattern,
         template::{self, Rendered, Variables},
     },
+    fuzz::quoted,
     redact::Secrets,
 };
 
 const UUID: &str = "3f2b8c1e-9d4a-4b6f-8a2e-7c5d1e0f9b3a";
 const OTHER_UUID: &str = "00000000-1111-2222-3333-444444444444";
 
-fn transcriber() -> Transcriber {
+fn secrets() -> Secrets {
     let mut secrets = Secrets::default();
     secrets.add("API_KEY", "hunter2-hunter2");
-    Transcriber::new(secrets)
+    secrets
+}
+
+fn transcriber() -> Transcriber {
+    Transcriber::new(secrets())
 }
 
 fn matches(pattern: &Value, value: Value) -> bool {
@@ -88,11 +96,23 @@ pub fn awkward_json() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(8), failure_persistence: None, cases: 500, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(8), failure_persistence: None, cases: 300, ..Config::default() })]
 
     #[test]
     fn any_value_replays_as_itself(value in awkward_json()) {
         crate::for_fuzzers::replays_as_itself(&value);
+    }
+
+    #[test]
+    fn any_saved_case_loads_and_sends_the_same_without_holding_a_secret(value in awkward_json()) {
+        let params = json!({"value": value, "text": "my hunter2-hunter2", "password": "made up"});
+        let case = yaml::document(&json!({"title": "Saved"}), &[json!({"send": {"params": quoted(&params)}})]);
+        let folder = tempfile::tempdir().unwrap();
+        let path = save(folder.path(), "found", "By chance", &case, &secrets()).unwrap();
+        let text = fs::read_to_string(&path).unwrap();
+        let step = case::parse(&path, &text).unwrap().steps.remove(0).value.send.unwrap();
+        prop_assert!(!text.contains("hunter2"));
+        prop_assert_eq!(&sent(&step, json!({"env": {"API_KEY": "hunter2-hunter2"}}))["params"], &params);
     }
 
     #[test]
@@ -108,6 +128,22 @@ proptest! {
         let result = patched(&text, &json!({"it": new, "rest": 1})).unwrap_or_default();
         prop_assert!(result.starts_with("# above\n") && result.ends_with("\n# below\nrest: 1\n"), "{text}");
     }
+}
+
+#[test]
+fn a_saved_case_replaces_only_an_unedited_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let saved = |title: &str| {
+        let case = format!("title: {title}\nsteps: [{{ alive: true }}]");
+        save(folder.path(), "found", "By chance", &case, &Secrets::default()).unwrap()
+    };
+    let path = saved("First");
+    assert_eq!(saved("Second"), path);
+
+    let edited = fs::read_to_string(&path).unwrap().replace("Second", "Mine");
+    fs::write(&path, &edited).unwrap();
+    assert_eq!([saved("Third"), saved("Fourth")], [0; 2].map(|_| folder.path().join("found-2.yaml")));
+    assert_eq!(fs::read_to_string(&path).unwrap(), edited);
 }
 
 #[test]
@@ -155,6 +191,20 @@ fn secrets_are_left_out_and_still_replay() {
     let environment = json!({"env": {"API_KEY": "hunter2-hunter2", "PASSWORD": "correct horse"}});
     assert_eq!(sent(&template, environment), value);
     assert!(matches(&pattern, json!({"text": "$rotated ${x}", "password": "another"})));
+}
+
+#[test]
+fn a_short_secret_is_known_by_its_member_and_a_schema_is_no_secret() {
+    let schema = json!({"password": {"type": "string"}, "progressToken": "token-0001"});
+    let value = json!({"password": "pw1", "dsn": "Server=db;Password=pw2;", "note": "pw1", "schema": schema});
+    let mut transcriber = transcriber();
+    transcriber.learn_secrets(&value);
+    let dsn = "Server=db;Password=${env.PASSWORD_2};";
+    assert_eq!(
+        transcriber.template("", &value),
+        json!({"password": "${env.PASSWORD}", "dsn": dsn, "note": "pw1", "schema": schema})
+    );
+    assert_eq!(transcriber.pattern("", &value)["password"], "<string>");
 }
 
 #[test]

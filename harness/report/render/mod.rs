@@ -2,6 +2,7 @@
 
 pub mod annotations;
 mod badge;
+mod folder;
 pub mod html;
 mod junit;
 pub mod markdown;
@@ -10,11 +11,10 @@ mod sarif;
 mod template;
 pub mod terminal;
 
-use std::path::Path;
-
+pub use folder::{FILES, check_folder, write_folder, write_matrix};
 use serde::Serialize;
 
-use super::{document::Document, files};
+use super::document::Document;
 use crate::redact::text::is_hidden;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -28,16 +28,6 @@ pub enum Format {
     Badge,
 }
 
-/// What `--out` writes.
-pub const FILES: [(Format, &str); 6] = [
-    (Format::Json, "report.json"),
-    (Format::Junit, "junit.xml"),
-    (Format::Html, "report.html"),
-    (Format::Markdown, "report.md"),
-    (Format::Sarif, "report.sarif"),
-    (Format::Badge, "badge.svg"),
-];
-
 impl Format {
     pub fn render(self, document: &Document) -> String {
         match self {
@@ -50,20 +40,6 @@ impl Format {
             Self::Badge => badge::render(document),
         }
     }
-}
-
-pub fn check_folder(folder: &Path) -> Result<(), String> {
-    FILES.iter().try_for_each(|(_, name)| files::check_writable(&folder.join(name)))
-}
-
-/// Writes every format, except over the `source` that the document was read from: that may hold
-/// members which this release does not know.
-pub fn write_folder(document: &Document, folder: &Path, source: Option<&Path>) -> Result<(), String> {
-    let source = source.and_then(|source| source.canonicalize().ok());
-    FILES.iter().try_for_each(|(format, name)| match folder.join(name) {
-        path if source.is_some() && path.canonicalize().ok() == source => Ok(()),
-        path => files::write(&path, &format.render(document)),
-    })
 }
 
 /// Indented JSON that is also safe in a terminal and a CI log. The values are unchanged.
