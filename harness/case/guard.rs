@@ -25,6 +25,13 @@ pub struct ProbeTokens {
     pub narrow: Option<String>,
     pub stepped_up: Option<String>,
     pub broad: Option<String>,
+    /// The user's own token may be put in a URL, where logs keep it.
+    pub may_go_in_url: bool,
+}
+
+impl ProbeTokens {
+    /// The case that does so. It takes its full name to ask for it; a glob that matches is not enough.
+    pub const URL_CASE: &str = "auth/token-in-query";
 }
 
 /// A request without its envelope.

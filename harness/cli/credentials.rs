@@ -5,13 +5,13 @@ use std::time::Duration;
 use clap::Args;
 use url::Url;
 
-use super::{settings::Settings, target::Target};
+use super::settings::Settings;
 use crate::{
     auth::{self, ClientSettings},
     case::ProbeTokens,
     config::host::OAuthClient,
     redact::Secrets,
-    transport::{Endpoint, Remote, Web},
+    transport::{Remote, Web},
 };
 
 const HEADING: &str = "Authorization";
@@ -117,16 +117,8 @@ impl CredentialArgs {
             .for_each(|secret| secrets.add("MCP_CONFORM_CLIENT_SECRET", secret));
     }
 
-    /// One server's credentials must not reach the others of a config file.
-    pub fn check_single(&self, targets: &[Target]) -> Result<(), String> {
-        let count =
-            targets.iter().filter(|target| matches!(target.endpoint, Ok(Endpoint::Remote(_)))).count();
-        match filled(&self.token).or(filled(&self.client_secret)) {
-            Some(_) if count > 1 => Err(format!(
-                "a token or client secret is for one server, and the config file has {count} with a URL; name one with --server"
-            )),
-            _ => Ok(()),
-        }
+    pub fn has_secret(&self) -> bool {
+        filled(&self.token).or(filled(&self.client_secret)).is_some()
     }
 
     /// The flags, on top of what a host's config file says.
@@ -186,7 +178,8 @@ impl ProbeTokenArgs {
         ]
     }
 
-    pub fn tokens(&self) -> Result<ProbeTokens, String> {
+    /// `cases` are the values of `--case`.
+    pub fn tokens(&self, cases: &[String]) -> Result<ProbeTokens, String> {
         let [expired, foreign, narrow, stepped_up, broad] =
             self.by_kind().map(|(kind, pasted)| bare_token(&format!("--{kind}-token"), pasted));
         Ok(ProbeTokens {
@@ -195,6 +188,7 @@ impl ProbeTokenArgs {
             narrow: narrow?,
             stepped_up: stepped_up?,
             broad: broad?,
+            may_go_in_url: cases.iter().any(|case| case == ProbeTokens::URL_CASE),
         })
     }
 

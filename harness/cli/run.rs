@@ -87,6 +87,10 @@ pub async fn execute(args: RunArgs, settings: Settings) -> Result<ExitCode, Stri
             "the tokens that test the protection are for one server; name it with --server".to_owned()
         );
     }
+    let users = cases.iter().filter(|case| case.is_users() && options.selection.includes(case));
+    if let Some(name) = users.flat_map(|case| case.environment()).next() {
+        args.target.check_one_server(&format!("the variable {name}, which a case sends,"), &settings)?;
+    }
     let mode = Mode {
         kind: Kind::Run,
         target: &args.target,
@@ -124,7 +128,7 @@ impl RunArgs {
             calls: self.target.call_tools,
             allowed_tools: target::globs("--allow-tool", &allowed)?,
             tool_arguments: Arc::new(settings.tool_arguments.clone()),
-            probe_tokens: self.probe_tokens.tokens()?,
+            probe_tokens: self.probe_tokens.tokens(&self.case)?,
         })
     }
 }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     config::host::{self, Entry, HostServer, OAuthClient},
     peer::CallTools,
-    redact::Secrets,
+    redact::{self, Secrets},
     spec::{Transport, wire::Headers},
     transport::{Command, Endpoint, Limits, Remote},
 };
@@ -114,7 +114,7 @@ impl TargetArgs {
     /// The targets with their credentials, and every secret that naming them involved.
     pub fn resolve(&self, settings: &Settings) -> Result<(Vec<Target>, Secrets), String> {
         let (mut targets, mut secrets) = self.resolve_signed_out(settings)?;
-        self.credentials.check_single(&targets)?;
+        self.check_credentials(&targets, settings)?;
         for target in &mut targets {
             if let Ok(Endpoint::Remote(remote)) = &mut target.endpoint {
                 remote.login_command =
@@ -125,7 +125,40 @@ impl TargetArgs {
         Ok((targets, secrets))
     }
 
-    /// The same, without tokens.
+    /// Refuses to send `what`, which holds a secret, to several servers.
+    pub fn check_one_server(&self, what: &str, settings: &Settings) -> Result<(), String> {
+        let (targets, _) = self.resolve_signed_out(settings)?;
+        for_one_server(what, targets.iter().filter(|target| target.endpoint.is_ok()).count())
+    }
+
+    /// One server's credentials must not reach the others of a config file.
+    fn check_credentials(&self, targets: &[Target], settings: &Settings) -> Result<(), String> {
+        let endpoints = || targets.iter().filter_map(|target| target.endpoint.as_ref().ok());
+        let remote = endpoints().filter(|endpoint| matches!(endpoint, Endpoint::Remote(_))).count();
+        let started = endpoints().count() - remote;
+        if self.credentials.has_secret() {
+            for_one_server("a token or client secret", remote)?;
+        }
+        if !self.header.is_empty() {
+            for_one_server("a header (-H, or `headers` in the settings)", remote)?;
+        }
+        for (name, value) in self.env.iter().filter_map(|setting| setting.split_once('=')) {
+            if redact::is_credential(name, value) {
+                for_one_server(&format!("the value of --env {name}, which may be a secret,"), started)?;
+            }
+        }
+        for (tool, arguments) in &settings.tool_arguments {
+            if redact::holds_secret(&arguments.to_string()) {
+                for_one_server(
+                    &format!("the secret in the settings for the tool `{tool}`"),
+                    remote + started,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The same as `resolve`, without tokens.
     pub fn resolve_signed_out(&self, settings: &Settings) -> Result<(Vec<Target>, Secrets), String> {
         let mut secrets = Secrets::default();
         settings.substituted.iter().for_each(|(name, value)| secrets.add(name, value));
@@ -139,6 +172,9 @@ impl TargetArgs {
             }
             None => vec![self.of_flags(&mut secrets)?],
         };
+        for arguments in settings.tool_arguments.values() {
+            secrets.add_those_within(&arguments.to_string());
+        }
         Ok((targets, secrets))
     }
 
@@ -255,7 +291,8 @@ impl TargetArgs {
                     headers.set(name.trim(), value.trim());
                 }
                 for (name, value) in &headers.0 {
-                    secrets.add(&name.to_ascii_uppercase().replace('-', "_"), value);
+                    secrets.add_credential(name, value);
+                    secrets.learn_from(value.as_bytes());
                     if value.contains(['\r', '\n']) {
                         return Err(format!("the value of the header {name} has a line break"));
                     }
@@ -285,6 +322,15 @@ impl TargetArgs {
     }
 }
 
+fn for_one_server(what: &str, receivers: usize) -> Result<(), String> {
+    if receivers > 1 {
+        return Err(format!(
+            "{what} is for one server, and {receivers} in the config file would get it; name one with --server"
+        ));
+    }
+    Ok(())
+}
+
 /// `command` with the `NAME=VALUE` settings of `--env`. Its secrets are noted.
 pub fn with_env(mut command: Command, env: &[String], secrets: &mut Secrets) -> Result<Command, String> {
     for setting in env {
@@ -292,8 +338,9 @@ pub fn with_env(mut command: Command, env: &[String], secrets: &mut Secrets) -> 
             setting.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("--env takes NAME=VALUE")?;
         command.env.push((name.to_owned(), value.to_owned()));
     }
-    command.env.iter().for_each(|(name, value)| secrets.add(name, value));
-    secrets.add_arguments(&command.words());
+    secrets.add_command(&command.env, &command.words());
+    // They are for a server behind a URL, or another entry of a config file. An empty one counts as unset.
+    command.env.splice(..0, redact::own_credential_variables().map(|name| (name, String::new())));
     Ok(command)
 }
 

@@ -81,7 +81,11 @@ fn load_with(
     }
 
     let mut settings = read_layer(&mut reader, command, own, &Overrides::default())?;
-    let overrides = Overrides::of(&settings);
+    let mut overrides = Overrides::of(&settings);
+    let server = shared.iter().find(|(key, _)| key.get_ref() == "server");
+    if let Some(server) = server.and_then(|(_, item)| item.get_ref().as_str()) {
+        overrides.compare_server(server.as_ref());
+    }
     settings.splice(..0, read_layer(&mut reader, command, shared, &overrides)?);
     settings.extend(default_cwd(command, &settings, &folder));
     Ok(ProjectSettings {
@@ -150,6 +154,10 @@ impl ProjectSettings {
             }
         }
         overrides.names_target = self.target_ids.iter().any(|id| overrides.has(id));
+        let server = self.settings.iter().find(|setting| setting.name == "server");
+        if let Some(server) = server.and_then(|setting| setting.values.first()) {
+            overrides.compare_server(server);
+        }
 
         let (mut options, mut trailing) = (Vec::new(), Vec::new());
         for setting in self.settings.iter().filter(|setting| !overrides.replaces(setting)) {

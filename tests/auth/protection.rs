@@ -10,6 +10,7 @@ use crate::{
 const FAULTS: &str = include_str!("../../fixtures/reference/auth-faults.tsv");
 const QUIRKS: &str = include_str!("../../fixtures/reference/auth-quirks.tsv");
 const AUTH_RUN: [&str; 4] = ["run", "--json", "--case", "auth/*"];
+const TOKEN_IN_URL: [&str; 2] = ["--case", "auth/token-in-query"];
 
 fn rows(table: &str) -> impl Iterator<Item = Vec<&str>> {
     table.lines().skip(1).map(|row| row.split('\t').collect())
@@ -39,8 +40,8 @@ fn statuses(ended: &Ended, prefix: &str) -> BTreeSet<String> {
 #[test]
 fn each_fault_is_found_and_nothing_else() {
     let wrong = rows(FAULTS).filter_map(|row| {
-        let ended =
-            judge(&protected(&["--fault", row[0]]), &[&GOOD_TOKEN, &PROBE_TOKENS, &["--revision", row[3]]]);
+        let flags: [&[&str]; 4] = [&GOOD_TOKEN, &PROBE_TOKENS, &TOKEN_IN_URL, &["--revision", row[3]]];
+        let ended = judge(&protected(&["--fault", row[0]]), &flags);
         let findings = ended.findings();
         let is_right =
             matches!(&findings[..], [only] if only.ends_with(row[1]) && !only.starts_with("advice"));
@@ -50,8 +51,18 @@ fn each_fault_is_found_and_nothing_else() {
 }
 
 #[test]
+fn the_token_goes_into_a_url_only_when_that_case_is_named() {
+    let server = protected(&["--fault", "query-token-accepted"]);
+    let ended = judge(&server, &[&GOOD_TOKEN, &["--revision", "2026-07-28"]]);
+    let report = ended.json();
+    let case = report["cases"].as_array().unwrap().iter().find(|case| case["id"] == TOKEN_IN_URL[1]).unwrap();
+    assert_eq!((ended.findings(), text(&case["status"])), (vec![], "untested"));
+    assert!(text(&case["reason"]).contains("--case auth/token-in-query"));
+}
+
+#[test]
 fn a_lawful_guard_passes_every_rule_that_has_a_fault() {
-    let ended = judge(&protected(&[]), &[&GOOD_TOKEN, &PROBE_TOKENS, &["--revision", "all"]]);
+    let ended = judge(&protected(&[]), &[&GOOD_TOKEN, &PROBE_TOKENS, &TOKEN_IN_URL, &["--revision", "all"]]);
     assert_eq!((ended.code, ended.findings()), (0, vec![]));
     for row in rows(FAULTS) {
         assert_eq!(statuses(&ended, row[1]), ["pass".to_owned()].into(), "{}", row[1]);

@@ -83,6 +83,8 @@ fn pair_key(flag_name: &str, pair: &OsStr) -> Option<String> {
 pub(super) struct Overrides {
     values_by_id: HashMap<String, Vec<OsString>>,
     pub names_target: bool,
+    /// It picks another entry of the same config file than the layer beneath.
+    names_other_server: bool,
 }
 
 impl Overrides {
@@ -99,6 +101,11 @@ impl Overrides {
         self.values_by_id.insert(id.to_owned(), values);
     }
 
+    /// `lower` is the `server` of the layer beneath.
+    pub fn compare_server(&mut self, lower: &OsStr) {
+        self.names_other_server = self.has("server") && self.values_by_id["server"] != [lower];
+    }
+
     /// Whether the flag is given, rather than absent or switched off.
     pub fn has(&self, id: &str) -> bool {
         self.values_by_id.get(id).is_some_and(|values| !values.is_empty())
@@ -107,7 +114,8 @@ impl Overrides {
     /// Whether nothing is left of `setting`, whatever its values.
     pub fn replaces(&self, setting: &Setting) -> bool {
         let name = setting.name.as_str();
-        (self.names_target && (TARGETS.contains(&name) || TARGET_DETAILS.contains(&name)))
+        (self.names_target && TARGETS.contains(&name))
+            || ((self.names_target || self.names_other_server) && TARGET_DETAILS.contains(&name))
             || (self.values_by_id.contains_key(&setting.id) && pair_separator(name).is_none())
             || setting.conflicts.iter().any(|id| self.has(id))
     }

@@ -37,6 +37,8 @@ struct Target {
     url: Option<String>,
     #[arg(long)]
     demo: bool,
+    #[arg(long)]
+    server: Option<String>,
     #[arg(long = "header", short = 'H', value_parser = header)]
     headers: Vec<String>,
     #[arg(long)]
@@ -195,4 +197,12 @@ fn a_mistake_is_named_with_its_line() {
 #[test]
 fn damage_never_panics() {
     assert_survives_damage(FULL, |bytes| load_text(bytes, "bench").err());
+}
+
+#[test]
+fn another_server_does_not_get_the_headers_of_the_one_that_the_file_names() {
+    let file = "server = 'a'\nheaders = { X-Key = 'for-a' }\n[bench]\nserver = 'b'\n";
+    assert!(merged(file, "run --server a").contains("for-a"));
+    assert!(!merged(file, "run --server b").contains("for-a"));
+    assert!(!merged(file, "bench").contains("for-a"));
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     auth::{challenge::Challenge, discovery::Missing},
     case::{
-        Skip,
+        ProbeTokens, Skip,
         guard::{Call, Protection, Scheme},
         outcome::Stop,
         stage::Stage,
@@ -187,6 +187,13 @@ pub async fn token_in_query(stage: &mut Stage<'_>) -> Result<(), Stop> {
     let token = token.ok_or_else(|| {
         Skip::untested("it takes a good token; `mcp-conform login` or --token supplies one")
     })?;
+    if !stage.survey.guard.tokens.may_go_in_url {
+        let why = format!(
+            "it puts your token in a URL, which logs keep; --case {} permits that",
+            ProbeTokens::URL_CASE
+        );
+        return Err(Skip::untested(why).into());
+    }
     let reply = knock(stage, &protection, Credentials::InQuery(&token)).await?;
     let problem = "a request was served whose only token was `?access_token=` in the URL, which OAuth 2.1 tells servers to ignore";
     let problem = is_served(&reply).then(|| problem.to_owned());
