@@ -139,7 +139,12 @@ impl Player<'_, '_> {
         Pattern::compile(source, Some(&self.variables)).map_err(|cause| self.mistake(cause))?;
         let mut transcriber = Transcriber::new(case.golden.secrets.clone());
         transcriber.learn_secrets(message);
-        if case.golden.is_blessing {
+        let comparison =
+            Comparison { variables: &self.variables, transcriber: &transcriber, is_exact: case.script.exact };
+        let (_, differences) = comparison.revise(source, message);
+        let hand_written =
+            differences.iter().find(|difference| difference.is_hand_written(case.script.exact));
+        if case.golden.is_blessing && hand_written.is_none() {
             let used = template::variables_in(source).into_iter();
             let variables =
                 used.filter_map(|name| Some((name.clone(), self.variables.get(&name)?.clone()))).collect();
@@ -147,12 +152,15 @@ impl Player<'_, '_> {
             case.golden.note(index.unwrap_or_default(), Answer { message: message.clone(), variables });
             return self.capture(step, message, entries);
         }
-        let comparison =
-            Comparison { variables: &self.variables, transcriber: &transcriber, is_exact: case.script.exact };
-        let (_, differences) = comparison.revise(source, message);
-        let Some(first) = differences.first() else { return self.capture(step, message, entries) };
+        let Some(first) = hand_written.or(differences.first()) else {
+            return self.capture(step, message, entries);
+        };
+        let advice = match hand_written {
+            Some(_) => "--bless leaves a hand-written pattern alone",
+            None => "--bless takes the new answer",
+        };
         let problem = format!(
-            "`{subject}` differs in {} (- expected, + now; --bless takes the new answer)\n{}",
+            "`{subject}` differs in {} (- expected, + now; {advice})\n{}",
             counted(differences.len(), "place"),
             difference::describe(&differences)
         );

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{Transcriber, difference::Comparison, patch, yaml};
 use crate::{
     case::{self, Case, template::Variables},
-    redact::{Secrets, text::counted},
+    redact::Secrets,
     report::{
         files,
         model::{Problem, Report},
@@ -58,12 +58,15 @@ pub fn bless_all(cases: &[Case], report: &mut Report) {
     let mut failures = Vec::new();
     let notes_before = report.notes.len();
     for case in cases {
-        match (bless(case), &case.path) {
-            (Ok(count @ 1..), Some(path)) => {
-                report.notes.push(format!("Blessed {} in {path}.", counted(count, "expectation")))
-            }
-            (Err(cause), _) => failures.push(format!("Not blessed: {cause}.")),
-            _ => {}
+        let Some(path) = &case.path else { continue };
+        // Its other answers come from a server that is not behaving as the case's author meant.
+        if report.findings.iter().any(|finding| finding.requirement.strip_prefix("case/") == Some(&case.id)) {
+            report.notes.push(format!("Not blessed: {path} fails in a way that new answers do not mend."));
+            continue;
+        }
+        match bless(case, path) {
+            Ok(changes) => report.notes.extend(changes.iter().map(|change| format!("Blessed {change}."))),
+            Err(cause) => failures.push(format!("Not blessed: {cause}.")),
         }
     }
     if !failures.is_empty() {
@@ -74,12 +77,11 @@ pub fn bless_all(cases: &[Case], report: &mut Report) {
     }
 }
 
-/// Rewrites the expectations that differed when `case` was played, and returns how many did.
-fn bless(case: &Case) -> Result<usize, String> {
-    let Some(path) = &case.path else { return Ok(0) };
+/// Rewrites the expectations that differed when `case` was played, and describes each change.
+fn bless(case: &Case, path: &str) -> Result<Vec<String>, String> {
     let answers = std::mem::take(&mut *case.golden.answers.lock().unwrap_or_else(PoisonError::into_inner));
     let transcriber = Transcriber::new(case.golden.secrets.clone());
-    let mut changes = Vec::new();
+    let (mut changes, mut described) = (Vec::new(), Vec::new());
     for (index, answers) in &answers {
         let step = &case.script.steps[*index];
         let Some(old) = &step.value.expect else { continue };
@@ -92,17 +94,21 @@ fn bless(case: &Case) -> Result<usize, String> {
             Some(comparison.revise(source, &answer.message))
                 .filter(|(_, differences)| !differences.is_empty())
         };
-        let Some((new, _)) = answers.iter().find_map(|answer| revise(old, answer)) else { continue };
+        let line = step.referenced.line();
+        let Some((new, differences)) = answers.iter().find_map(|answer| revise(old, answer)) else {
+            continue;
+        };
         if answers.iter().any(|answer| revise(&new, answer).is_some()) {
-            let line = step.referenced.line();
             return Err(format!(
                 "{path}:{line} got different answers each time it was played, so no one of them can be taken"
             ));
         }
         changes.push((*index, old, new));
+        described
+            .extend(differences.iter().map(|difference| format!("{path}:{line}: {}", difference.summary())));
     }
     if changes.is_empty() {
-        return Ok(0);
+        return Ok(described);
     }
 
     let text = fs::read_to_string(path).map_err(|error| format!("cannot read {path}: {error}"))?;
@@ -116,5 +122,5 @@ fn bless(case: &Case) -> Result<usize, String> {
     })?;
     case::parse(Path::new(path), &patched)
         .map_err(|error| format!("the new answers would not load: {error}"))?;
-    files::write(Path::new(path), &patched).map(|()| changes.len())
+    files::write(Path::new(path), &patched).map(|()| described)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Transcriber, yaml};
+use super::{Transcriber, volatile, yaml};
 use crate::case::{
     pattern::Pattern,
     template::{self, ABSENT, Variables},
@@ -19,6 +19,48 @@ pub struct Difference {
     pub path: Vec<String>,
     expected: Option<Value>,
     found: Option<Value>,
+}
+
+impl Difference {
+    /// Whether what was expected holds a pattern that a person chose, rather than an answer that was copied.
+    /// A recording, which `is_exact`, also has the patterns that the recorder writes.
+    pub fn is_hand_written(&self, is_exact: bool) -> bool {
+        self.expected.as_ref().is_some_and(|expected| has_own_pattern(expected, is_exact))
+    }
+
+    /// The change on one line.
+    pub fn summary(&self) -> String {
+        let [before, after] = self.sides().map(|side| side.unwrap_or_else(|| "nothing".to_owned()));
+        format!("{} was {before}, and is {after}", self.path.join("."))
+    }
+
+    /// What was expected and what came, each cut to the part where they begin to differ.
+    fn sides(&self) -> [Option<String>; 2] {
+        let sides = [&self.expected, &self.found].map(|side| side.as_ref().map(yaml::flow));
+        let [before, after] = sides.each_ref().map(|side| side.as_deref().unwrap_or_default());
+        let shared = before.chars().zip(after.chars()).take_while(|(left, right)| left == right).count();
+        let is_long = before.len().max(after.len()) > SHOWN_CHARACTERS;
+        let skipped = if is_long { shared.saturating_sub(LEAD_CHARACTERS) } else { 0 };
+        sides.map(|side| side.map(|side| window(&side, skipped)))
+    }
+}
+
+fn has_own_pattern(source: &Value, is_exact: bool) -> bool {
+    match (template::operation(source), source) {
+        (Ok(Some(("literal" | "digest", _))), _) => false,
+        (Ok(Some(("like", Value::String(text)))), _) => !is_exact || text.contains(volatile::ANY_TEXT),
+        (Ok(None), Value::String(text)) => match template::operator_name(text) {
+            Some("uuid" | "time" | "string" | "number" | "object") => !is_exact,
+            Some(_) => true,
+            None => !template::variables_in(source).is_empty(),
+        },
+        (Ok(None), Value::Array(items)) => items.iter().any(|item| has_own_pattern(item, is_exact)),
+        (Ok(None), Value::Object(members)) => {
+            members.values().any(|member| has_own_pattern(member, is_exact))
+        }
+        (Ok(None), _) => false,
+        _ => true,
+    }
 }
 
 pub struct Comparison<'a> {
@@ -144,15 +186,10 @@ pub(super) fn align(
 /// For each place its path, then what was expected after `-` and what came after `+`.
 pub fn describe(differences: &[Difference]) -> String {
     let mut lines = Vec::new();
-    for Difference { path, expected, found } in differences.iter().take(MAX_SHOWN) {
-        let sides = [expected, found].map(|side| side.as_ref().map(yaml::flow));
-        let [before, after] = sides.each_ref().map(|side| side.as_deref().unwrap_or_default());
-        let shared = before.chars().zip(after.chars()).take_while(|(left, right)| left == right).count();
-        let is_long = before.len().max(after.len()) > SHOWN_CHARACTERS;
-        let skipped = if is_long { shared.saturating_sub(LEAD_CHARACTERS) } else { 0 };
-        lines.push(path.join("."));
-        for (sign, side) in ['-', '+'].into_iter().zip(&sides) {
-            lines.extend(side.as_ref().map(|side| format!("  {sign} {}", window(side, skipped))));
+    for difference in differences.iter().take(MAX_SHOWN) {
+        lines.push(difference.path.join("."));
+        for (sign, side) in ['-', '+'].into_iter().zip(difference.sides()) {
+            lines.extend(side.map(|side| format!("  {sign} {side}")));
         }
     }
     let rest = differences.len().saturating_sub(MAX_SHOWN);

@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 use sha2::{Digest, Sha256};
 
 pub const SECRET: &str = "<secret>";
-const ANY_TEXT: &str = "<...>";
+pub const ANY_TEXT: &str = "<...>";
 const UUID: &str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
 const DAY_SECONDS: f64 = 86_400.0;
 
