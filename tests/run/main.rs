@@ -8,6 +8,8 @@ mod gate;
 mod library;
 mod output;
 mod own_cases;
+mod own_files;
+mod privacy;
 mod safety;
 mod targets;
 
