@@ -31,6 +31,7 @@ pub struct Run {
     allowed_tools: Vec<String>,
     limits: Limits,
     fail_on: Level,
+    shows_values: bool,
     baseline: Option<PathBuf>,
 }
 
@@ -67,6 +68,7 @@ impl Run {
             allowed_tools: Vec::new(),
             limits: Limits::default(),
             fail_on: Level::Must,
+            shows_values: false,
             baseline: None,
         }
     }
@@ -128,6 +130,11 @@ impl Run {
         Self { fail_on: level, ..self }
     }
 
+    /// Shows the data around a fault in its evidence, and not only its types. Secrets stay masked.
+    pub fn show_values(self) -> Self {
+        Self { shows_values: true, ..self }
+    }
+
     /// Excuses the findings in a file that `mcp-conform run --update-baseline` wrote.
     pub fn baseline(self, file: impl Into<PathBuf>) -> Self {
         Self { baseline: Some(file.into()), ..self }
@@ -156,15 +163,14 @@ impl Run {
         secrets.add_environment();
         let (target, command) = match &self.endpoint {
             Endpoint::Stdio(command) => {
-                command.env.iter().for_each(|(name, value)| secrets.add(name, value));
-                secrets.add_arguments(&command.words());
+                secrets.add_command(&command.env, &command.words());
                 (secrets.shell_words(&command.words()), [vec!["--".to_owned()], command.words()].concat())
             }
             _ => ("a server in this process".to_owned(), Vec::new()),
         };
         cases.iter_mut().for_each(|case| golden::prepare(case, &secrets, false));
         let rerun = (vec!["mcp-conform".to_owned(), "run".to_owned()], command);
-        let presentation = Presentation { target, secrets: &secrets, rerun, is_scripted: false };
+        let presentation = Presentation { target, secrets: &secrets, rerun, is_scripted: self.shows_values };
         let mut report =
             run::run(self.endpoint, &cases, &options, &presentation, &|_| {}, std::future::pending()).await;
         os::wait_for_cleanup().await;

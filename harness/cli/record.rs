@@ -50,6 +50,8 @@ pub struct RecordArgs {
     /// With --url: the loopback port or address of the proxy [default: a free port]
     #[arg(long, value_name = "ADDRESS", value_parser = proxy::loopback_address, help_heading = "Recording")]
     listen: Option<SocketAddr>,
+    #[command(flatten)]
+    evidence: output::EvidenceArgs,
 }
 
 /// Here the client decides on the transport, on what is called, and on how long to wait.
@@ -111,6 +113,7 @@ pub async fn execute(args: RecordArgs, settings: Settings) -> Result<ExitCode, S
         rerun: (replay.into_iter().chain(flags).collect(), command),
         folder: Folder(out),
         secrets,
+        shows_values: args.evidence.show_values,
         began: Instant::now(),
         written: Mutex::default(),
     });
@@ -142,6 +145,7 @@ struct Reporter {
     rerun: (Vec<String>, Vec<String>),
     folder: Folder,
     secrets: Secrets,
+    shows_values: bool,
     began: Instant,
     /// Where this recording's report is, and whether it is the final one.
     written: Mutex<(Option<PathBuf>, bool)>,
@@ -208,7 +212,12 @@ impl Reporter {
         let target = report.target.description.clone();
         snapshot.fill(
             &mut report,
-            &Presentation { target, secrets: &self.secrets, rerun: self.rerun.clone(), is_scripted: false },
+            &Presentation {
+                target,
+                secrets: &self.secrets,
+                rerun: self.rerun.clone(),
+                is_scripted: self.shows_values,
+            },
         );
         if let Some(ConnectError { message, next_step, .. }) = failure.cloned() {
             report.set_untestable(Problem { message, next_step, stderr: String::new() });
