@@ -170,7 +170,7 @@ impl Run {
         };
         cases.iter_mut().for_each(|case| golden::prepare(case, &secrets, false));
         let rerun = (vec!["mcp-conform".to_owned(), "run".to_owned()], command);
-        let presentation = Presentation { target, secrets: &secrets, rerun, is_scripted: self.shows_values };
+        let presentation = Presentation { target, secrets: &secrets, rerun, shows_values: self.shows_values };
         let mut report =
             run::run(self.endpoint, &cases, &options, &presentation, &|_| {}, std::future::pending()).await;
         os::wait_for_cleanup().await;

@@ -26,6 +26,7 @@ use crate::{
         scenario::{self, Scenario, ScenarioStage},
         vary,
     },
+    redact,
     report::{
         bench::{Stage, Threshold},
         model::Kind,
@@ -127,6 +128,11 @@ fn object(text: &str) -> Result<Value, String> {
 pub async fn execute(args: BenchArgs, settings: Settings) -> Result<ExitCode, String> {
     let plan = args.plan()?;
     let options = args.options(&plan, &settings)?;
+    let params =
+        Value::from_iter(plan.requests.iter().flat_map(|request| request.variants.clone())).to_string();
+    if redact::holds_secret(&params) {
+        args.target.check_one_server("the secret in the requests", &settings)?;
+    }
     let mode = Mode {
         kind: Kind::Bench,
         target: &args.target,
@@ -136,6 +142,7 @@ pub async fn execute(args: BenchArgs, settings: Settings) -> Result<ExitCode, St
         not_rerun: NOT_RERUN,
     };
     mode.test_each(async |Turn { endpoint, mut presentation, show, interrupted, .. }| {
+        presentation.secrets.clone().add_those_within(&params);
         // No case can repeat what a load found.
         presentation.rerun.0.splice(..2, ["mcp-conform", "bench"].map(str::to_owned));
         load::bench(endpoint, &plan, &options, &presentation, show, interrupted).await

@@ -117,7 +117,7 @@ pub async fn execute(args: ClientArgs, settings: Settings) -> Result<ExitCode, S
         target: description,
         secrets: &secrets,
         rerun: (before, command),
-        is_scripted: args.output.evidence.show_values,
+        shows_values: args.output.evidence.show_values,
     };
     let progress = args.listen.is_none().then(Progress::start);
     let show = |text: &str| match &progress {

@@ -93,7 +93,7 @@ impl Mode<'_> {
                 target: target.description,
                 secrets: &secrets,
                 rerun: (before, command),
-                is_scripted: self.output.evidence.show_values,
+                shows_values: self.output.evidence.show_values,
             };
             let name = target.name.as_deref();
             let prefix = name.map(|name| format!("{name}: ")).unwrap_or_default();

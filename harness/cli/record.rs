@@ -216,7 +216,7 @@ impl Reporter {
                 target,
                 secrets: &self.secrets,
                 rerun: self.rerun.clone(),
-                is_scripted: self.shows_values,
+                shows_values: self.shows_values,
             },
         );
         if let Some(ConnectError { message, next_step, .. }) = failure.cloned() {

@@ -46,7 +46,7 @@ impl Rig {
             target: String::new(),
             secrets: &Secrets::default(),
             rerun: Default::default(),
-            is_scripted: false,
+            shows_values: false,
         };
         let mut report = Report::new(Kind::Bench, Target::default());
         let surveyed = discover::survey(endpoint, options, &presentation, &|_| {}, &mut report).await;

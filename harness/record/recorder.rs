@@ -288,7 +288,7 @@ mod tests {
             target: String::new(),
             secrets: &secrets,
             rerun: Default::default(),
-            is_scripted: false,
+            shows_values: false,
         };
         recorder.snapshot().fill(&mut report, &presentation);
         gate::decide(&mut report, Level::Must, None);

@@ -120,6 +120,8 @@ fn named(bytes: &[u8], source: Source) -> Vec<(Range<usize>, String)> {
         };
         let value = String::from_utf8_lossy(&rest[range.clone()]);
         let is_setting = match source {
+            // A tool's `key` is as often the name of a record.
+            Source::User if name == "key" && !value.contains(|c: char| c.is_ascii_digit()) => false,
             Source::User => value.len() >= MIN_CHARACTERS,
             Source::Peer => matches!(before, b'?' | b'&') && is_random(&value),
         };

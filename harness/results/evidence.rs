@@ -31,7 +31,7 @@ pub fn describe(
     };
     let conversation = entries.iter().enumerate().map(|(index, entry)| {
         let member = (index + 1 == entries.len()).then_some(&violation.member[..]);
-        let shows_values = presentation.is_scripted || Some(entry.event.actor()) == own_side;
+        let shows_values = presentation.shows_values || Some(entry.event.actor()) == own_side;
         line(entry, member, shows_values, &secrets)
     });
     // Masked before it is cut, so that no half of a secret is left.

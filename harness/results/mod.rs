@@ -52,8 +52,8 @@ pub struct Presentation<'a> {
     pub secrets: &'a Secrets,
     /// The words of a command that repeats the run: those before the choice of cases, and those after.
     pub rerun: (Vec<String>, Vec<String>),
-    /// The server is our scripted one, whose results hold no secret.
-    pub is_scripted: bool,
+    /// Evidence has the user's data, and not only its types.
+    pub shows_values: bool,
 }
 
 /// What a mode has found so far, in a form that makes a report at any moment.
