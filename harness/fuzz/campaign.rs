@@ -8,9 +8,9 @@ use tokio::time::Instant;
 use super::{
     Budget, Options,
     causes::{Cause, Causes, Failure},
+    executor::{Executor, FailureKind, Symptom},
     input::{Delivery, Input},
-    inquiry::{self, History, Inquiry},
-    rig::{Harm, Rig, Symptom},
+    reproducer::{self, History, Reproducer},
     script::{Pace, Plan},
     strategies::Families,
     surface::Surface,
@@ -29,7 +29,7 @@ const SKIP_WEIGHT: u32 = 100;
 const MAX_NOTES: usize = 10;
 
 /// One revision's part of the search.
-struct Front {
+struct RevisionState {
     survey: Arc<Survey>,
     surface: Surface,
     families: Families,
@@ -41,7 +41,7 @@ struct Front {
 pub struct Campaign<'a> {
     options: &'a Options,
     progress: &'a (dyn Fn(&str) + Sync),
-    pub rig: Rig,
+    pub executor: Executor,
     pub causes: Causes,
     /// The cause that is being shrunk.
     pub pending: Option<Cause>,
@@ -59,7 +59,7 @@ impl<'a> Campaign<'a> {
         Self {
             options,
             progress,
-            rig: Rig::new(setup),
+            executor: Executor::new(setup),
             causes: Causes::default(),
             pending: None,
             executions: 0,
@@ -75,7 +75,7 @@ impl<'a> Campaign<'a> {
         let searched = self.search(surveys).await;
         self.causes_from_pending();
         let verified = self.verify_timeouts().await;
-        self.rig.restart().await;
+        self.executor.restart().await;
         searched.and(verified)
     }
 
@@ -84,18 +84,18 @@ impl<'a> Campaign<'a> {
     }
 
     async fn search(&mut self, surveys: &[Arc<Survey>]) -> Result<(), String> {
-        let mut fronts: Vec<Front> = Vec::new();
+        let mut revisions: Vec<RevisionState> = Vec::new();
         let mut idle_turns = 0;
         for index in (0..surveys.len()).cycle() {
             if self.is_over() || idle_turns == surveys.len() {
                 break;
             }
-            if index == fronts.len() {
-                fronts.push(self.open_front(&surveys[index]).await?);
+            if index == revisions.len() {
+                revisions.push(self.open_revision(&surveys[index]).await?);
             }
-            let has_more = self.take_turn(&mut fronts[index], surveys.len() as u32).await?;
+            let has_more = self.take_turn(&mut revisions[index], surveys.len() as u32).await?;
             idle_turns = if has_more { 0 } else { idle_turns + 1 };
-            self.rig.close().await;
+            self.executor.close().await;
         }
         if idle_turns == surveys.len() && self.obstacle.is_none() {
             self.note(
@@ -106,10 +106,10 @@ impl<'a> Campaign<'a> {
         Ok(())
     }
 
-    async fn open_front(&mut self, survey: &Arc<Survey>) -> Result<Front, String> {
+    async fn open_revision(&mut self, survey: &Arc<Survey>) -> Result<RevisionState, String> {
         (self.progress)(&format!("{} timing the tools", survey.revision));
         let began = Instant::now();
-        let surface = Surface::explore(&mut self.rig, survey).await?;
+        let surface = Surface::explore(&mut self.executor, survey).await?;
         // The duration is for fuzzing.
         self.began += began.elapsed();
         if !surface.left_out.is_empty() {
@@ -119,7 +119,7 @@ impl<'a> Campaign<'a> {
             ));
         }
         let families = Families::new(&surface, self.options.seed, survey.revision, survey.transport);
-        Ok(Front { survey: survey.clone(), surface, families, has_begun: false, is_blocked: false })
+        Ok(RevisionState { survey: survey.clone(), surface, families, has_begun: false, is_blocked: false })
     }
 
     fn is_over(&self) -> bool {
@@ -132,71 +132,72 @@ impl<'a> Campaign<'a> {
     }
 
     /// False when the revision has nothing left to try.
-    async fn take_turn(&mut self, front: &mut Front, fronts: u32) -> Result<bool, String> {
+    async fn take_turn(&mut self, state: &mut RevisionState, revisions: u32) -> Result<bool, String> {
         let (began, earlier) = (Instant::now(), self.executions);
         let mut history = History::default();
         let mut idle = 0;
-        while !self.is_over() && idle < MAX_IDLE_DRAWS && !front.is_blocked {
+        while !self.is_over() && idle < MAX_IDLE_DRAWS && !state.is_blocked {
             let is_turn_over = match self.options.budget {
                 Budget::Time(duration) => {
                     // Each turn costs a start-up, so a slow starter gets fewer and longer ones.
-                    let share = duration / fronts;
-                    began.elapsed() >= (share / 2).max(self.rig.start_up * 10).min(share).min(LONGEST_TURN)
+                    let share = duration / revisions;
+                    began.elapsed()
+                        >= (share / 2).max(self.executor.start_up * 10).min(share).min(LONGEST_TURN)
                 }
                 Budget::Runs(runs) => {
-                    self.executions - earlier >= runs.div_ceil(fronts.into()).min(MOST_RUNS_IN_A_TURN)
+                    self.executions - earlier >= runs.div_ceil(revisions.into()).min(MOST_RUNS_IN_A_TURN)
                 }
             };
             if is_turn_over {
                 break;
             }
-            let family = front.families.next_turn();
+            let family = state.families.next_turn();
             idle += 1;
             // A family that is slow, or keeps killing the server, rests until the others have caught up.
             let is_ahead = self.spent[family] > SHORT_WAIT + self.began.elapsed() / 3;
             if is_ahead && matches!(self.options.budget, Budget::Time(_)) {
                 continue;
             }
-            let is_first = !std::mem::replace(&mut front.has_begun, true);
+            let is_first = !std::mem::replace(&mut state.has_begun, true);
             let input = match is_first {
                 // What is wrong with any conversation is not to be blamed on an odd one.
-                true => Some(Input::Delivered(Delivery::plain(front.surface.probe.clone()))),
-                false => front.families.draw(family),
+                true => Some(Input::Delivered(Delivery::plain(state.surface.probe.clone()))),
+                false => state.families.draw(family),
             };
             if let Some(input) = input.filter(|input| !self.causes.avoids(input)) {
                 let began = Instant::now();
-                let skip = self.execute(front, input, &mut history).await?;
+                let skip = self.execute(state, input, &mut history).await?;
                 idle = if skip.is_some() { idle + SKIP_WEIGHT } else { 0 };
                 self.spent[family] += began.elapsed();
                 if let Some(why) = skip.filter(|_| is_first) {
-                    front.is_blocked = true;
+                    state.is_blocked = true;
                     self.obstacle = Some(format!("not even a plain request could be tried: {why}"));
                 }
             }
         }
-        Ok(idle < MAX_IDLE_DRAWS && !front.is_blocked)
+        Ok(idle < MAX_IDLE_DRAWS && !state.is_blocked)
     }
 
     /// Says why the input could not be played to its end, if it could not.
     async fn execute(
         &mut self,
-        front: &Front,
+        state: &RevisionState,
         input: Input,
         history: &mut History,
     ) -> Result<Option<String>, String> {
-        let (revision, seed, found) = (front.survey.revision, self.options.seed, self.causes.all.len());
+        let (revision, seed, found) = (state.survey.revision, self.options.seed, self.causes.all.len());
         (self.progress)(&format!(
             "{revision} · seed {seed} · {} executions · {found} found",
             self.executions
         ));
-        if !self.rig.is_open() {
+        if !self.executor.is_open() {
             *history = History::default();
         } else if history.inputs.len() == REMEMBERED_INPUTS {
             history.inputs.remove(0);
         }
         let plan = Plan::of([input.clone()]);
-        let played = self.rig.play(&plan, &front.survey, Pace::Brisk, self.wait()).await?;
-        let symptom = self.causes.news(played.symptoms);
+        let played = self.executor.play(&plan, &state.survey, Pace::Brisk, self.wait()).await?;
+        let symptom = self.causes.first_unexplained(played.symptoms);
         if played.skip.is_some() && symptom.is_none() {
             return Ok(played.skip);
         }
@@ -204,7 +205,7 @@ impl<'a> Campaign<'a> {
         history.executions += 1;
         history.inputs.push(input.clone());
         match symptom {
-            Some(symptom) if symptom.harm == Harm::Timeout && input.may_take_long() => {
+            Some(symptom) if symptom.kind == FailureKind::Timeout && input.may_take_long() => {
                 self.causes.avoid(input.traits());
                 self.note(format!(
                     "A large number as {} took long, as it may; that argument was not tried further.",
@@ -212,7 +213,7 @@ impl<'a> Campaign<'a> {
                 ));
             }
             Some(symptom) => {
-                self.inquire(front, Failure { plan, symptom }, history).await?;
+                self.investigate(state, Failure { plan, symptom }, history).await?;
                 *history = History::default();
             }
             None => {}
@@ -221,32 +222,37 @@ impl<'a> Campaign<'a> {
     }
 
     fn wait(&self) -> Duration {
-        SHORT_WAIT.min(self.rig.setup.connector.limits().timeout)
+        SHORT_WAIT.min(self.executor.setup.connector.limits().timeout)
     }
 
-    async fn inquire(&mut self, front: &Front, suspect: Failure, history: &History) -> Result<(), String> {
+    async fn investigate(
+        &mut self,
+        state: &RevisionState,
+        suspect: Failure,
+        history: &History,
+    ) -> Result<(), String> {
         let input = &suspect.plan.inputs[0];
-        (self.progress)(&format!("{} · confirming and shrinking: {}", front.survey.revision, named(input)));
+        (self.progress)(&format!("{} · confirming and shrinking: {}", state.survey.revision, named(input)));
         let budget = match self.options.budget {
             Budget::Time(duration) => (duration / 8).clamp(Duration::from_secs(3), Duration::from_secs(20)),
             Budget::Runs(_) => Duration::from_secs(10),
         };
-        let mut inquiry = Inquiry {
+        let mut reproducer = Reproducer {
             wait: self.wait(),
-            rig: &mut self.rig,
-            survey: &front.survey,
-            probe: &front.surface.probe,
+            executor: &mut self.executor,
+            survey: &state.survey,
+            probe: &state.surface.probe,
             known: &self.causes,
             budget,
             cause: &mut self.pending,
         };
-        let pursued = inquiry.pursue(&suspect.symptom, history).await;
-        match (&pursued, &self.pending) {
+        let reproduced = reproducer.reproduce(&suspect.symptom, history).await;
+        match (&reproduced, &self.pending) {
             // A server that never came back is its own confirmation.
-            (Err(why), None) if suspect.symptom.harm != Harm::BrokenRule => {
+            (Err(why), None) if suspect.symptom.kind != FailureKind::BrokenRule => {
                 let mut smallest = suspect.clone();
                 smallest.symptom.violation.message += &format!("; it stayed out of reach ({why})");
-                let (survey, original) = (front.survey.clone(), suspect);
+                let (survey, original) = (state.survey.clone(), suspect);
                 self.pending = Some(Cause { survey, original, smallest, is_certain: true, count: 1 });
             }
             (Ok(()), None) => self.note_unconfirmed(input, &suspect.symptom),
@@ -256,7 +262,7 @@ impl<'a> Campaign<'a> {
         if self.options.stops_at_first {
             self.verify_timeouts().await?;
         }
-        pursued
+        reproduced
     }
 
     fn note_unconfirmed(&mut self, input: &Input, symptom: &Symptom) {
@@ -266,7 +272,7 @@ impl<'a> Campaign<'a> {
             symptom.violation.message
         );
         // A short wait that ran out says more about the machine than about the server.
-        if symptom.harm != Harm::Timeout {
+        if symptom.kind != FailureKind::Timeout {
             if self.notes.contains(&note) && !input.traits().is_empty() {
                 self.causes.avoid(input.traits());
             }
@@ -281,18 +287,18 @@ impl<'a> Campaign<'a> {
             return Ok(());
         }
         (self.progress)("waiting out --timeout, to tell a hang from slowness");
-        self.rig.close().await;
+        self.executor.close().await;
         // Processes of their own can wait side by side, unless the server holds a lock.
-        let setup = &self.rig.setup;
+        let setup = &self.executor.setup;
         let side_by_side = doubtful.iter().map(async |cause| match setup.connector.transport() {
-            Transport::Stdio => inquiry::verify(&mut Rig::new(setup.clone()), cause).await.ok(),
+            Transport::Stdio => reproducer::verify(&mut Executor::new(setup.clone()), cause).await.ok(),
             _ => None,
         });
         let mut verified = Vec::new();
         for (cause, verdict) in doubtful.iter().zip(join_all(side_by_side).await) {
             let verdict = match verdict {
                 Some(verdict) => verdict,
-                None => inquiry::verify(&mut self.rig, cause).await?,
+                None => reproducer::verify(&mut self.executor, cause).await?,
             };
             if verdict.is_none() {
                 self.note(format!(

@@ -8,10 +8,10 @@ use std::{
 use regex::Regex;
 
 use super::{
+    executor::{FailureKind, Symptom},
     input::{Input, Move, Traits},
-    rig::{Harm, Symptom},
     script::Plan,
-    surface::Manner,
+    surface::CallKind,
 };
 use crate::case::Survey;
 
@@ -37,7 +37,7 @@ impl Cause {
     pub fn traits(&self) -> Traits {
         let plan = &self.smallest.plan;
         let mut traits: Traits = plan.inputs.iter().flat_map(Input::traits).collect();
-        if plan.inputs.len() > 4 || plan.rounds > super::inquiry::ROUNDS {
+        if plan.inputs.len() > 4 || plan.rounds > super::reproducer::ROUNDS {
             traits = Traits::from(["a long conversation".to_owned()]);
         }
         traits
@@ -49,13 +49,13 @@ impl Cause {
         let is_plain = |input: &Input| match input {
             Input::Delivered(delivery) => input.traits().iter().all(|it| *it == delivery.call.label),
             Input::Sequence { moves, .. } => {
-                matches!(&moves[..], [Move::Send { call, times: 1 }] if call.manner == Manner::Notification)
+                matches!(&moves[..], [Move::Send { call, times: 1 }] if call.kind == CallKind::Notification)
             }
             _ => false,
         };
         let area = symptom.violation.requirement.split('/').next();
         let is_of_framing = matches!(area, Some("jsonrpc" | "stdio" | "http" | "sse" | "robustness"));
-        symptom.harm == Harm::BrokenRule && (!is_of_framing || plan.inputs.iter().all(is_plain))
+        symptom.kind == FailureKind::BrokenRule && (!is_of_framing || plan.inputs.iter().all(is_plain))
     }
 
     /// It must not vary between runs: it is fingerprinted.
@@ -77,8 +77,8 @@ impl Cause {
     /// Whether `other` is this fault again: by a narrower input, or with the same last words.
     fn covers(&self, other: &Self) -> bool {
         let (own, symptom) = (&self.smallest.symptom, &other.smallest.symptom);
-        let has_same_words =
-            own.harm == Harm::Death && last_words(own).is_some_and(|it| Some(it) == last_words(symptom));
+        let has_same_words = own.kind == FailureKind::Death
+            && last_words(own).is_some_and(|it| Some(it) == last_words(symptom));
         let wider: Traits = other.smallest.plan.inputs.iter().flat_map(Input::implied_traits).collect();
         let is_narrower = !self.is_in_content() && self.traits().is_subset(&wider);
         own.is_like(symptom)
@@ -132,7 +132,7 @@ impl Causes {
     }
 
     /// The first of `symptoms` that no known cause explains.
-    pub fn news(&self, symptoms: Vec<Symptom>) -> Option<Symptom> {
+    pub fn first_unexplained(&self, symptoms: Vec<Symptom>) -> Option<Symptom> {
         symptoms.into_iter().find(|symptom| !self.all.iter().any(|cause| cause.explains(symptom)))
     }
 }

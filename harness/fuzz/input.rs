@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     material::{Atom, Damage, INVALID_JSON, NO_MESSAGE, NON_ASCII, Site},
-    surface::{Call, Manner, Member},
+    surface::{Call, CallKind, Member},
 };
 use crate::{
     case::wire::{Escape, Wire},
@@ -173,7 +173,7 @@ impl Input {
             Self::Sequence { moves, .. } => {
                 let calls = Vec::from_iter(moves.iter().filter_map(Move::call));
                 let cancels = moves.iter().any(|it| matches!(it, Move::Cancel))
-                    || calls.iter().any(|call| call.manner == Manner::Slow);
+                    || calls.iter().any(|call| call.kind == CallKind::Slow);
                 let sent: usize = moves.iter().map(Move::count).sum();
                 let is_only_several = (2..CROWD).contains(&sent) && !cancels;
                 let named = [

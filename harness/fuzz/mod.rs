@@ -3,10 +3,10 @@
 
 mod campaign;
 mod causes;
+mod executor;
 mod input;
-mod inquiry;
 mod material;
-mod rig;
+mod reproducer;
 mod script;
 mod shrink;
 mod strategies;
@@ -119,10 +119,10 @@ fn fill(
         report.notes.push("--out DIR saves each finding as a case that `run --cases` replays.".to_owned());
     }
 
-    let called = &campaign.rig.called_tools;
+    let called = &campaign.executor.called_tools;
     let tools = || surveys.iter().flat_map(|survey| survey.tools());
     let listed: BTreeSet<&str> = tools().filter_map(|tool| tool["name"].as_str()).collect();
-    let is_any_forbidden = tools().any(|tool| !campaign.rig.setup.policy.permits(tool));
+    let is_any_forbidden = tools().any(|tool| !campaign.executor.setup.policy.permits(tool));
     report.tools = ToolUse {
         not_called: listed.into_iter().filter(|name| !called.contains(*name)).map(str::to_owned).collect(),
         called: called.iter().cloned().collect(),

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{
     input::{Delivery, Input, Move, Odd, Place, Text},
     material::{Damage, Site},
-    surface::{self, Call, FRESH, Manner, Member},
+    surface::{self, Call, CallKind, FRESH, Member},
 };
 use crate::{
     case::{
@@ -92,7 +92,7 @@ fn is_lawful(input: &Input) -> bool {
         }
         Input::Sequence { moves, .. } => moves.iter().filter_map(Move::call).all(|call| {
             // Progress that nobody asked for breaks the protocol as well.
-            !matches!(call.manner, Manner::Stray | Manner::Handshake)
+            !matches!(call.kind, CallKind::Stray | CallKind::Handshake)
                 && call.label != "notifications/progress"
         }),
     }
@@ -112,9 +112,11 @@ fn steps(input: &Input, pace: Pace) -> Vec<Value> {
         Input::Altered { member, value } => {
             let (call, message) = (&member.call, altered(member, value));
             let step = sending(message, &if member.is_envelope() { invalid() } else { Wire::default() });
-            match call.manner {
-                Manner::Handshake => [vec![step], aftermath(), handshake(call)].concat(),
-                Manner::Slow => vec![named(step, "slow"), json!({"alive": true}), json!({"cancel": "slow"})],
+            match call.kind {
+                CallKind::Handshake => [vec![step], aftermath(), handshake(call)].concat(),
+                CallKind::Slow => {
+                    vec![named(step, "slow"), json!({"alive": true}), json!({"cancel": "slow"})]
+                }
                 _ if member.is_envelope() => [vec![step], aftermath()].concat(),
                 _ => vec![step, answered()],
             }
@@ -242,7 +244,7 @@ fn sequence(moves: &[Move], is_joined: bool, pause: &str) -> Vec<Value> {
     let mut running: Vec<String> = Vec::new();
     for (index, next) in moves.iter().chain([&Move::Settle]).enumerate() {
         match next {
-            Move::Send { call, .. } if call.manner == Manner::Handshake => {
+            Move::Send { call, .. } if call.kind == CallKind::Handshake => {
                 steps.extend(running.drain(..).map(cancel).chain(handshake(call)));
             }
             Move::Send { call, times } => {
@@ -251,10 +253,10 @@ fn sequence(moves: &[Move], is_joined: bool, pause: &str) -> Vec<Value> {
                     step["times"] = (*times).into();
                 }
                 let is_cancelled = moves[index..].iter().any(|later| matches!(later, Move::Cancel));
-                if call.manner == Manner::Slow || call.manner == Manner::Quick && is_cancelled {
+                if call.kind == CallKind::Slow || call.kind == CallKind::Quick && is_cancelled {
                     let name = format!("r{index}");
                     step = named(step, &name);
-                    running.extend((call.manner == Manner::Slow).then(|| name.clone()));
+                    running.extend((call.kind == CallKind::Slow).then(|| name.clone()));
                     latest = Some(name);
                 }
                 steps.push(step);

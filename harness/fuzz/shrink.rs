@@ -9,7 +9,7 @@ use super::{
     input::{Delivery, Input, Move, Odd, Place, Text},
     material::{ACCENTED, Damage, EMPTY_OBJECT, GARBAGE, LETTER, Site},
     script::Plan,
-    surface::{Call, Manner},
+    surface::{Call, CallKind},
 };
 use crate::case::wire::{Escape, Wire};
 
@@ -85,8 +85,8 @@ fn variants(input: &Input, probe: &Arc<Call>) -> Vec<Input> {
         }
         Input::Altered { member, value } => {
             variants.extend(member.is_envelope().then(|| alone(&EMPTY_OBJECT)));
-            variants.push(match member.call.manner {
-                Manner::Quick => plain(&member.call),
+            variants.push(match member.call.kind {
+                CallKind::Quick => plain(&member.call),
                 _ => Input::Sequence {
                     moves: vec![Move::Send { call: member.call.clone(), times: 1 }],
                     is_joined: false,

@@ -16,7 +16,7 @@ use super::{
     input::{CROWD, Delivery, Input, Move, Odd, Place, Text},
     material::{self, ATOMS, Atom, DAMAGES, Damage, HEADERS, LETTER, SIZES, Site},
     script,
-    surface::{Call, Manner, Member, Surface},
+    surface::{Call, CallKind, Member, Surface},
 };
 use crate::{
     case::wire::{Escape, Order, Wire},
@@ -111,14 +111,14 @@ fn weighted(groups: impl IntoIterator<Item = (u32, Vec<Arc<Call>>)>) -> Calls {
 }
 
 fn taking_text(surface: &Surface) -> Vec<Arc<Call>> {
-    surface.calls_of(Manner::Quick).into_iter().filter(|call| call.text_argument.is_some()).collect()
+    surface.calls_of(CallKind::Quick).into_iter().filter(|call| call.text_argument.is_some()).collect()
 }
 
 fn requests(surface: &Surface) -> Calls {
     weighted([
         (4, vec![surface.probe.clone()]),
         (2, taking_text(surface)),
-        (1, surface.calls_of(Manner::Quick)),
+        (1, surface.calls_of(CallKind::Quick)),
     ])
 }
 
@@ -277,10 +277,10 @@ fn bad_header(surface: &Surface, name: &'static str) -> BoxedStrategy<Input> {
 fn sequences(surface: &Surface, requests: &Calls, most_in_flight: usize) -> Kinds {
     let send = |call| Move::Send { call, times: 1 };
     let others = weighted([
-        (3, surface.calls_of(Manner::Notification)),
-        (3, surface.calls_of(Manner::Slow)),
-        (1, surface.calls_of(Manner::Stray)),
-        (1, surface.calls_of(Manner::Handshake)),
+        (3, surface.calls_of(CallKind::Notification)),
+        (3, surface.calls_of(CallKind::Slow)),
+        (1, surface.calls_of(CallKind::Stray)),
+        (1, surface.calls_of(CallKind::Handshake)),
     ]);
     let any_move = prop_oneof![
         6 => requests.clone().prop_map(send),
@@ -294,7 +294,7 @@ fn sequences(surface: &Surface, requests: &Calls, most_in_flight: usize) -> Kind
     // A request that is cancelled while it runs or after its answer, once or twice.
     let target = prop_oneof![
         requests.clone(),
-        weighted([(4, surface.calls_of(Manner::Slow)), (1, vec![surface.probe.clone()])])
+        weighted([(4, surface.calls_of(CallKind::Slow)), (1, vec![surface.probe.clone()])])
     ];
     let between = select(vec![Vec::new(), vec![Move::Pause], vec![Move::Settle]]);
     let cancelled = (target, between, 1..3_usize).prop_map(move |(call, between, times)| {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::rig::Rig;
+use super::executor::Executor;
 use crate::{
     case::{Collection, Survey, template},
     peer::{Ending, Peer, sample},
@@ -22,7 +22,7 @@ const MAX_PROPERTIES: usize = 20;
 const MAX_PATH: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Manner {
+pub enum CallKind {
     Quick,
     /// A request that is never awaited.
     Slow,
@@ -37,7 +37,7 @@ pub struct Call {
     pub label: String,
     /// A template of the case language.
     pub message: Value,
-    pub manner: Manner,
+    pub kind: CallKind,
     pub is_probe: bool,
     /// An argument that takes any text.
     pub text_argument: Option<String>,
@@ -72,7 +72,7 @@ impl Member {
     pub fn is_envelope(&self) -> bool {
         self.path.len() < 2
             || self.path[1] == "_meta"
-            || !matches!(self.call.manner, Manner::Quick | Manner::Slow)
+            || !matches!(self.call.kind, CallKind::Quick | CallKind::Slow)
     }
 
     pub fn is_argument(&self) -> bool {
@@ -81,22 +81,22 @@ impl Member {
 }
 
 impl Call {
-    fn new(manner: Manner, method: &str, params: Value) -> Self {
+    fn new(kind: CallKind, method: &str, params: Value) -> Self {
         let mut message = json!({"method": method});
-        if manner != Manner::Notification {
+        if kind != CallKind::Notification {
             message = json!({"id": FRESH, "method": method});
         }
         if !params.is_null() {
             message["params"] = quoted(&params);
         }
-        Self { label: method.to_owned(), message, manner, is_probe: false, text_argument: None, schema: None }
+        Self { label: method.to_owned(), message, kind, is_probe: false, text_argument: None, schema: None }
     }
 
     fn stray(message: Value) -> Self {
-        Self { message, ..Self::new(Manner::Stray, "a stray response", Value::Null) }
+        Self { message, ..Self::new(CallKind::Stray, "a stray response", Value::Null) }
     }
 
-    fn of_tool(tool: &Value, manner: Manner) -> Self {
+    fn of_tool(tool: &Value, kind: CallKind) -> Self {
         let schema = &tool["definition"]["inputSchema"];
         let is_free_text = |field: &Value| {
             field["type"] == "string"
@@ -107,40 +107,42 @@ impl Call {
             label: format!("tool {}", template::as_text(&tool["name"])),
             text_argument: fields.find(|(_, field)| is_free_text(field)).map(|(name, _)| name.clone()),
             schema: Some(Arc::new(schema.clone())),
-            ..Self::new(manner, "tools/call", tool_params(tool))
+            ..Self::new(kind, "tools/call", tool_params(tool))
         }
     }
 }
 
 impl Surface {
     /// Calls each permitted tool to see how long it takes.
-    pub async fn explore(rig: &mut Rig, survey: &Arc<Survey>) -> Result<Self, String> {
+    pub async fn explore(executor: &mut Executor, survey: &Arc<Survey>) -> Result<Self, String> {
         let (mut tools, mut left_out) = (Vec::new(), Vec::new());
-        rig.peer(survey).await?;
+        executor.peer(survey).await?;
         let deadline = Instant::now() + TIMING_BUDGET;
         for tool in Collection::Tools.items(survey).unwrap_or_default() {
             let is_task = tool["definition"]["execution"]["taskSupport"] == "required";
-            let manner = match is_task || Instant::now() > deadline {
+            let kind = match is_task || Instant::now() > deadline {
                 true => None,
-                false => manner_of(rig.peer(survey).await?, &tool).await,
+                false => kind_of(executor.peer(survey).await?, &tool).await,
             };
-            match manner {
-                Some(manner) => tools.push(Call::of_tool(&tool, manner)),
+            match kind {
+                Some(kind) => tools.push(Call::of_tool(&tool, kind)),
                 None => left_out.push(template::as_text(&tool["name"])),
             }
-            let called = rig.peer(survey).await?.take_called_tools();
-            rig.called_tools.extend(called);
-            if rig.peer(survey).await?.probe(QUICK * 3).await.ending != Ending::Answered {
-                rig.restart().await;
+            let called = executor.peer(survey).await?.take_called_tools();
+            executor.called_tools.extend(called);
+            if executor.peer(survey).await?.probe(QUICK * 3).await.ending != Ending::Answered {
+                executor.restart().await;
             }
         }
-        let handshake = rig.peer(survey).await?.initialize_params(survey.revision.as_str());
+        let handshake = executor.peer(survey).await?.initialize_params(survey.revision.as_str());
         Ok(Self { left_out, ..Self::new(survey, tools, handshake) })
     }
 
     fn new(survey: &Survey, tools: Vec<Call>, handshake: Value) -> Self {
-        let probe =
-            Arc::new(Call { is_probe: true, ..Call::new(Manner::Quick, survey.profile.probe, Value::Null) });
+        let probe = Arc::new(Call {
+            is_probe: true,
+            ..Call::new(CallKind::Quick, survey.profile.probe, Value::Null)
+        });
         let mut calls = protocol_calls(survey, handshake);
 
         let mut meta = json!({"progressToken": "token"});
@@ -154,7 +156,7 @@ impl Surface {
         let envelope = json!({"jsonrpc": "2.0", "id": 0, "method": "", "params": {"_meta": meta}});
         let full_probe = with(&probe, &["params", "_meta"], meta);
         collect(&full_probe, &envelope, &Value::Null, Vec::new(), &mut members);
-        let first_tool = tools.iter().find(|tool| tool.manner == Manner::Quick);
+        let first_tool = tools.iter().find(|tool| tool.kind == CallKind::Quick);
         let first_tool = first_tool.map(|tool| Call { label: "tools/call".to_owned(), ..tool.clone() });
         // Calls of one method share a parser, so the one with the most members stands for all.
         let mut samples = Vec::from_iter(calls.iter().chain(&first_tool));
@@ -168,7 +170,7 @@ impl Surface {
             } else if call.schema.is_some() {
                 shape["params"] = json!({"name": "", "arguments": {}, "_meta": {"progressToken": ""}});
             }
-            if call.manner != Manner::Stray {
+            if call.kind != CallKind::Stray {
                 shape = json!({"params": shape["params"]});
             }
             collect(&Arc::new(call.clone()), &shape, &Value::Null, Vec::new(), &mut members);
@@ -184,13 +186,13 @@ impl Surface {
         }
     }
 
-    pub fn calls_of(&self, manner: Manner) -> Vec<Arc<Call>> {
-        self.calls.iter().filter(|call| call.manner == manner).cloned().collect()
+    pub fn calls_of(&self, kind: CallKind) -> Vec<Arc<Call>> {
+        self.calls.iter().filter(|call| call.kind == kind).cloned().collect()
     }
 }
 
 /// `None` for a tool beside which the server answers nothing else.
-async fn manner_of(peer: &mut Peer, tool: &Value) -> Option<Manner> {
+async fn kind_of(peer: &mut Peer, tool: &Value) -> Option<CallKind> {
     // A first call may be slow for loading code.
     for _ in 0..2 {
         let request = peer.request("tools/call", tool_params(tool));
@@ -198,7 +200,7 @@ async fn manner_of(peer: &mut Peer, tool: &Value) -> Option<Manner> {
         if peer.wait_until(Instant::now() + QUICK, |peer| peer.is_over(&ticket)).await
             || peer.closed().is_some()
         {
-            return Some(Manner::Quick);
+            return Some(CallKind::Quick);
         }
         let bystander = peer.probe(QUICK * 3).await;
         if bystander.ending == Ending::TimedOut {
@@ -207,7 +209,7 @@ async fn manner_of(peer: &mut Peer, tool: &Value) -> Option<Manner> {
             peer.cancel(&ticket);
         }
     }
-    Some(Manner::Slow)
+    Some(CallKind::Slow)
 }
 
 fn tool_params(tool: &Value) -> Value {
@@ -215,7 +217,7 @@ fn tool_params(tool: &Value) -> Value {
 }
 
 fn protocol_calls(survey: &Survey, handshake: Value) -> Vec<Call> {
-    use Manner::{Handshake, Notification, Quick, Slow};
+    use CallKind::{Handshake, Notification, Quick, Slow};
     let items = |collection: Collection| collection.items(survey).unwrap_or_default();
     let mut calls = vec![
         Call::new(Quick, "mcp-conform/no-such-method", Value::Null),

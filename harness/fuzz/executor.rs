@@ -30,7 +30,7 @@ static RATE_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Harm {
+pub enum FailureKind {
     Death,
     /// A wait ran out, which only the whole `--timeout` can tell from slowness.
     Timeout,
@@ -41,7 +41,7 @@ pub enum Harm {
 
 #[derive(Clone, Debug)]
 pub struct Symptom {
-    pub harm: Harm,
+    pub kind: FailureKind,
     pub violation: Violation,
     /// What the server wrote to stderr during the plan.
     pub stderr: String,
@@ -49,8 +49,9 @@ pub struct Symptom {
 
 impl Symptom {
     pub fn is_like(&self, other: &Self) -> bool {
-        self.harm == other.harm
-            && (self.harm != Harm::BrokenRule || self.violation.requirement == other.violation.requirement)
+        self.kind == other.kind
+            && (self.kind != FailureKind::BrokenRule
+                || self.violation.requirement == other.violation.requirement)
     }
 }
 
@@ -62,7 +63,7 @@ pub struct Played {
     pub skip: Option<String>,
 }
 
-pub struct Rig {
+pub struct Executor {
     pub setup: Arc<Setup>,
     pub called_tools: BTreeSet<String>,
     /// How long the latest connection took to open.
@@ -70,7 +71,7 @@ pub struct Rig {
     peer: Option<Peer>,
 }
 
-impl Rig {
+impl Executor {
     pub fn new(setup: Arc<Setup>) -> Self {
         Self { setup, called_tools: BTreeSet::new(), start_up: Duration::ZERO, peer: None }
     }
@@ -144,8 +145,8 @@ impl Rig {
         }
         let stderr = added_to(&earlier_stderr, &outcome.stderr).to_owned();
         let skip = outcome.skip.take().map(|skip| skip.reason);
-        let symptoms = harms(outcome, plan, has_timed_out).into_iter();
-        let symptoms = symptoms.map(|(harm, violation)| Symptom { harm, violation, stderr: stderr.clone() });
+        let symptoms = failures(outcome, plan, has_timed_out).into_iter();
+        let symptoms = symptoms.map(|(kind, violation)| Symptom { kind, violation, stderr: stderr.clone() });
         Ok(Played { symptoms: symptoms.collect(), skip })
     }
 }
@@ -156,7 +157,7 @@ fn added_to<'a>(earlier: &str, later: &'a str) -> &'a str {
     later.strip_prefix(earlier).or_else(|| Some(later.rsplit_once(end)?.1)).unwrap_or(later)
 }
 
-fn harms(outcome: Outcome, plan: &Plan, has_timed_out: bool) -> Vec<(Harm, Violation)> {
+fn failures(outcome: Outcome, plan: &Plan, has_timed_out: bool) -> Vec<(FailureKind, Violation)> {
     let violations =
         Vec::from_iter(outcome.observed.violations.into_iter().chain(outcome.concluded.violations));
     let loss = outcome.loss.filter(|loss| !loss.violation.is_past_limit()).map(|loss| {
@@ -165,12 +166,12 @@ fn harms(outcome: Outcome, plan: &Plan, has_timed_out: bool) -> Vec<(Harm, Viola
             let requirement = if plan.is_lawful() { SURVIVES_LARGE_INPUT } else { SURVIVES_INVALID_INPUT };
             (violation.requirement, violation.level) = (requirement.to_owned(), Level::Should);
         }
-        let harm = if has_timed_out { Harm::Timeout } else { Harm::Loss };
-        (if loss.is_death { Harm::Death } else { harm }, violation)
+        let kind = if has_timed_out { FailureKind::Timeout } else { FailureKind::Loss };
+        (if loss.is_death { FailureKind::Death } else { kind }, violation)
     });
     let broken = violations.into_iter().filter(|it| it.level == Level::Must || it.requirement == SAME_ANSWER);
-    let harms = loss.into_iter().chain(broken.map(|violation| (Harm::BrokenRule, violation)));
-    harms.filter(|(harm, violation)| *harm == Harm::Death || !is_excusable(violation)).collect()
+    let failures = loss.into_iter().chain(broken.map(|violation| (FailureKind::BrokenRule, violation)));
+    failures.filter(|(kind, violation)| *kind == FailureKind::Death || !is_excusable(violation)).collect()
 }
 
 /// A server may turn away a flood, and may quote input that is nested too deep for our reader.

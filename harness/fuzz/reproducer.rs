@@ -6,8 +6,8 @@ use tokio::time::Instant;
 
 use super::{
     causes::{Cause, Causes, Failure},
+    executor::{Executor, FailureKind, Symptom},
     input::{Delivery, Input},
-    rig::{Harm, Rig, Symptom},
     script::{Pace, Plan},
     shrink,
     surface::Call,
@@ -31,8 +31,8 @@ pub struct History {
     pub executions: u64,
 }
 
-pub struct Inquiry<'a> {
-    pub rig: &'a mut Rig,
+pub struct Reproducer<'a> {
+    pub executor: &'a mut Executor,
     pub survey: &'a Arc<Survey>,
     pub probe: &'a Arc<Call>,
     pub known: &'a Causes,
@@ -42,29 +42,32 @@ pub struct Inquiry<'a> {
     pub cause: &'a mut Option<Cause>,
 }
 
-impl Inquiry<'_> {
+impl Reproducer<'_> {
     /// Sets `cause` if the symptom can be shown again. An error says why the server is out of reach.
-    pub async fn pursue(&mut self, symptom: &Symptom, history: &History) -> Result<(), String> {
+    pub async fn reproduce(&mut self, symptom: &Symptom, history: &History) -> Result<(), String> {
         let Some(original) = self.confirm(symptom, history).await? else { return Ok(()) };
         if self.is_chance(&original).await? {
             return Ok(());
         }
         *self.cause = Some(Cause {
             survey: self.survey.clone(),
-            is_certain: original.symptom.harm != Harm::Timeout,
+            is_certain: original.symptom.kind != FailureKind::Timeout,
             smallest: original.clone(),
             original: original.clone(),
             count: 1,
         });
         self.shrink(original).await?;
         // The judge has lost its trust in this connection's ids, and the search needs it back.
-        self.rig.close().await;
+        self.executor.close().await;
         Ok(())
     }
 
     async fn attempt(&mut self, plan: &Plan) -> Result<Option<Failure>, String> {
-        let played = self.rig.play(plan, self.survey, Pace::Careful, self.wait).await?;
-        Ok(self.known.news(played.symptoms).map(|symptom| Failure { plan: plan.clone(), symptom }))
+        let played = self.executor.play(plan, self.survey, Pace::Careful, self.wait).await?;
+        Ok(self
+            .known
+            .first_unexplained(played.symptoms)
+            .map(|symptom| Failure { plan: plan.clone(), symptom }))
     }
 
     /// Tries the suspect alone, then for a race, then with ever more of what came before it.
@@ -73,26 +76,26 @@ impl Inquiry<'_> {
             |count: usize| Plan::of(history.inputs[history.inputs.len().saturating_sub(count)..].to_vec());
         let mut plans = vec![last(1)];
         // Late replies to invalid input cannot be told apart, so only a loss counts among many of them.
-        if symptom.harm != Harm::BrokenRule || plans[0].is_lawful() {
+        if symptom.kind != FailureKind::BrokenRule || plans[0].is_lawful() {
             plans.push(Plan { rounds: ROUNDS, ..last(1) });
         }
-        if symptom.harm != Harm::BrokenRule {
+        if symptom.kind != FailureKind::BrokenRule {
             let plain = Plan::of([Input::Delivered(Delivery::plain(self.probe.clone()))]);
             plans.push(Plan { lingers: true, ..last(4) });
             plans.push(Plan { rounds: (history.executions * 20).clamp(100, MAX_ROUNDS) as u32, ..plain });
             plans.push(last(usize::MAX));
         }
-        self.rig.restart().await;
-        self.rig.peer(self.survey).await?;
+        self.executor.restart().await;
+        self.executor.peer(self.survey).await?;
         let deadline = Instant::now() + self.budget;
         for (index, plan) in plans.iter().enumerate() {
-            if index > 1 && symptom.harm != Harm::Death && Instant::now() > deadline {
+            if index > 1 && symptom.kind != FailureKind::Death && Instant::now() > deadline {
                 break;
             }
             let Some(mut failure) = self.attempt(plan).await? else { continue };
             if index > 0 {
                 // That process had played the earlier plans too.
-                self.rig.restart().await;
+                self.executor.restart().await;
                 failure = match self.attempt(plan).await? {
                     Some(again) => again,
                     None => continue,
@@ -116,7 +119,7 @@ impl Inquiry<'_> {
     }
 
     async fn shrink(&mut self, mut smallest: Failure) -> Result<(), String> {
-        let deadline = Instant::now() + self.budget.max(self.rig.start_up * LEAST_RESTARTS);
+        let deadline = Instant::now() + self.budget.max(self.executor.start_up * LEAST_RESTARTS);
         let survey = self.survey;
         let text = |plan: &Plan| plan.to_yaml("", survey, Pace::Careful);
         let mut tried = HashSet::from([text(&smallest.plan)]);
@@ -153,16 +156,16 @@ impl Inquiry<'_> {
         if plan.rounds == 1 && plan.inputs.iter().any(is_racy) {
             plan.rounds = ROUNDS;
         }
-        let shown = match symptom.harm {
+        let shown = match symptom.kind {
             // It is played again in any case, with the whole timeout.
-            Harm::Timeout => Some(Failure { plan, symptom }),
+            FailureKind::Timeout => Some(Failure { plan, symptom }),
             _ => {
-                self.rig.restart().await;
+                self.executor.restart().await;
                 self.attempt(&plan).await?
             }
         };
         if let Some((cause, shown)) = self.cause.as_mut().zip(shown) {
-            cause.is_certain = shown.symptom.harm != Harm::Timeout;
+            cause.is_certain = shown.symptom.kind != FailureKind::Timeout;
             cause.smallest = shown;
         }
         Ok(())
@@ -170,16 +173,18 @@ impl Inquiry<'_> {
 }
 
 /// Plays a cause's plans with the whole timeout. `None` means that the server was only slow.
-pub async fn verify(rig: &mut Rig, cause: &Cause) -> Result<Option<Cause>, String> {
-    let wait = rig.setup.connector.limits().timeout;
+pub async fn verify(executor: &mut Executor, cause: &Cause) -> Result<Option<Cause>, String> {
+    let wait = executor.setup.connector.limits().timeout;
     for Failure { plan, .. } in [&cause.smallest, &cause.original] {
-        rig.restart().await;
-        let played = rig.play(plan, &cause.survey, Pace::Careful, wait).await?;
-        if let Some(symptom) = played.symptoms.into_iter().find(|symptom| symptom.harm != Harm::BrokenRule) {
+        executor.restart().await;
+        let played = executor.play(plan, &cause.survey, Pace::Careful, wait).await?;
+        if let Some(symptom) =
+            played.symptoms.into_iter().find(|symptom| symptom.kind != FailureKind::BrokenRule)
+        {
             let smallest = Failure { plan: plan.clone(), symptom };
             return Ok(Some(Cause { smallest, is_certain: true, ..cause.clone() }));
         }
     }
-    rig.close().await;
+    executor.close().await;
     Ok(None)
 }
