@@ -1,6 +1,11 @@
 //! Setting up a run.
 
-use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    ffi::OsString,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -12,7 +17,7 @@ use crate::{
     peer::CallTools,
     redact::Secrets,
     report::{baseline::Baseline, gate},
-    results::Presentation,
+    results::{self, Presentation},
     run,
     spec::{Level, Revision},
     transport::{Command, Endpoint, Limits, StreamHalves},
@@ -171,9 +176,11 @@ impl Run {
         cases.iter_mut().for_each(|case| golden::prepare(case, &secrets, false));
         let rerun = (vec!["mcp-conform".to_owned(), "run".to_owned()], command);
         let presentation = Presentation { target, secrets: &secrets, rerun, shows_values: self.shows_values };
+        let began = Instant::now();
         let mut report =
             run::run(self.endpoint, &cases, &options, &presentation, &|_| {}, std::future::pending()).await;
         os::wait_for_cleanup().await;
+        results::withdraw_after_shortage(&mut report, began);
         secrets.mask_report(&mut report);
         gate::decide(&mut report, self.fail_on, baseline.as_ref());
         Ok(Report(report))

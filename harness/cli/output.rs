@@ -6,6 +6,7 @@ use std::{
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
+    time::Instant,
 };
 
 use clap::{
@@ -22,6 +23,7 @@ use crate::{
         model::{Report, Verdict},
         render::{self, Format},
     },
+    results,
     spec::Level,
 };
 
@@ -75,6 +77,7 @@ pub struct Output {
     update: Option<PathBuf>,
     /// What could not be written. The rest still is, so that the run's result is not lost.
     errors: Vec<String>,
+    began: Instant,
 }
 
 impl Output {
@@ -98,7 +101,7 @@ impl Output {
             render::check_folder(folder)?;
         }
         let fail_on = gate.fail_on.unwrap_or(Level::Must);
-        Ok(Self { args: args.clone(), fail_on, baseline, update, errors: Vec::new() })
+        Ok(Self { args: args.clone(), fail_on, baseline, update, errors: Vec::new(), began: Instant::now() })
     }
 
     pub fn finish(mut self, mut report: Report, secrets: &Secrets) -> ExitCode {
@@ -117,7 +120,10 @@ impl Output {
     }
 
     fn decide(&mut self, reports: &mut [Report], secrets: &Secrets) {
-        reports.iter_mut().for_each(|report| secrets.mask_report(report));
+        for report in reports.iter_mut() {
+            results::withdraw_after_shortage(report, self.began);
+            secrets.mask_report(report);
+        }
         let note = self.update_baseline(reports);
         for report in reports {
             report.notes.extend(note.as_deref().map(|note| secrets.mask(note)));
