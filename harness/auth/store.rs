@@ -126,3 +126,21 @@ impl Locked<'_> {
         replace().map_err(|error| self.file.cannot("write", &error))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_version_1_file_is_found_and_opens_whole() {
+        let sample = include_str!("../../tests/formats/token-v1.json");
+        let stored: Value = serde_json::from_str(sample).unwrap();
+        let url = stored["grant"]["account"]["resource"].as_str().unwrap().parse().unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let file = TokenFile { folder: folder.path().to_owned(), ..TokenFile::of(&url).unwrap() };
+        fs::write(file.path(), sample).unwrap();
+        assert_eq!(json!(file.read().unwrap()), stored["grant"]);
+    }
+}

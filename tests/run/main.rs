@@ -4,6 +4,7 @@
 mod common;
 
 mod bad_days;
+mod formats;
 mod gate;
 mod library;
 mod output;
