@@ -180,7 +180,7 @@ fn requirement_rows(suite: &Suite, revisions: &[Revision]) -> Vec<(String, Value
         };
         let line =
             format!("{:<56} {:<7} {:<7} {status}", requirement.id, binds(requirement), requirement.level);
-        (line, describe(requirement, suite))
+        (line, describe(requirement, revisions, suite))
     });
     rows.collect()
 }
@@ -210,7 +210,8 @@ fn binds(requirement: &Requirement) -> &'static str {
 }
 
 /// `status` is that of the side which is tested least, and `sides` has each.
-fn describe(requirement: &Requirement, suite: &Suite) -> Value {
+/// `link` is that of the newest of `revisions`.
+fn describe(requirement: &Requirement, revisions: &[Revision], suite: &Suite) -> Value {
     let ids = |side| coverage::cases(requirement.id, suite.of(side)).map(|case| &case.id).collect::<Vec<_>>();
     let reach = |side| Reach::of(requirement, side, suite);
     let of_side = |side: Role| {
@@ -226,7 +227,8 @@ fn describe(requirement: &Requirement, suite: &Suite) -> Value {
         "until": requirement.until,
         "transport": requirement.transport,
         "rule": requirement.rule,
-        "link": requirement.link(),
+        "link": revisions.last().and_then(|revision| requirement.link(*revision)),
+        "links": Map::from_iter(requirement.revisions().map(|revision| (revision.to_string(), json!(requirement.link(revision))))),
         "status": sides(requirement).map(reach).max().map(Reach::as_str),
         "sides": Map::from_iter(sides(requirement).map(of_side)),
         "cases": ids(Role::Server),
@@ -272,7 +274,8 @@ pub fn explain(args: &ExplainArgs) -> Result<ExitCode, String> {
         .ok_or_else(|| format!("`{id}` is no requirement; did you mean `{}`?", catalogue::closest(&id)))?;
     let suite = Suite::built_in();
     if args.json {
-        return output::print(&format!("{:#}\n", describe(requirement, &suite))).map(|()| ExitCode::SUCCESS);
+        return output::print(&format!("{:#}\n", describe(requirement, &Revision::ALL, &suite)))
+            .map(|()| ExitCode::SUCCESS);
     }
     let tests: Vec<String> = sides(requirement)
         .flat_map(|side| {
@@ -289,10 +292,13 @@ pub fn explain(args: &ExplainArgs) -> Result<ExitCode, String> {
         requirement.role.map_or("both sides", Role::as_str),
         requirement.transport.map_or("every transport", Transport::as_str)
     );
+    let mut links: Vec<String> =
+        requirement.revisions().rev().filter_map(|revision| requirement.link(revision)).collect();
+    links.dedup();
     let mut page = format!("{id} ({})\n\n{}\n\n", requirement.level, requirement.rule);
     let rows = [
         ("Binds", Some(scope)),
-        ("Source", requirement.link()),
+        ("Source", (!links.is_empty()).then(|| links.join("\n        "))),
         ("Tested", Some(tests.join("\n        "))),
         ("Fix", requirement.fix.map(str::to_owned)),
     ];

@@ -208,7 +208,7 @@ impl Finding {
             message: String::new(),
             count: 1,
             rule: known.map(|known| known.rule).unwrap_or_default().to_owned(),
-            link: known.and_then(|known| known.link()),
+            link: known.and_then(|known| known.link(revision)),
             fix: known.and_then(|known| known.fix).map(str::to_owned),
             evidence: Evidence::default(),
             rerun: String::new(),

@@ -5,6 +5,9 @@ use std::{collections::HashMap, sync::LazyLock};
 use super::{Level, Revision, Role, Transport};
 
 const TABLES: [&str; 2] = [include_str!("requirements.tsv"), include_str!("own-requirements.tsv")];
+/// A requirement names its section as the last revision that has the rule does. This table gives the
+/// earlier names.
+const MOVED_SECTIONS: &str = include_str!("moved-sections.tsv");
 
 /// What it takes to see whether a rule holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,22 +146,39 @@ impl Requirement {
         self.binds(role) && self.is_in(revision) && self.transport.is_none_or(|only| only == transport)
     }
 
-    /// Where the rule is stated. Pages move between revisions, so this is the last revision that has it.
-    pub fn link(&self) -> Option<String> {
-        let source = self.source?;
-        if source.starts_with("https://") {
-            return Some(source.to_owned());
+    /// The revisions that have the rule, oldest first.
+    pub fn revisions(&self) -> impl DoubleEndedIterator<Item = Revision> {
+        Revision::ALL.into_iter().filter(|revision| self.is_in(*revision))
+    }
+
+    /// Where `revision` states the rule, or else the nearest revision that has it.
+    pub fn link(&self, revision: Revision) -> Option<String> {
+        let mut section = self.source?;
+        if section.starts_with("https://") {
+            return Some(section.to_owned());
         }
-        if let Some(anchor) = source.strip_prefix("jsonrpc-2.0") {
+        if let Some(anchor) = section.strip_prefix("jsonrpc-2.0") {
             return Some(format!("https://www.jsonrpc.org/specification{anchor}"));
         }
-        let revision = match self.area() {
-            "sse" => Revision::V2024_11_05,
-            _ => self.until.unwrap_or(Revision::NEWEST),
+        let revision = match self.transport {
+            // Later revisions only refer to the one that defines this transport.
+            Some(Transport::Sse) => Revision::V2024_11_05,
+            _ => revision.clamp(self.since, self.until.unwrap_or(Revision::NEWEST)),
         };
-        let page = source.replace("/index#", "#");
+        while let Some(earlier) = earlier_section(section, revision) {
+            section = earlier;
+        }
+        let page = section.replace("/index#", "#");
         Some(format!("https://modelcontextprotocol.io/specification/{revision}/{page}"))
     }
+}
+
+/// What `section` was called before it moved, if `revision` is from before that.
+fn earlier_section(section: &str, revision: Revision) -> Option<&'static str> {
+    MOVED_SECTIONS.lines().skip(1).find_map(|row| {
+        let [later, until, earlier] = row.split('\t').collect::<Vec<_>>()[..] else { return None };
+        (later == section && revision.as_str() <= until).then_some(earlier)
+    })
 }
 
 #[cfg(test)]
@@ -173,8 +193,23 @@ mod tests {
     #[test]
     fn a_retired_rule_links_to_its_last_revision() {
         let ping = find("ping/answered-empty").unwrap();
-        assert!(ping.link().unwrap().contains("/2025-11-25/basic/utilities/ping"));
+        assert!(ping.link(Revision::NEWEST).unwrap().contains("/2025-11-25/basic/utilities/ping"));
         assert!(!ping.applies(Role::Server, Revision::V2026_07_28, Transport::Stdio));
+    }
+
+    #[test]
+    fn a_link_leads_to_the_page_and_anchor_of_its_revision() {
+        for (id, revision, page) in [
+            ("jsonrpc/response-id-echoed", "2026-07-28", "2026-07-28/basic#result-responses"),
+            ("jsonrpc/response-id-echoed", "2025-03-26", "2025-03-26/basic#responses"),
+            ("jsonrpc/response-id-echoed", "2024-11-05", "2024-11-05/basic/messages#responses"),
+            ("stdio/stdout-only-messages", "2025-11-25", "2025-11-25/basic/transports#stdio"),
+            ("progress/value-increases", "2025-06-18", "2025-06-18/basic/utilities/progress#progress-flow"),
+            ("sse/origin-validated", "2025-11-25", "2024-11-05/basic/transports#security-warning"),
+        ] {
+            let link = find(id).unwrap().link(revision.parse().unwrap());
+            assert_eq!(link, Some(format!("https://modelcontextprotocol.io/specification/{page}")));
+        }
     }
 
     #[test]

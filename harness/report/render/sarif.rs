@@ -91,7 +91,8 @@ fn result(report: &Report, finding: &Finding) -> Value {
             "logicalLocations": [{ "name": visible(subject) }],
         }],
         "partialFingerprints": { "primaryLocationLineHash": format!("{server}{fingerprint}") },
-        "properties": { "rerun": rerun },
+        // A rule has one `helpUri`, and its results may be from different revisions.
+        "properties": { "rerun": rerun, "link": summary::link(finding) },
     })
 }
 
