@@ -4,7 +4,10 @@ mod cost;
 pub mod ecma;
 mod patterns;
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use cost::Cost;
 use jsonschema::{Draft, PatternOptions, PatternSyntax, ValidationError, error::ValidationErrorKind as Kind};
@@ -16,6 +19,7 @@ const MAX_SUBSCHEMAS: usize = 10_000;
 const STACK_BYTES: usize = 512 << 20;
 /// Any stack will do for the meta-validation of a schema that is nested no deeper.
 const SHALLOW: usize = 12;
+const MAX_FAULTS: usize = 20;
 const MAX_PROBLEM_CHARS: usize = 160;
 
 /// Keywords whose value is a schema, or an array of schemas.
@@ -47,13 +51,19 @@ const DEPEND_ON_MATCHES: [&str; 7] =
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Validation {
     Valid,
-    Invalid {
-        path: Vec<String>,
-        problem: String,
-    },
+    /// Each different fault, up to `MAX_FAULTS`.
+    Invalid(Vec<Fault>),
     /// The schema is unusable, in an unknown dialect, refers to another document, or costs too much; or all
     /// of it holds but a pattern that could not be evaluated.
     Unknown(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub path: Vec<String>,
+    pub problem: String,
+    /// The keyword that is broken, by its place in the schema. Unlike `path`, it has no keys of the data.
+    pub keyword: String,
 }
 
 /// Validates `instance` in the dialect that `schema` names, or else 2020-12. `format` is not asserted.
@@ -84,16 +94,16 @@ pub fn violation(schema: &Value, instance: &Value) -> Validation {
                 return Validation::Unknown(format!("the schema is unusable: {}", describe(&error)));
             }
         };
+        let errors = validator.iter_errors(instance);
         let Some(undecided) = matches.undecided.first() else {
-            return validator.validate(instance).map_or_else(|error| invalid(&error), |()| Validation::Valid);
+            return invalid(errors.map(|error| fault(&error))).unwrap_or(Validation::Valid);
         };
         let has_unknown_names = subschemas(schema).iter().any(|(_, inner)| {
             matches.undecided.iter().any(|pattern| inner["patternProperties"].get(pattern).is_some())
         });
-        match validator.iter_errors(instance).find(|error| is_certain(error, has_unknown_names)) {
-            Some(error) => invalid(&error),
-            None => Validation::Unknown(format!("the pattern {undecided} cannot be evaluated")),
-        }
+        let certain = errors.filter(|error| is_certain(error, has_unknown_names));
+        invalid(certain.map(|error| fault(&error)))
+            .unwrap_or_else(|| Validation::Unknown(format!("the pattern {undecided} cannot be evaluated")))
     })
 }
 
@@ -116,8 +126,10 @@ pub fn meta_violation(schema: &Value, draft: Draft) -> Validation {
         if meta.is_valid(schema) {
             return Validation::Valid;
         }
-        let mut errors = meta.iter_errors(schema).filter(|error| !is_about_format(error));
-        errors.next().map_or(Validation::Valid, |error| invalid(deepest(&error)))
+        let errors = meta.iter_errors(schema).filter(|error| !is_about_format(error));
+        let faults = errors.map(|error| fault(deepest(&error)));
+        invalid(faults.map(|fault| Fault { keyword: fault.path.join("/"), ..fault }))
+            .unwrap_or(Validation::Valid)
     };
     // Every listed tool comes here, and a thread for each would take most of the time.
     if depth(schema) <= SHALLOW { validate() } else { on_deep_stack(validate) }
@@ -180,10 +192,26 @@ fn on_deep_stack(work: impl FnOnce() -> Validation + Send) -> Validation {
     })
 }
 
-fn invalid(error: &ValidationError) -> Validation {
+/// `None` if there are no `faults`.
+fn invalid(faults: impl Iterator<Item = Fault>) -> Option<Validation> {
+    let mut keywords = HashSet::new();
+    let distinct: Vec<Fault> =
+        faults.filter(|fault| keywords.insert(fault.keyword.clone())).take(MAX_FAULTS).collect();
+    (!distinct.is_empty()).then_some(Validation::Invalid(distinct))
+}
+
+fn fault(error: &ValidationError) -> Fault {
     let steps = error.instance_path().as_str().split('/').skip(1);
     let path = steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
-    Validation::Invalid { path, problem: describe(error) }
+    let mut keyword = patterns::original_location(error.evaluation_path().as_str());
+    match error.kind() {
+        Kind::Required { property } => keyword += &format!(" {property}"),
+        Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
+            keyword += &format!(" {:?}", BTreeSet::from_iter(unexpected));
+        }
+        _ => {}
+    }
+    Fault { path, problem: describe(error), keyword }
 }
 
 fn describe(error: &ValidationError) -> String {
@@ -254,7 +282,11 @@ mod tests {
         let schema = json!({"properties": {"a/b": {"items": {"type": "integer"}}}});
         let found = violation(&schema, &json!({"a/b": [1, "x".repeat(999)]}));
         let problem = r#"a string is not of type "integer""#.into();
-        assert_eq!(found, Validation::Invalid { path: vec!["a/b".into(), "1".into()], problem });
+        let keyword = "/properties/a~1b/items/type".into();
+        assert_eq!(
+            found,
+            Validation::Invalid(vec![Fault { path: vec!["a/b".into(), "1".into()], problem, keyword }])
+        );
     }
 
     #[test]
@@ -291,7 +323,7 @@ mod tests {
     fn outcome(schema: Value, instance: Value) -> String {
         match violation(&schema, &instance) {
             Validation::Valid => "valid".to_owned(),
-            Validation::Invalid { path, .. } => format!("/{}", path.join("/")),
+            Validation::Invalid(faults) => format!("/{}", faults[0].path.join("/")),
             Validation::Unknown(_) => "unknown".to_owned(),
         }
     }
@@ -325,7 +357,7 @@ mod tests {
         let problem = r#""b" does not match "^a""#.into();
         assert_eq!(
             violation(&json!({"pattern": "^a"}), &json!("b")),
-            Validation::Invalid { path: vec![], problem }
+            Validation::Invalid(vec![Fault { path: vec![], problem, keyword: "/pattern".into() }])
         );
     }
 
@@ -376,5 +408,23 @@ mod tests {
         ] {
             assert_eq!(outcome(read(schema), read(instance)), expected, "{instance} under {schema}");
         }
+    }
+
+    #[test]
+    fn every_broken_keyword_is_a_fault_once_whatever_the_keys_of_the_data() {
+        let schema = json!({"required": ["a", "b"], "patternProperties": {"^id-": {"type": "integer"}}});
+        let Validation::Invalid(faults) = violation(&schema, &json!({"id-1": "x", "id-2": "y"})) else {
+            panic!()
+        };
+        let keywords = BTreeSet::from_iter(faults.iter().map(|fault| fault.keyword.as_str()));
+        assert_eq!(
+            Vec::from_iter(keywords),
+            ["/patternProperties/0/type", r#"/required "a""#, r#"/required "b""#]
+        );
+        assert_eq!(faults.len(), 3);
+
+        let schema = json!({"properties": {"a": {"type": "text"}, "b": {"minimum": "1"}}});
+        let Validation::Invalid(faults) = meta_violation(&schema, Draft::Draft202012) else { panic!() };
+        assert_eq!(faults.len(), 2, "{faults:?}");
     }
 }

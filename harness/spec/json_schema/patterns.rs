@@ -85,6 +85,19 @@ impl Matches {
     }
 }
 
+/// A location in the rewritten schema, without what depends on the instance: a key of
+/// `patternProperties` becomes its position.
+pub fn original_location(location: &str) -> String {
+    let steps = location.split('/').map(|step| {
+        match step.strip_prefix("^(?:").and_then(|rest| rest.split_once('^')) {
+            Some((index, _)) => index,
+            None if step == KEYWORD => "pattern",
+            None => step,
+        }
+    });
+    steps.collect::<Vec<_>>().join("/")
+}
+
 struct Lookup {
     pattern: Value,
     /// `None` takes any text.

@@ -155,14 +155,18 @@ impl Answer<'_> {
     fn judge_form(&self, result: &Value, verdicts: &mut Verdicts) {
         let Some(schema) = self.asked["params"].get("requestedSchema") else { return };
         let empty = Value::Object(Default::default());
-        let problem = match json_schema::violation(schema, result.get("content").unwrap_or(&empty)) {
-            Validation::Valid => None,
-            Validation::Invalid { path, problem } => {
-                Some(format!("{}: {problem}", path_text(&[vec!["content".to_owned()], path].concat())))
+        match json_schema::violation(schema, result.get("content").unwrap_or(&empty)) {
+            Validation::Valid => verdicts.pass(CONTENT_MATCHES),
+            Validation::Invalid(faults) => {
+                for fault in faults {
+                    let member = path_text(&[vec!["content".to_owned()], fault.path].concat());
+                    let violation =
+                        verdicts.fail(CONTENT_MATCHES, self.method(), format!("{member}: {}", fault.problem));
+                    violation.in_member(&self.path).citing(self.cited).with_detail(fault.keyword);
+                }
             }
-            Validation::Unknown(_) => return,
-        };
-        self.check(verdicts, CONTENT_MATCHES, problem);
+            Validation::Unknown(_) => {}
+        }
     }
 
     fn judge_mode(&self, code: Option<i64>, verdicts: &mut Verdicts) {

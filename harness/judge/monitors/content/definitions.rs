@@ -115,8 +115,11 @@ fn check_against(draft: Draft, schema: &Place, requirement: &'static str, verdic
     match json_schema::meta_violation(schema.value, draft) {
         Validation::Valid => verdicts.pass(requirement),
         Validation::Unknown(_) => {}
-        Validation::Invalid { path, problem } => {
-            schema.down(&path).fail(verdicts, requirement, &format!("not valid JSON Schema: {problem}"));
+        Validation::Invalid(faults) => {
+            for fault in faults {
+                let problem = format!("not valid JSON Schema: {}", fault.problem);
+                schema.down(&fault.path).fail(verdicts, requirement, &problem);
+            }
             return false;
         }
     }

@@ -92,9 +92,16 @@ fn judge_tool_loop(params: &Place, revision: Revision, verdicts: &mut Verdicts) 
             used.check(verdicts, USE_ANSWERED, answer.is_some(), &problem);
             if let (Some(answer), Some(schema)) = (answer, output_schemas.get(&used.value["name"]))
                 && answer.value.get("structuredContent").is_some()
-                && answer.value["isError"] != true
             {
-                judge_structured(&answer.at("structuredContent"), schema, revision, RESULT_MATCHES, verdicts);
+                let is_error = answer.value["isError"] == true;
+                judge_structured(
+                    &answer.at("structuredContent"),
+                    schema,
+                    is_error,
+                    revision,
+                    RESULT_MATCHES,
+                    verdicts,
+                );
             }
         }
     }

@@ -6,7 +6,7 @@ use super::{Place, answer, items};
 use crate::{
     judge::{Conversation, Message, Verdicts, monitors::Monitor},
     spec::{
-        Revision, Role, json,
+        Level, Revision, Role, json,
         json_schema::{self, Validation},
         shapes,
     },
@@ -45,10 +45,11 @@ impl Monitor for ToolResults {
 
         let is_present = value.get("structuredContent").is_some();
         let is_misshapen = is_present && !structured.value.is_object() && !conversation.revision.is_modern();
-        if is_misshapen || value.get("isError").is_some_and(|flag| !flag.is_null() && flag != false) {
+        let is_error = value.get("isError").is_some_and(|flag| !flag.is_null() && flag != false);
+        if is_misshapen || is_error && !is_present {
             return;
         }
-        if is_present && content.value.is_array() {
+        if is_present && !is_error && content.value.is_array() {
             let texts = items(content.value).filter_map(|(_, block)| block["text"].as_str());
             let is_copied = texts
                 .filter_map(|text| json::parse(text).ok())
@@ -63,7 +64,8 @@ impl Monitor for ToolResults {
         let schema = conversation.tool(request.subject()).map(|tool| &tool["outputSchema"]);
         match schema.filter(|schema| schema.is_object()) {
             Some(schema) if is_present => {
-                judge_structured(&structured, schema, conversation.revision, MATCHES_SCHEMA, verdicts)
+                let revision = conversation.revision;
+                judge_structured(&structured, schema, is_error, revision, MATCHES_SCHEMA, verdicts);
             }
             Some(_) => {
                 _ = structured.fail(
@@ -80,6 +82,7 @@ impl Monitor for ToolResults {
 pub(super) fn judge_structured(
     place: &Place,
     schema: &Value,
+    is_error: bool,
     revision: Revision,
     requirement: &'static str,
     verdicts: &mut Verdicts,
@@ -95,8 +98,21 @@ pub(super) fn judge_structured(
         Validation::Unknown(_) => {}
         _ if revision < Revision::V2025_11_25 && schema.get("$schema").is_none() && may_hold_in_draft_7() => {
         }
-        Validation::Invalid { path, problem } => {
-            place.down(&path).fail(verdicts, requirement, &format!("breaks the outputSchema: {problem}"));
+        Validation::Invalid(faults) => {
+            // The rule does not say whether it binds a failure, but clients apply it to one.
+            let (level, remark) = if is_error {
+                (Level::Should, ", which clients apply even with isError")
+            } else {
+                (Level::Must, "")
+            };
+            for fault in faults {
+                let problem = format!("breaks the outputSchema{remark}: {}", fault.problem);
+                place
+                    .down(&fault.path)
+                    .fail(verdicts, requirement, &problem)
+                    .at_most(level)
+                    .with_detail(fault.keyword);
+            }
         }
     }
 }
@@ -111,6 +127,7 @@ mod tests {
         let typed = |revision| talk(revision).tool(json!({"outputSchema": schema}));
         let text = |text: &str| json!([{"type": "text", "text": text}]);
         let copied = |value: Value| json!({"content": text(&value.to_string()), "structuredContent": value});
+        let failed = |value: Value| json!({"content": [], "structuredContent": value, "isError": true});
         let embedding = json!({"content": [{"type": "resource", "resource": {"uri": "a:b", "text": ""}}]});
         let tuple = |revision| {
             let schema = json!({"type": "object", "properties": {"n": {"prefixItems": [false]}}});
@@ -123,6 +140,9 @@ mod tests {
             (Broken(MATCHES_SCHEMA), tuple(LEGACY)),
             (Clean, tuple(JUNE)),
             (Clean, typed(LEGACY).called(json!({"content": [], "isError": true}))),
+            (Doubted(MATCHES_SCHEMA), typed(LEGACY).called(failed(json!({"n": "1"})))),
+            (Doubted(MATCHES_SCHEMA), typed(MODERN).called(failed(json!("out of order")))),
+            (Held(MATCHES_SCHEMA), typed(JUNE).called(failed(json!({"n": 1})))),
             (Clean, typed(MODERN).called(json!({"resultType": "input_required", "requestState": "s"}))),
             (Broken("schema/messages-match-schema"), typed(LEGACY).called(copied(json!([1])))),
             (
@@ -132,6 +152,12 @@ mod tests {
             (
                 Broken(ALSO_TEXT),
                 talk(JUNE).called(json!({"content": text("one"), "structuredContent": {"n": 1}})),
+            ),
+            (
+                Held(ALSO_TEXT),
+                talk(JUNE).called(
+                    json!({"content": text(r#"{"a":"\ud83d"}"#), "structuredContent": {"a": "\u{fffd}"}}),
+                ),
             ),
             (Held(EMBEDDING), talk(JUNE).called(embedding.clone())),
             (Broken(EMBEDDING), talk_with(JUNE, json!({}), json!({"tools": {}})).called(embedding)),
