@@ -4,7 +4,8 @@ mod common;
 
 use std::{
     collections::BTreeSet,
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpStream,
     process::Stdio,
     sync::Mutex,
     thread,
@@ -266,4 +267,56 @@ fn a_mistake_in_a_users_scenario_is_bad_usage_with_its_line_and_cause() {
         let is_explained = ended.stderr.contains("mine.yaml:9: ") && ended.stderr.contains(cause);
         assert!(ended.code == 2 && is_explained, "{addition}: {}", ended.stderr);
     }
+}
+
+/// Plays `http/broken-stream` to a client that sends, after its first call, what `afterwards` lists:
+/// a call with that id, or for `None` a GET that tries to resume.
+fn after_a_broken_stream(afterwards: &[Option<u32>]) -> Ended {
+    let folder = tempfile::tempdir().unwrap();
+    let driver = r#"echo "$1" >new; mv new url; while [ ! -e done ]; do sleep 0.05; done"#;
+    let mut command = mcp_conform();
+    command.args(["client", "--json", "--scenario", "http/broken-stream", "--timeout", "60s"]);
+    command
+        .args(["--", "sh", "-c", driver, "sh"])
+        .current_dir(&folder)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut running = command.spawn().unwrap();
+    while !folder.path().join("url").exists() {
+        assert!(running.try_wait().unwrap().is_none(), "the driver was not started");
+        thread::sleep(std::time::Duration::from_millis(20));
+    }
+    let url: url::Url = std::fs::read_to_string(folder.path().join("url")).unwrap().trim().parse().unwrap();
+    for id in [&[Some(1)], afterwards].concat() {
+        let meta = serde_json::json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {},
+            "io.modelcontextprotocol/clientInfo": {"name": "raw", "version": "1"},
+        });
+        let params = serde_json::json!({"name": "add_numbers", "arguments": {"a": 1, "b": 2}, "_meta": meta});
+        let call = serde_json::json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params});
+        let (verb, headers, body) = match id {
+            Some(_) => (
+                "POST",
+                "Content-Type: application/json\r\nMcp-Method: tools/call\r\nMcp-Name: add_numbers",
+                call.to_string(),
+            ),
+            None => ("GET", "Last-Event-ID: 1", String::new()),
+        };
+        let mut socket = TcpStream::connect(url.authority()).unwrap();
+        let (path, host, length) = (url.path(), url.authority(), body.len());
+        let usual = "Connection: close\r\nAccept: application/json, text/event-stream\r\nMCP-Protocol-Version: 2026-07-28";
+        write!(socket, "{verb} {path} HTTP/1.1\r\nHost: {host}\r\n{usual}\r\n{headers}\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
+        _ = socket.read_to_end(&mut Vec::new());
+    }
+    std::fs::write(folder.path().join("done"), "").unwrap();
+    running.wait_with_output().unwrap().into()
+}
+
+#[test]
+fn a_request_whose_stream_broke_must_be_sent_anew_and_a_get_before_that_is_no_fault() {
+    let resumed_first = after_a_broken_stream(&[None, Some(2)]);
+    assert_eq!((resumed_first.code, resumed_first.findings()), (0, vec![]));
+    assert!(ids(&resumed_first.json(), "requirements", "pass").contains("http/broken-stream-reissued"));
+    assert_eq!(after_a_broken_stream(&[]).findings(), ["must http/broken-stream-reissued"]);
 }

@@ -3,14 +3,4 @@ description: The handshake is done by hand, so that no other GET stream is in th
 when: { era: legacy }
 connection: bare
 subject: Origin
-steps:
-  - request:
-      method: initialize
-      params: { protocolVersion: "${revision}", capabilities: {}, clientInfo: { name: mcp-conform, version: "1" } }
-  - expect: { result: <object> }
-  - send: { method: notifications/initialized }
-  - http: { method: GET, headers: { Origin: "http://mcp-conform.invalid" } }
-  - status: { <between>: [400, 599] }
-    proves: [http/origin-validated, http/origin-invalid-403]
-    otherwise:
-      - { grade: fail, because: a GET with a foreign Origin was served }
+procedure: foreign-origin-get

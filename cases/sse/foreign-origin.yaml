@@ -1,8 +1,4 @@
 title: An event stream for a foreign Origin is refused
 connection: fresh
 subject: Origin
-steps:
-  - http: { method: GET, headers: { Origin: "http://mcp-conform.invalid" } }
-  - status: { <between>: [400, 599] }
-    proves: sse/origin-validated
-  - close: stream
+procedure: foreign-origin-stream

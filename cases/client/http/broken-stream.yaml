@@ -1,4 +1,5 @@
-title: A request whose stream broke is sent anew, and not resumed
+title: A request whose stream broke is sent anew, under another id
+description: The client may first try to resume the stream, which the server refuses.
 when: { era: modern, transport: http }
 input: invalid
 subject: resumption
@@ -9,5 +10,4 @@ steps:
   - expect: { method: tools/call, params: { name: "${call.params.name}" }, id: { <not>: "${call.id}" } }
     proves: http/broken-stream-reissued
     otherwise:
-      - { expect: { event: get, headers: { last-event-id: <any> } }, grade: fail, because: the client tried to resume with Last-Event-ID }
-      - { silence: true, grade: untested, because: the client left the lost request to its caller }
+      - { silence: true, grade: fail, because: the client never sent the lost request again }

@@ -51,7 +51,8 @@ async fn changes(stage: &mut Stage<'_>) -> Result<(), Stop> {
     ];
     let mut listens = Vec::new();
     if stage.is_modern() {
-        listens = listen(stage, &filters).await?;
+        // Every notification quotes the id, and code tends to take these for none, or for a number.
+        listens = listen(stage, &filters, [json!(0), json!("9")]).await?;
     } else {
         subscribe(stage, "resources/subscribe", &uris).await?;
     }
@@ -82,7 +83,8 @@ async fn changes(stage: &mut Stage<'_>) -> Result<(), Stop> {
         stage.ask("tools/call", params).await?;
         if listens.iter().any(|listen| has_ended(stage.peer, listen)) {
             judge_teardown(stage, &listens).await?;
-            listens = listen(stage, &filters).await?;
+            let ids = [stage.peer.fresh_id(), stage.peer.fresh_id()];
+            listens = listen(stage, &filters, ids).await?;
         }
     }
 
@@ -133,11 +135,13 @@ fn has_ended(peer: &Peer, listen: &Ticket) -> bool {
         || belongs_to(peer, listen).any(|message| message.method() == "notifications/cancelled")
 }
 
-async fn listen(stage: &mut Stage<'_>, filters: &[Value]) -> Result<Vec<Ticket>, Stop> {
+async fn listen(stage: &mut Stage<'_>, filters: &[Value], ids: [Value; 2]) -> Result<Vec<Ticket>, Stop> {
     let mut listens = Vec::new();
-    for filter in filters {
+    for (filter, id) in filters.iter().zip(ids) {
         let seen = stage.peer.next_seq();
-        let listen = stage.request("subscriptions/listen", json!({"notifications": filter}))?;
+        let mut request = stage.peer.request("subscriptions/listen", json!({"notifications": filter}));
+        request["id"] = id;
+        let listen = stage.send(&request)?;
         let is_acknowledged = |peer: &Peer| {
             peer.heard().any(|message| {
                 message.entry.seq > seen && message.method() == "notifications/subscriptions/acknowledged"

@@ -47,15 +47,9 @@ async fn authentication(stage: &mut Stage<'_>) -> Result<(), Stop> {
     if connector.is_loopback() {
         return Err(Skip::not_applicable("authentication is not expected of a server on loopback").into());
     }
-    // An empty value leaves out a header of the user's.
-    let Some(names) = connector.credential_headers() else {
-        return Err(Skip::untested("the credentials are in the URL, and cannot be left out").into());
-    };
     let request = stage.peer.request(stage.peer.profile.probe, Value::Null);
-    let draft =
-        names.iter().fold(Draft::from(&request).with_header("Authorization", Some("")), |draft, name| {
-            draft.with_header(name, Some(""))
-        });
+    let draft = without_credentials(stage, Draft::from(&request))
+        .ok_or_else(|| Skip::untested("the credentials are in the URL, and cannot be left out"))?;
     let reply = stage.exchange(draft).await?;
     for requirement in AUTHENTICATED {
         stage.check(
@@ -65,6 +59,15 @@ async fn authentication(stage: &mut Stage<'_>) -> Result<(), Stop> {
         );
     }
     Ok(())
+}
+
+/// `None` if the URL itself may carry credentials.
+pub(super) fn without_credentials(stage: &Stage<'_>, mut draft: Draft) -> Option<Draft> {
+    // An empty value leaves out a header of the user's.
+    for name in stage.peer.setup().connector.credential_headers()? {
+        draft = draft.with_header(&name, Some(""));
+    }
+    Some(draft.with_header("Authorization", Some("")))
 }
 
 async fn session_ids(stage: &mut Stage<'_>) -> Result<(), Stop> {

@@ -12,6 +12,7 @@ mod input_required;
 mod lists;
 mod mirrored_headers;
 mod opening;
+mod origin;
 mod statelessness;
 mod streams;
 mod traversal;
@@ -62,6 +63,7 @@ const ALL: &[&[Procedure]] = &[
     lists::PROCEDURES,
     mirrored_headers::PROCEDURES,
     opening::PROCEDURES,
+    origin::PROCEDURES,
     statelessness::PROCEDURES,
     streams::PROCEDURES,
     traversal::PROCEDURES,

@@ -80,6 +80,17 @@ pub async fn resource_metadata(stage: &mut Stage<'_>) -> Result<(), Stop> {
 
     let endpoint = endpoint(stage)?;
     judge_member(stage, SERVED, document, "resource", document.resource_mismatch(&endpoint));
+    if document.resource_mismatch(&endpoint).is_none() {
+        let is_named = protection.resource.broken_pointer.is_none()
+            && protection
+                .challenge
+                .as_ref()
+                .is_some_and(|challenge| challenge.get("resource_metadata").is_some());
+        let problem = inexact_resource(document, &endpoint, is_named);
+        if let Some(violation) = judge(stage, SERVED, "resource", problem, &entries(document)) {
+            violation.in_member(["resource"]).at_most(Level::Should);
+        }
+    }
     if !document.page.headers.media_type().is_some_and(|kind| kind.ends_with("json")) {
         let problem = Some("the resource metadata is not served as application/json".to_owned());
         judge(stage, SERVED, "Content-Type", problem, &entries(document)[..2])
@@ -92,8 +103,13 @@ pub async fn resource_metadata(stage: &mut Stage<'_>) -> Result<(), Stop> {
     judge_member(stage, LISTS_ISSUER, document, "authorization_servers", problem);
     if let Some(resource) = document.text("resource") {
         let slash_matters = endpoint.path().len() > 1 && endpoint.path().ends_with('/');
-        let problem = (resource.ends_with('/') && !slash_matters)
-            .then(|| format!("the resource {} ends in a slash", quote(resource)));
+        let problem = (resource.ends_with('/') && !slash_matters).then(|| {
+            format!(
+                "the resource {} ends in a slash, and the endpoint is {}",
+                quote(resource),
+                shown(&endpoint)
+            )
+        });
         judge_member(stage, NO_SLASH, document, "resource", problem);
     }
     let is_listed =
@@ -101,6 +117,26 @@ pub async fn resource_metadata(stage: &mut Stage<'_>) -> Result<(), Stop> {
     let problem = is_listed.then(|| "`scopes_supported` lists `offline_access`".to_owned());
     judge_member(stage, NO_OFFLINE, document, "scopes_supported", problem);
     Ok(())
+}
+
+/// RFC 9728, section 3.3, wants `resource` to be the very URL that the client used, unless the client
+/// found the document by falling back to the root. Some clients take a path above it too.
+fn inexact_resource(document: &Document, endpoint: &Url, is_named_in_challenge: bool) -> Option<String> {
+    let stated = document.text("resource")?;
+    let resource = Url::parse(stated).ok()?;
+    let is_fallback =
+        !is_named_in_challenge && document.url.path() == "/.well-known/oauth-protected-resource";
+    // A needless final slash has a rule of its own.
+    let is_right = resource.path() == endpoint.path()
+        || resource.path().strip_suffix('/') == Some(endpoint.path())
+        || is_fallback && resource.path() == "/";
+    (!is_right).then(|| {
+        format!(
+            "`resource` is {}, but the endpoint is {}; strict clients want them identical",
+            quote(stated),
+            shown(endpoint)
+        )
+    })
 }
 
 fn judge_absence(stage: &mut Stage<'_>, protection: &Protection, why: &str) -> Skip {
@@ -149,7 +185,10 @@ pub async fn authorization_server(stage: &mut Stage<'_>) -> Result<(), Stop> {
     let mut doubt = documents.is_empty().then(|| "no authorization server was found".to_owned());
     for (issuer, found) in &documents {
         match found {
-            Ok(document) => judge_issuer(stage, issuer, document),
+            Ok(document) => {
+                let is_listed = issuers(&protection).contains(&issuer.as_str());
+                judge_issuer(stage, issuer, is_listed, document);
+            }
             Err(Missing::OutOfReach(why)) => doubt = Some(why.clone()),
             Err(Missing::Absent(why)) => {
                 let problem =
@@ -181,7 +220,15 @@ fn judge_other_scheme(stage: &mut Stage<'_>, protection: &Protection) -> Result<
     Ok(())
 }
 
-fn judge_issuer(stage: &mut Stage<'_>, issuer: &str, document: &Document) {
+/// `is_listed` says that the resource metadata spells out `issuer`, which else is our guess from the origin.
+fn judge_issuer(stage: &mut Stage<'_>, issuer: &str, is_listed: bool, document: &Document) {
+    let stated = document.text("issuer").unwrap_or_default();
+    let inexact = (is_listed && stated != issuer).then(|| {
+        let (stated, listed) = (quote(stated), quote(issuer));
+        format!(
+            "`issuer` is {stated}, but `authorization_servers` has {listed}; clients must find them identical"
+        )
+    });
     // A server for machines alone has no authorization endpoint, and no use for PKCE.
     let has_code_flow =
         document.list("grant_types_supported").is_none_or(|grants| grants.contains(&"authorization_code"));
@@ -191,7 +238,7 @@ fn judge_issuer(stage: &mut Stage<'_>, issuer: &str, document: &Document) {
     // Only from 2025-11-25 must it be advertised.
     let is_advertised = document.json.get("code_challenge_methods_supported").is_some();
     for (subject, member, problem) in [
-        ("issuer", "issuer", document.issuer_mismatch(issuer)),
+        ("issuer", "issuer", document.issuer_mismatch(issuer).or(inexact)),
         (
             ISSUER,
             "issuer",

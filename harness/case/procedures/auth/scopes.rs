@@ -88,7 +88,7 @@ pub async fn insufficient_scope(stage: &mut Stage<'_>) -> Result<(), Stop> {
     let reply = &shortfall.reply;
     let problem = (reply.status != Some(403))
         .then(|| format!("a token with too little scope got {}, not status 403", reply.summary()));
-    let level = if reply.is_http_refusal() { Level::Must } else { Level::Advice };
+    let level = if reply.is_http_refusal() { Level::Should } else { Level::Advice };
     // An error in the body may be about a scope of some service behind the server.
     if judge(stage, SCOPE_403, SUBJECT, problem, &reply.entries)
         .map(|violation| violation.at_most(level))
