@@ -1,6 +1,8 @@
 //! `mcp-conform fuzz`, against the reference server.
 
 mod common;
+#[path = "common/timed.rs"]
+mod timed;
 
 use std::{fs, net::TcpListener, process::Stdio, thread::sleep, time::Duration};
 
@@ -9,6 +11,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
+use timed::{TIMED, TimedServer};
 
 const LEGACY: [&str; 2] = ["--revision", "2025-11-25"];
 
@@ -163,4 +166,86 @@ fn a_server_that_does_not_start_is_untestable() {
     let ended = execute(&["fuzz", "--json", "--", "false"]);
     assert_eq!(ended.code, 3);
     assert!(ended.stderr.contains(&format!("--seed {}", ended.json()["seed"])));
+}
+
+/// Fuzzes the timed server, whose one tool does not declare itself read-only.
+fn against_timed(flags: &str, behaviour: &str) -> (Ended, Vec<String>) {
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("calls");
+    let mut command = mcp_conform();
+    command.args("fuzz --json --seed 1 --allow-tool work".split(' ')).args(flags.split(' '));
+    command.args(["--", *TIMED, "log"]).args(behaviour.split(' ')).env("CALL_LOG", &log);
+    let ended = command.output().unwrap().into();
+    (ended, fs::read_to_string(log).unwrap_or_default().lines().map(str::to_owned).collect())
+}
+
+#[test]
+fn a_tool_that_never_answers_is_a_finding_and_is_not_called_again() {
+    for behaviour in ["drop=1", "hang-after=0", "die-after=0"] {
+        let (ended, calls) = against_timed("--runs 1 --timeout 1s", behaviour);
+        let expected = vec!["must jsonrpc/request-answered".to_owned()];
+        assert_eq!((ended.code, ended.findings(), calls.len()), (1, expected, 1), "{}", ended.stdout);
+        assert_eq!(ended.json()["findings"][0]["subject"], "tool work");
+    }
+}
+
+#[test]
+fn an_input_that_may_write_is_not_replayed_to_confirm_or_shrink_a_failure() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    // Logs what the server reads, ends when it does, and takes the hint away from its tools.
+    let server = r#"tee -a "$0" | { "$1" serve --fault dies-on-negative-shard; kill $$; } | while IFS= read -r line; do
+        case $line in *readOnlyHint*) line=$(printf %s "$line" | sed s/readOnlyHint/otherHint/g);; esac
+        printf '%s\n' "$line"
+    done"#;
+    let fuzz = "fuzz --json --seed 1 --runs 3000 --fail-fast --call-tools=none --allow-tool=route_query";
+    let target = ["--", "sh", "-c", server, log.path().to_str().unwrap(), BINARY];
+    let ended = execute(&[&Vec::from_iter(fuzz.split(' '))[..], &LEGACY, &target].concat());
+    let sent = String::from_utf8_lossy(&fs::read(&log).unwrap()).into_owned();
+    assert_eq!((ended.code, sent.matches(r#""shard":-"#).count()), (1, 1), "{}", ended.stdout);
+    assert!(text(&ended.json()["findings"][0]["message"]).contains("was not sent again"));
+}
+
+#[test]
+fn a_server_that_serves_nothing_after_the_opening_does_not_pass() {
+    let (ended, _) = against_timed("--runs 20", "broken");
+    assert_ne!(ended.code, 0);
+    assert!(text(&ended.json()["problem"]["message"]).contains("no request after the opening succeeded"));
+}
+
+#[test]
+fn a_reply_past_our_limit_leaves_the_search_incomplete() {
+    let (ended, _) = against_timed("--runs 1 --max-message 50000", "bulky");
+    assert_eq!((ended.code, ended.findings().len()), (3, 0), "{}", ended.stdout);
+    assert!(text(&ended.json()["problem"]["message"]).contains("reply to tool work could not be judged"));
+}
+
+#[test]
+fn a_crash_that_does_not_recur_is_a_finding() {
+    let folder = tempfile::tempdir().unwrap();
+    // Once the server has died, it starts without its fault.
+    let server = r#"[ -e "$0" ] && exec "$1" serve; "$1" serve --fault dies-on-stray-error || : > "$0""#;
+    let mut command = mcp_conform();
+    command.args("fuzz --json --seed 1 --runs 3000 --fail-fast --call-tools=none".split(' ')).args(LEGACY);
+    command.args(["--", "sh", "-c", server]).arg(folder.path().join("died")).arg(BINARY);
+    let ended = Ended::from(command.output().unwrap());
+    assert_eq!((ended.code, text(&ended.json()["findings"][0]["subject"])), (1, "no single input"));
+}
+
+#[test]
+fn a_search_that_was_cut_short_does_not_pass_though_its_finding_is_let_through() {
+    let fuzz = "fuzz --json --seed 1 --runs 3000 --call-tools=none --fail-on must";
+    for (flags, transport) in [(format!("{fuzz} --fail-fast"), "stdio"), (fuzz.to_owned(), "http")] {
+        let args = Vec::from_iter(flags.split(' '));
+        let ended = against_reference(&args, transport, &["--fault", "dies-on-lone-surrogate"]);
+        assert_eq!((ended.code, ended.findings().len()), (3, 1), "{}", ended.stdout);
+    }
+}
+
+#[test]
+fn a_running_server_is_left_with_no_session_open_and_its_log_level_as_it_was() {
+    let server = TimedServer::start("http");
+    execute(&["fuzz", "--seed", "1", "--runs", "100", "--timeout", "1s", "--url", &server.url]);
+    let traces = server.stop();
+    assert!(traces.sessions_opened > 5 && traces.sessions_left.is_empty(), "{traces:?}");
+    assert!(!traces.has_level_set);
 }

@@ -10,7 +10,7 @@ use regex::Regex;
 use super::{
     executor::{FailureKind, Symptom},
     input::{Input, Move, Traits},
-    script::Plan,
+    script::{Plan, ROUNDS},
     surface::CallKind,
 };
 use crate::case::Survey;
@@ -22,22 +22,42 @@ pub struct Failure {
     pub symptom: Symptom,
 }
 
+impl Failure {
+    /// Whether it is a timeout that has been seen only with a short wait.
+    pub fn is_doubtful(&self) -> bool {
+        self.symptom.kind == FailureKind::Timeout && !self.symptom.is_conclusive
+    }
+}
+
 #[derive(Clone)]
 pub struct Cause {
     pub survey: Arc<Survey>,
-    /// As it was first confirmed.
+    /// As it was first confirmed; for a hang, as it first outlasted the whole timeout.
     pub original: Failure,
     pub smallest: Failure,
-    /// False while a timeout has been seen only with a short wait.
-    pub is_certain: bool,
+    /// False if the failure came once, and its plan is merely what was sent before it.
+    pub is_singled_out: bool,
     pub count: u64,
 }
 
 impl Cause {
+    pub fn new(survey: &Arc<Survey>, failure: Failure) -> Self {
+        Self {
+            survey: survey.clone(),
+            original: failure.clone(),
+            smallest: failure,
+            is_singled_out: true,
+            count: 1,
+        }
+    }
+
     pub fn traits(&self) -> Traits {
+        if !self.is_singled_out {
+            return Traits::from(["no single input".to_owned()]);
+        }
         let plan = &self.smallest.plan;
         let mut traits: Traits = plan.inputs.iter().flat_map(Input::traits).collect();
-        if plan.inputs.len() > 4 || plan.rounds > super::reproducer::ROUNDS {
+        if plan.inputs.len() > 4 || plan.rounds > ROUNDS {
             traits = Traits::from(["a long conversation".to_owned()]);
         }
         traits
@@ -61,9 +81,10 @@ impl Cause {
     /// It must not vary between runs: it is fingerprinted.
     pub fn subject(&self) -> String {
         let traits = Vec::from_iter(self.traits());
-        match traits.is_empty() || self.is_in_content() {
-            true => self.smallest.symptom.violation.subject.clone(),
-            false => traits.join(" + "),
+        if traits.is_empty() || self.is_in_content() {
+            self.smallest.symptom.violation.subject.clone()
+        } else {
+            traits.join(" + ")
         }
     }
 
@@ -74,22 +95,22 @@ impl Cause {
             && (own.is_general || own.subject == other.subject)
     }
 
-    /// Whether `other` is this fault again: by a narrower input, or with the same last words.
+    /// Whether `other` is this fault again: by a narrower input, or with the same crash report.
     fn covers(&self, other: &Self) -> bool {
         let (own, symptom) = (&self.smallest.symptom, &other.smallest.symptom);
-        let has_same_words = own.kind == FailureKind::Death
-            && last_words(own).is_some_and(|it| Some(it) == last_words(symptom));
+        let has_same_crash = own.kind == FailureKind::Death
+            && crash_report(own).is_some_and(|it| Some(it) == crash_report(symptom));
         let wider: Traits = other.smallest.plan.inputs.iter().flat_map(Input::implied_traits).collect();
         let is_narrower = !self.is_in_content() && self.traits().is_subset(&wider);
         own.is_like(symptom)
             && own.violation.level >= symptom.violation.level
-            && (has_same_words || is_narrower || self.explains(symptom) || self.subject() == other.subject())
+            && (has_same_crash || is_narrower || self.explains(symptom) || self.subject() == other.subject())
     }
 }
 
 /// What a dying server wrote from its first sign of trouble on, without the numbers and the quoted
 /// names of types and values, which vary with the input.
-fn last_words(symptom: &Symptom) -> Option<String> {
+fn crash_report(symptom: &Symptom) -> Option<String> {
     static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new("(?im)^.*(traceback|panic|error|exception|fatal)").expect("a valid pattern")
     });
@@ -125,10 +146,11 @@ impl Causes {
     }
 
     pub fn avoids(&self, input: &Input) -> bool {
-        !self.avoided.is_empty() && {
-            let traits = input.implied_traits();
-            self.avoided.iter().any(|avoided| avoided.is_subset(&traits))
+        if self.avoided.is_empty() {
+            return false;
         }
+        let traits = input.implied_traits();
+        self.avoided.iter().any(|avoided| avoided.is_subset(&traits))
     }
 
     /// The first of `symptoms` that no known cause explains.

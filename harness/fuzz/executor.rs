@@ -10,13 +10,16 @@ use regex::bytes::Regex;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::script::{Pace, Plan};
+use super::{
+    script::{Pace, Plan},
+    surface::{CallKind, tool_params},
+};
 use crate::{
     case::{Case, Outcome, Patience, SURVIVES_INVALID_INPUT, Survey},
     judge::Violation,
     peer::{Ending, Peer, Setup},
     results::coverage::{SAME_ANSWER, SURVIVES_LARGE_INPUT},
-    spec::{Level, Role},
+    spec::{Level, Role, Transport},
 };
 
 /// Lets the end of the handshake arrive apart from the first input.
@@ -45,6 +48,8 @@ pub struct Symptom {
     pub violation: Violation,
     /// What the server wrote to stderr during the plan.
     pub stderr: String,
+    /// It is a fault even if it never shows again.
+    pub is_conclusive: bool,
 }
 
 impl Symptom {
@@ -61,6 +66,9 @@ pub struct Played {
     pub symptoms: Vec<Symptom>,
     /// Why the plan did not run to its end, such as the tool policy or a reply past our limits.
     pub skip: Option<String>,
+    /// What our limits kept us from reading.
+    pub unread: Option<Violation>,
+    pub took: Duration,
 }
 
 pub struct Executor {
@@ -115,6 +123,29 @@ impl Executor {
         self.setup.connector.shut_down().await;
     }
 
+    /// Calls a tool to see whether it answers within `quick`. `None` if the server answers nothing beside it.
+    pub async fn time_tool(
+        &mut self,
+        tool: &Value,
+        survey: &Survey,
+        quick: Duration,
+    ) -> Result<Option<CallKind>, String> {
+        let peer = self.peer(survey).await?;
+        let request = peer.request("tools/call", tool_params(tool));
+        let Ok(ticket) = peer.send(&request) else { return Ok(None) };
+        if peer.wait_until(Instant::now() + quick, |peer| peer.is_over(&ticket)).await {
+            return Ok(Some(CallKind::Quick));
+        }
+        if peer.probe(quick * 3).await.ending != Ending::Answered {
+            self.restart().await;
+            return Ok(None);
+        }
+        if !peer.is_over(&ticket) {
+            peer.cancel(&ticket);
+        }
+        Ok(Some(CallKind::Slow))
+    }
+
     pub async fn play(
         &mut self,
         plan: &Plan,
@@ -126,14 +157,17 @@ impl Executor {
         debug_assert!(case.is_ok(), "{:?} {}", case.as_ref().err(), plan.to_yaml("", survey, pace));
         let Ok(case) = case else { return Ok(Played { skip: case.err(), ..Played::default() }) };
         let timeout = self.setup.connector.limits().timeout;
-        let wait = if plan.is_large() { (wait * LARGE_WAIT_FACTOR).min(timeout) } else { wait };
+        let wait = if plan.is_large() { (wait * LARGE_WAIT_FACTOR).min(timeout).max(wait) } else { wait };
         let peer = self.peer(survey).await?;
         let (earlier_stderr, began) = (peer.stderr(), Instant::now());
         let mut outcome = case.play(peer, survey.clone(), Value::Null, &Patience::new(wait)).await;
         peer.hang_up_on_cancelled();
+        // On the other transports a connection may end while the process lives.
+        let has_exited =
+            peer.closed().is_some() && matches!(survey.transport, Transport::Stdio | Transport::Http);
         let is_gone = peer.closed().is_some() || outcome.has_expired;
         self.called_tools.extend(outcome.called_tools.drain(..));
-        let has_timed_out = began.elapsed() >= wait;
+        let took = began.elapsed();
         if let Some(loss) = &outcome.loss {
             if !loss.is_survived {
                 // It would not leave in good order.
@@ -144,10 +178,34 @@ impl Executor {
             self.close().await;
         }
         let stderr = added_to(&earlier_stderr, &outcome.stderr).to_owned();
-        let skip = outcome.skip.take().map(|skip| skip.reason);
-        let symptoms = failures(outcome, plan, has_timed_out).into_iter();
-        let symptoms = symptoms.map(|(kind, violation)| Symptom { kind, violation, stderr: stderr.clone() });
-        Ok(Played { symptoms: symptoms.collect(), skip })
+        let mut skip = outcome.skip.take().map(|skip| skip.reason);
+        if outcome.has_expired {
+            skip = Some("the server ended the session".to_owned());
+        }
+        let unread = outcome.observed.violations.iter().find(|seen| seen.is_past_limit()).cloned();
+        let mut symptoms = Vec::new();
+        for (kind, violation) in failures(outcome, plan, took >= wait) {
+            if kind != FailureKind::Death && unread.is_some() {
+                continue;
+            }
+            if kind != FailureKind::Death && is_rate_limited(&violation) {
+                skip = Some("the server turned it away for a rate limit".to_owned());
+                continue;
+            }
+            let is_conclusive = match kind {
+                FailureKind::Death if has_exited => true,
+                FailureKind::Timeout => wait >= timeout,
+                // A large message may be refused in many ways.
+                _ if plan.is_large() => false,
+                FailureKind::Death | FailureKind::Loss => plan.is_lawful(),
+                // Answers vary by chance, and a late reply to invalid input may be taken for another's.
+                FailureKind::BrokenRule => {
+                    violation.requirement != SAME_ANSWER && !violation.requirement.starts_with("jsonrpc/")
+                }
+            };
+            symptoms.push(Symptom { kind, violation, stderr: stderr.clone(), is_conclusive });
+        }
+        Ok(Played { symptoms, skip, unread, took })
     }
 }
 
@@ -160,7 +218,7 @@ fn added_to<'a>(earlier: &str, later: &'a str) -> &'a str {
 fn failures(outcome: Outcome, plan: &Plan, has_timed_out: bool) -> Vec<(FailureKind, Violation)> {
     let violations =
         Vec::from_iter(outcome.observed.violations.into_iter().chain(outcome.concluded.violations));
-    let loss = outcome.loss.filter(|loss| !loss.violation.is_past_limit()).map(|loss| {
+    let loss = outcome.loss.map(|loss| {
         let mut violation = loss.violation;
         if plan.is_large() {
             let requirement = if plan.is_lawful() { SURVIVES_LARGE_INPUT } else { SURVIVES_INVALID_INPUT };
@@ -170,14 +228,11 @@ fn failures(outcome: Outcome, plan: &Plan, has_timed_out: bool) -> Vec<(FailureK
         (if loss.is_death { FailureKind::Death } else { kind }, violation)
     });
     let broken = violations.into_iter().filter(|it| it.level == Level::Must || it.requirement == SAME_ANSWER);
-    let failures = loss.into_iter().chain(broken.map(|violation| (FailureKind::BrokenRule, violation)));
-    failures.filter(|(kind, violation)| *kind == FailureKind::Death || !is_excusable(violation)).collect()
+    loss.into_iter().chain(broken.map(|violation| (FailureKind::BrokenRule, violation))).collect()
 }
 
-/// A server may turn away a flood, and may quote input that is nested too deep for our reader.
-fn is_excusable(violation: &Violation) -> bool {
+/// A server may turn away a flood.
+fn is_rate_limited(violation: &Violation) -> bool {
     let received = violation.entries.iter().filter(|entry| entry.event.actor() == Role::Server);
-    received
-        .filter_map(|entry| entry.event.frame())
-        .any(|frame| frame.is_past_limit() || RATE_LIMIT.is_match(&frame.bytes))
+    received.filter_map(|entry| entry.event.frame()).any(|frame| RATE_LIMIT.is_match(&frame.bytes))
 }

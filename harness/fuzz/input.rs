@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde_json::Value;
 
 use super::{
-    material::{Atom, Damage, INVALID_JSON, NO_MESSAGE, NON_ASCII, Site},
+    material::{Atom, Damage, INVALID_JSON, NESTING, NO_MESSAGE, NON_ASCII, Site},
     surface::{Call, CallKind, Member},
 };
 use crate::{
@@ -161,6 +161,56 @@ impl Delivery {
 }
 
 impl Input {
+    pub fn plain(call: &Arc<Call>) -> Self {
+        Self::Delivered(Delivery::plain(call.clone()))
+    }
+
+    /// Its traits, for a message.
+    pub fn name(&self) -> String {
+        let traits = Vec::from_iter(self.traits());
+        if traits.is_empty() { "a plain request".to_owned() } else { traits.join(" + ") }
+    }
+
+    pub fn is_plain_tool_call(&self) -> bool {
+        let Self::Delivered(Delivery { call, text, wire, .. }) = self else { return false };
+        call.schema.is_some() && text.atoms.is_empty() && *wire == Wire::default()
+    }
+
+    /// Whether it calls a tool that does not declare itself read-only.
+    pub fn may_write(&self) -> bool {
+        match self {
+            Self::Delivered(Delivery { call, .. })
+            | Self::Damaged { call, .. }
+            | Self::Header { call, .. } => call.may_write,
+            Self::Altered { member, .. } => member.call.may_write,
+            Self::Sequence { moves, .. } => moves.iter().filter_map(Move::call).any(|call| call.may_write),
+        }
+    }
+
+    /// The same traffic as far as can be, with `probe` in place of each call that may write.
+    pub fn without_writes(&self, probe: &Arc<Call>) -> Self {
+        let mut input = self.clone();
+        match &mut input {
+            _ if !self.may_write() => {}
+            Self::Delivered(delivery) => {
+                delivery.call = probe.clone();
+                delivery.place = if self.is_large() { Place::Meta } else { Place::Id };
+            }
+            Self::Damaged { call, .. } | Self::Header { call, .. } => *call = probe.clone(),
+            Self::Altered { .. } => return Self::plain(probe),
+            Self::Sequence { moves, .. } => {
+                for step in moves {
+                    if let Move::Send { call, .. } = step
+                        && call.may_write
+                    {
+                        *call = probe.clone();
+                    }
+                }
+            }
+        }
+        input
+    }
+
     /// What sets the input apart from plain traffic.
     pub fn traits(&self) -> Traits {
         let (named, calls): (Vec<&str>, Vec<&Arc<Call>>) = match self {
@@ -226,8 +276,13 @@ impl Input {
         }
     }
 
-    /// Whether a tool may be doing just what it was asked to by not answering for a long time.
-    pub fn may_take_long(&self) -> bool {
+    /// Whether a reply that quotes it may be nested too deep for our reader.
+    pub fn is_nested(&self) -> bool {
+        matches!(self, Self::Damaged { damage, .. } if damage.kind == NESTING)
+    }
+
+    /// Whether a tool may be doing just what it was asked to by taking long, or by giving a huge result.
+    pub fn has_large_number(&self) -> bool {
         let Self::Altered { member, value: Odd::Value(value) } = self else { return false };
         let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
         member.is_argument() && number.is_some_and(|number| number.abs() > MODEST_NUMBER)

@@ -99,7 +99,7 @@ pub const NO_MESSAGE: &str = "JSON that is no message";
 const BAD_UTF8: &str = "invalid UTF-8";
 const SURROGATE: &str = "a lone surrogate";
 const RAW_CONTROL: &str = "an unescaped control character";
-const NESTING: &str = "deep nesting";
+pub const NESTING: &str = "deep nesting";
 const HUGE: &str = "a huge number";
 const DUPLICATE: &str = "a duplicate key";
 

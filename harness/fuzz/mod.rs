@@ -11,6 +11,7 @@ mod script;
 mod shrink;
 mod strategies;
 mod surface;
+mod triage;
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
 
@@ -28,6 +29,7 @@ use causes::{Cause, Failure};
 use script::Pace;
 #[cfg(test)]
 pub use surface::quoted;
+use triage::Triage;
 
 const MAX_SLUG_LENGTH: usize = 48;
 
@@ -67,26 +69,12 @@ pub async fn fuzz(
     report.interrupted = surveyed.is_none();
     if let Some((setup, surveys)) = surveyed.flatten() {
         let mut campaign = Campaign::new(setup, options, progress);
-        let ended = tokio::select! {
-            ended = campaign.run(&surveys) => Some(ended),
-            () = &mut interrupt => None,
+        report.interrupted = tokio::select! {
+            () = campaign.run(&surveys) => false,
+            () = &mut interrupt => true,
         };
-        report.interrupted = ended.is_none();
-        let out_of_reach = ended.and_then(Result::err).map(|why| {
-            let next_step = "Give the server's command after `--`, so that it can be restarted.";
-            (format!("the server could not be reached again: {why}"), next_step)
-        });
-        let blocked = campaign.obstacle.take().map(|why| (why, "`mcp-conform run` shows what goes wrong."));
-        fill(&mut report, campaign, &surveys, options, presentation);
-        match out_of_reach.or(blocked) {
-            Some((message, next_step)) if report.findings.is_empty() => report.set_untestable(Problem {
-                message,
-                next_step: next_step.to_owned(),
-                stderr: String::new(),
-            }),
-            Some((message, _)) => report.notes.push(format!("The search was cut short: {message}.")),
-            None => {}
-        }
+        report.executions = Some(campaign.executions);
+        fill(&mut report, campaign.triage, &surveys, options, presentation);
     }
     report.duration_ms = began.elapsed().as_millis() as u64;
     report
@@ -94,35 +82,35 @@ pub async fn fuzz(
 
 fn fill(
     report: &mut Report,
-    mut campaign: Campaign,
+    mut triage: Triage,
     surveys: &[Arc<Survey>],
     options: &Options,
     presentation: &Presentation,
 ) {
-    campaign.causes_from_pending();
-    report.executions = Some(campaign.executions);
-    report.notes = campaign.notes;
-    for cause in &campaign.causes.all {
+    triage.keep_pending();
+    let results = &mut triage.results;
+    for cause in &mut triage.causes.all {
+        if cause.smallest.is_doubtful() {
+            cause.smallest = cause.original.clone();
+        }
         let mut finding = finding(cause, presentation);
-        let saved = save(cause, &mut finding, options, presentation);
-        report.notes.extend(saved.err());
-        if cause.is_certain {
-            report.findings.push(finding);
+        report.notes.extend(save(cause, &mut finding, options, presentation).err());
+        if cause.smallest.is_doubtful() {
+            let message = format!("a possible hang on {} was not given the whole timeout", finding.subject);
+            results.set_incomplete(Problem::new(message, format!("To check it: {}", finding.rerun)));
         } else {
-            let (subject, rerun) = (finding.subject, finding.rerun);
-            report.notes.push(format!(
-                "A possible hang on {subject} was not given the whole timeout; to check it: {rerun}"
-            ));
+            report.findings.push(finding);
         }
     }
-    if options.folder.is_none() && !report.findings.is_empty() {
-        report.notes.push("--out DIR saves each finding as a case that `run --cases` replays.".to_owned());
+    if options.folder.is_none() && !triage.causes.all.is_empty() {
+        results.note("--out DIR saves each finding as a case that `run --cases` replays.");
     }
+    results.fill(report, presentation);
 
-    let called = &campaign.executor.called_tools;
+    let called = &triage.executor.called_tools;
     let tools = || surveys.iter().flat_map(|survey| survey.tools());
     let listed: BTreeSet<&str> = tools().filter_map(|tool| tool["name"].as_str()).collect();
-    let is_any_forbidden = tools().any(|tool| !campaign.executor.setup.policy.permits(tool));
+    let is_any_forbidden = tools().any(|tool| !triage.executor.setup.policy.permits(tool));
     report.tools = ToolUse {
         not_called: listed.into_iter().filter(|name| !called.contains(*name)).map(str::to_owned).collect(),
         called: called.iter().cloned().collect(),

@@ -1,4 +1,5 @@
-//! From a symptom to a cause: shows it again in a fresh process, and shrinks it.
+//! From a symptom to a cause: shows it again in a fresh process, and shrinks it. No call of a tool that
+//! may write is sent again: the probe stands in for it.
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
@@ -8,7 +9,7 @@ use super::{
     causes::{Cause, Causes, Failure},
     executor::{Executor, FailureKind, Symptom},
     input::{Delivery, Input},
-    script::{Pace, Plan},
+    script::{Pace, Plan, ROUNDS},
     shrink,
     surface::Call,
 };
@@ -17,8 +18,7 @@ use crate::{
     results::coverage::SAME_ANSWER,
 };
 
-/// How often a case is played over for a fault that shows only now and then.
-pub const ROUNDS: u32 = 30;
+const REMEMBERED_INPUTS: usize = 100;
 const MAX_ROUNDS: u64 = 50_000;
 /// Shrinking gets at least this many restarts of the server, however slow those are.
 const LEAST_RESTARTS: u32 = 3;
@@ -28,7 +28,17 @@ const LEAST_RESTARTS: u32 = 3;
 pub struct History {
     /// The latest inputs, the suspect last.
     pub inputs: Vec<Input>,
-    pub executions: u64,
+    executions: u64,
+}
+
+impl History {
+    pub fn push(&mut self, input: Input) {
+        if self.inputs.len() == REMEMBERED_INPUTS {
+            self.inputs.remove(0);
+        }
+        self.inputs.push(input);
+        self.executions += 1;
+    }
 }
 
 pub struct Reproducer<'a> {
@@ -44,18 +54,15 @@ pub struct Reproducer<'a> {
 
 impl Reproducer<'_> {
     /// Sets `cause` if the symptom can be shown again. An error says why the server is out of reach.
-    pub async fn reproduce(&mut self, symptom: &Symptom, history: &History) -> Result<(), String> {
-        let Some(original) = self.confirm(symptom, history).await? else { return Ok(()) };
+    pub async fn reproduce(&mut self, suspect: &Failure, history: &History) -> Result<(), String> {
+        let Some(original) = self.confirm(suspect, history).await? else { return Ok(()) };
         if self.is_chance(&original).await? {
             return Ok(());
         }
-        *self.cause = Some(Cause {
-            survey: self.survey.clone(),
-            is_certain: original.symptom.kind != FailureKind::Timeout,
-            smallest: original.clone(),
-            original: original.clone(),
-            count: 1,
-        });
+        let cause = self.cause.insert(Cause::new(self.survey, original.clone()));
+        if original.is_doubtful() && suspect.symptom.kind == FailureKind::Timeout && !suspect.is_doubtful() {
+            cause.original = suspect.clone();
+        }
         self.shrink(original).await?;
         // The judge has lost its trust in this connection's ids, and the search needs it back.
         self.executor.close().await;
@@ -71,18 +78,24 @@ impl Reproducer<'_> {
     }
 
     /// Tries the suspect alone, then for a race, then with ever more of what came before it.
-    async fn confirm(&mut self, symptom: &Symptom, history: &History) -> Result<Option<Failure>, String> {
-        let last =
-            |count: usize| Plan::of(history.inputs[history.inputs.len().saturating_sub(count)..].to_vec());
+    async fn confirm(&mut self, suspect: &Failure, history: &History) -> Result<Option<Failure>, String> {
+        let symptom = &suspect.symptom;
+        let inputs = Vec::from_iter(history.inputs.iter().map(|input| input.without_writes(self.probe)));
+        let last = |count: usize| Plan::of(inputs[inputs.len().saturating_sub(count)..].to_vec());
+        // A stand-in can show only that the tool had no part in the failure, so it gets few tries.
+        let is_stand_in = suspect.plan.inputs.iter().any(Input::may_write);
+        let is_loss = symptom.kind != FailureKind::BrokenRule;
         let mut plans = vec![last(1)];
         // Late replies to invalid input cannot be told apart, so only a loss counts among many of them.
-        if symptom.kind != FailureKind::BrokenRule || plans[0].is_lawful() {
+        if !is_stand_in && (is_loss || plans[0].is_lawful()) {
             plans.push(Plan { rounds: ROUNDS, ..last(1) });
         }
-        if symptom.kind != FailureKind::BrokenRule {
-            let plain = Plan::of([Input::Delivered(Delivery::plain(self.probe.clone()))]);
+        if is_loss {
             plans.push(Plan { lingers: true, ..last(4) });
-            plans.push(Plan { rounds: (history.executions * 20).clamp(100, MAX_ROUNDS) as u32, ..plain });
+        }
+        if is_loss && !is_stand_in {
+            let rounds = (history.executions * 20).clamp(100, MAX_ROUNDS) as u32;
+            plans.push(Plan { rounds, ..Plan::of([Input::plain(self.probe)]) });
             plans.push(last(usize::MAX));
         }
         self.executor.restart().await;
@@ -93,6 +106,9 @@ impl Reproducer<'_> {
                 break;
             }
             let Some(mut failure) = self.attempt(plan).await? else { continue };
+            if is_stand_in && !failure.symptom.is_like(symptom) {
+                continue;
+            }
             if index > 0 {
                 // That process had played the earlier plans too.
                 self.executor.restart().await;
@@ -165,7 +181,6 @@ impl Reproducer<'_> {
             }
         };
         if let Some((cause, shown)) = self.cause.as_mut().zip(shown) {
-            cause.is_certain = shown.symptom.kind != FailureKind::Timeout;
             cause.smallest = shown;
         }
         Ok(())
@@ -175,14 +190,20 @@ impl Reproducer<'_> {
 /// Plays a cause's plans with the whole timeout. `None` means that the server was only slow.
 pub async fn verify(executor: &mut Executor, cause: &Cause) -> Result<Option<Cause>, String> {
     let wait = executor.setup.connector.limits().timeout;
-    for Failure { plan, .. } in [&cause.smallest, &cause.original] {
+    for failure in [&cause.smallest, &cause.original] {
+        if failure.symptom.kind == FailureKind::Timeout && !failure.is_doubtful() {
+            executor.close().await;
+            return Ok(Some(Cause { smallest: failure.clone(), ..cause.clone() }));
+        }
+        let plan = &failure.plan;
         executor.restart().await;
         let played = executor.play(plan, &cause.survey, Pace::Careful, wait).await?;
         if let Some(symptom) =
             played.symptoms.into_iter().find(|symptom| symptom.kind != FailureKind::BrokenRule)
         {
-            let smallest = Failure { plan: plan.clone(), symptom };
-            return Ok(Some(Cause { smallest, is_certain: true, ..cause.clone() }));
+            let smallest =
+                Failure { plan: plan.clone(), symptom: Symptom { is_conclusive: true, ..symptom } };
+            return Ok(Some(Cause { smallest, ..cause.clone() }));
         }
     }
     executor.close().await;

@@ -18,6 +18,8 @@ use crate::{
     spec::json_schema::{self, Validation},
 };
 
+/// How often a case is played over for a fault that shows only now and then.
+pub const ROUNDS: u32 = 30;
 const REQUEST_ANSWERED: &str = "jsonrpc/request-answered";
 /// A key of `_meta` that means nothing to any server.
 const NOTE: [&str; 3] = ["params", "_meta", "mcp-conform/note"];

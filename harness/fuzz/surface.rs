@@ -1,22 +1,17 @@
 //! The lawful messages that inputs start from, made from what the server offers.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tokio::time::Instant;
 
-use super::executor::Executor;
 use crate::{
     case::{Collection, Survey, template},
-    peer::{Ending, Peer, sample},
+    peer::sample,
     spec::keys,
 };
 
 /// A fresh id, in the case language.
 pub const FRESH: &str = "${fresh}";
-/// A tool that takes longer is called only to be cancelled.
-const QUICK: Duration = Duration::from_millis(300);
-const TIMING_BUDGET: Duration = Duration::from_secs(8);
 const MAX_PROMPTS: usize = 5;
 const MAX_PROPERTIES: usize = 20;
 const MAX_PATH: usize = 6;
@@ -39,6 +34,8 @@ pub struct Call {
     pub message: Value,
     pub kind: CallKind,
     pub is_probe: bool,
+    /// It calls a tool that does not declare itself read-only.
+    pub may_write: bool,
     /// An argument that takes any text.
     pub text_argument: Option<String>,
     /// A tool's `inputSchema`.
@@ -63,8 +60,6 @@ pub struct Surface {
     pub members: Vec<Arc<Member>>,
     /// Those that a tool's schema describes.
     pub arguments: Vec<Arc<Member>>,
-    /// Permitted tools that would hold up the run.
-    pub left_out: Vec<String>,
 }
 
 impl Member {
@@ -89,14 +84,26 @@ impl Call {
         if !params.is_null() {
             message["params"] = quoted(&params);
         }
-        Self { label: method.to_owned(), message, kind, is_probe: false, text_argument: None, schema: None }
+        Self {
+            label: method.to_owned(),
+            message,
+            kind,
+            is_probe: false,
+            may_write: false,
+            text_argument: None,
+            schema: None,
+        }
     }
 
     fn stray(message: Value) -> Self {
         Self { message, ..Self::new(CallKind::Stray, "a stray response", Value::Null) }
     }
 
-    fn of_tool(tool: &Value, kind: CallKind) -> Self {
+    pub fn probe(survey: &Survey) -> Self {
+        Self { is_probe: true, ..Self::new(CallKind::Quick, survey.profile.probe, Value::Null) }
+    }
+
+    pub fn of_tool(tool: &Value) -> Self {
         let schema = &tool["definition"]["inputSchema"];
         let is_free_text = |field: &Value| {
             field["type"] == "string"
@@ -107,43 +114,17 @@ impl Call {
             label: format!("tool {}", template::as_text(&tool["name"])),
             text_argument: fields.find(|(_, field)| is_free_text(field)).map(|(name, _)| name.clone()),
             schema: Some(Arc::new(schema.clone())),
-            ..Self::new(kind, "tools/call", tool_params(tool))
+            may_write: tool["definition"]["annotations"]["readOnlyHint"] != true,
+            ..Self::new(CallKind::Quick, "tools/call", tool_params(tool))
         }
     }
 }
 
 impl Surface {
-    /// Calls each permitted tool to see how long it takes.
-    pub async fn explore(executor: &mut Executor, survey: &Arc<Survey>) -> Result<Self, String> {
-        let (mut tools, mut left_out) = (Vec::new(), Vec::new());
-        executor.peer(survey).await?;
-        let deadline = Instant::now() + TIMING_BUDGET;
-        for tool in Collection::Tools.items(survey).unwrap_or_default() {
-            let is_task = tool["definition"]["execution"]["taskSupport"] == "required";
-            let kind = match is_task || Instant::now() > deadline {
-                true => None,
-                false => kind_of(executor.peer(survey).await?, &tool).await,
-            };
-            match kind {
-                Some(kind) => tools.push(Call::of_tool(&tool, kind)),
-                None => left_out.push(template::as_text(&tool["name"])),
-            }
-            let called = executor.peer(survey).await?.take_called_tools();
-            executor.called_tools.extend(called);
-            if executor.peer(survey).await?.probe(QUICK * 3).await.ending != Ending::Answered {
-                executor.restart().await;
-            }
-        }
-        let handshake = executor.peer(survey).await?.initialize_params(survey.revision.as_str());
-        Ok(Self { left_out, ..Self::new(survey, tools, handshake) })
-    }
-
-    fn new(survey: &Survey, tools: Vec<Call>, handshake: Value) -> Self {
-        let probe = Arc::new(Call {
-            is_probe: true,
-            ..Call::new(CallKind::Quick, survey.profile.probe, Value::Null)
-        });
-        let mut calls = protocol_calls(survey, handshake);
+    /// `is_ours` says that we start and stop the server, so that its settings may be changed.
+    pub fn new(survey: &Survey, tools: Vec<Call>, handshake: Value, is_ours: bool) -> Self {
+        let probe = Arc::new(Call::probe(survey));
+        let mut calls = protocol_calls(survey, handshake, is_ours);
 
         let mut meta = json!({"progressToken": "token"});
         if survey.revision.is_modern() {
@@ -156,7 +137,8 @@ impl Surface {
         let envelope = json!({"jsonrpc": "2.0", "id": 0, "method": "", "params": {"_meta": meta}});
         let full_probe = with(&probe, &["params", "_meta"], meta);
         collect(&full_probe, &envelope, &Value::Null, Vec::new(), &mut members);
-        let first_tool = tools.iter().find(|tool| tool.kind == CallKind::Quick);
+        let first_tool =
+            tools.iter().filter(|tool| tool.kind == CallKind::Quick).min_by_key(|tool| tool.may_write);
         let first_tool = first_tool.map(|tool| Call { label: "tools/call".to_owned(), ..tool.clone() });
         // Calls of one method share a parser, so the one with the most members stands for all.
         let mut samples = Vec::from_iter(calls.iter().chain(&first_tool));
@@ -177,13 +159,7 @@ impl Surface {
         }
         let arguments = tools.iter().flat_map(arguments_of).collect();
         calls.extend(tools);
-        Self {
-            probe,
-            calls: calls.into_iter().map(Arc::new).collect(),
-            members,
-            arguments,
-            left_out: Vec::new(),
-        }
+        Self { probe, calls: calls.into_iter().map(Arc::new).collect(), members, arguments }
     }
 
     pub fn calls_of(&self, kind: CallKind) -> Vec<Arc<Call>> {
@@ -191,32 +167,11 @@ impl Surface {
     }
 }
 
-/// `None` for a tool beside which the server answers nothing else.
-async fn kind_of(peer: &mut Peer, tool: &Value) -> Option<CallKind> {
-    // A first call may be slow for loading code.
-    for _ in 0..2 {
-        let request = peer.request("tools/call", tool_params(tool));
-        let ticket = peer.send(&request).ok()?;
-        if peer.wait_until(Instant::now() + QUICK, |peer| peer.is_over(&ticket)).await
-            || peer.closed().is_some()
-        {
-            return Some(CallKind::Quick);
-        }
-        let bystander = peer.probe(QUICK * 3).await;
-        if bystander.ending == Ending::TimedOut {
-            return None;
-        } else if !peer.is_over(&ticket) {
-            peer.cancel(&ticket);
-        }
-    }
-    Some(CallKind::Slow)
-}
-
-fn tool_params(tool: &Value) -> Value {
+pub fn tool_params(tool: &Value) -> Value {
     json!({"name": tool["name"], "arguments": tool["arguments"]})
 }
 
-fn protocol_calls(survey: &Survey, handshake: Value) -> Vec<Call> {
+fn protocol_calls(survey: &Survey, handshake: Value, is_ours: bool) -> Vec<Call> {
     use CallKind::{Handshake, Notification, Quick, Slow};
     let items = |collection: Collection| collection.items(survey).unwrap_or_default();
     let mut calls = vec![
@@ -264,6 +219,10 @@ fn protocol_calls(survey: &Survey, handshake: Value) -> Vec<Call> {
     });
     calls.push(Call::new(Notification, "notifications/initialized", Value::Null));
     calls.push(Call::new(Notification, "notifications/roots/list_changed", Value::Null));
+    // Many servers keep one log level, and one set of subscriptions, for all their clients.
+    if !is_ours {
+        return calls;
+    }
     if survey.declares("logging") {
         calls.push(Call::new(Quick, "logging/setLevel", json!({"level": "error"})));
     }
