@@ -213,6 +213,7 @@ impl Ledger {
     pub fn link(&mut self, mut response: Message, exchange: Option<ExchangeId>) -> Vec<Message> {
         let id = response.value()["id"].clone();
         let text = id_text(&id);
+        let is_result = response.kind == MessageKind::Result;
         let on_exchange = self
             .open
             .iter()
@@ -227,7 +228,11 @@ impl Ledger {
         let found = found.or_else(|| {
             self.newest(|open| {
                 open.sent.form != Form::Response
-                    && open.sent.id().is_some_and(|sent| is_garbled_copy(sent, &id))
+                    && open.sent.id().is_some_and(|sent| {
+                        // Code that takes 0 for no id puts null in its place.
+                        let is_lost_zero = *sent == 0 && id.is_null() && is_result && !open.is_cancelled;
+                        is_lost_zero || is_garbled_copy(sent, &id)
+                    })
             })
         });
         let is_repeated = |sent: &&Arc<Sent>| sent.id().is_some_and(|sent| id_text(sent) == text);
