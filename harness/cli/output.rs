@@ -201,7 +201,7 @@ pub fn print(text: &str) -> Result<(), String> {
 
 /// Prints `message`, which may quote a user's or a server's text, as an error on stderr.
 pub fn print_error(message: &str) {
-    let lines: Vec<_> = message.lines().map(text::inert).collect();
+    let lines: Vec<_> = Secrets::default().mask(message).lines().map(text::inert).collect();
     print_to_stderr(&format!("error: {}\n", lines.join("\n")));
 }
 

@@ -9,7 +9,8 @@ use std::{
 use clap::{ArgMatches, Args, Parser, parser::ValueSource};
 use serde_json::Value;
 
-use crate::config::project;
+use super::output;
+use crate::{config::project, redact::Secrets};
 
 const DEFAULT_FILE: &str = "mcp-conform.toml";
 
@@ -53,7 +54,7 @@ impl Settings {
 pub fn parse<Cli: Parser>() -> Result<(Cli, Settings), String> {
     let argv: Vec<OsString> = std::env::args_os().collect();
     let root = Cli::command();
-    let matches = root.clone().get_matches_from(&argv);
+    let matches = root.clone().try_get_matches_from(&argv).unwrap_or_else(|error| exit_with(&error, &argv));
     let mut settings = Settings::default();
     let chosen = matches.subcommand().and_then(|(name, given)| Some((root.find_subcommand(name)?, given)));
     let Some((command, given)) =
@@ -69,11 +70,25 @@ pub fn parse<Cli: Parser>() -> Result<(Cli, Settings), String> {
         return Ok((Cli::parse_from(argv), settings));
     };
     let project = project::load(path, &root, command.get_name()).map_err(|error| error.to_string())?;
-    let cli = Cli::parse_from(project.merge_into(argv, given));
+    let argv = project.merge_into(argv, given);
+    let cli = Cli::try_parse_from(&argv).unwrap_or_else(|error| exit_with(&error, &argv));
     Ok((
         cli,
         Settings { tool_arguments: project.tool_arguments, substituted: project.substituted, ..settings },
     ))
+}
+
+/// A usage error quotes the word at fault, which may hold a secret.
+fn exit_with(error: &clap::Error, argv: &[OsString]) -> ! {
+    let mut secrets = Secrets::default();
+    secrets.add_arguments(&Vec::from_iter(argv.iter().map(|word| word.to_string_lossy().into_owned())));
+    let text = error.to_string();
+    let masked = secrets.mask(&text);
+    if !error.use_stderr() || masked == text {
+        error.exit();
+    }
+    output::print_to_stderr(&masked);
+    std::process::exit(error.exit_code())
 }
 
 fn note_typed(command: &clap::Command, given: &ArgMatches, settings: &mut Settings) {

@@ -23,10 +23,17 @@ pub fn save(
     secrets: &Secrets,
 ) -> Result<PathBuf, String> {
     let mut heading = yaml::read(case).ok_or_else(|| format!("the case {name} cannot be written as YAML"))?;
-    let steps = heading.as_object_mut().and_then(|members| members.shift_remove("steps")).unwrap_or_default();
-    let steps: Vec<Value> =
-        steps.as_array().into_iter().flatten().map(|step| with_variables(step, secrets)).collect();
-    let body = format!("# {}\n{}", secrets.mask(comment), yaml::document(&masked(&heading, secrets), &steps));
+    let steps = heading.as_object_mut().and_then(|members| members.shift_remove("steps"));
+    let Some(Value::Array(mut steps)) = steps else { return Err(format!("the case {name} has no steps")) };
+    for step in &mut steps {
+        for action in ["request", "send", "raw", "http"] {
+            if let Some(sent) = step.get_mut(action) {
+                *sent = with_variables(sent, secrets);
+            }
+        }
+    }
+    heading["title"] = masked(&heading["title"], secrets);
+    let body = format!("# {}\n{}", secrets.mask(comment), yaml::document(&heading, &steps));
 
     let (mut path, mut number) = (folder.join(format!("{name}.yaml")), 1);
     while !is_replaceable(&path) {

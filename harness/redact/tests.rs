@@ -217,6 +217,8 @@ fn data_becomes_its_types_and_the_protocol_stays() {
             r#"ready [{"result":{"structuredContent":{"type":"a\"","n":[1,true,null,NaN],"cut":"An"#,
             r#"ready [{"result":{"structuredContent":{"type":<string>,"n":[<number>,<boolean>,null,NaN],"cut":<string>"#,
         ),
+        (r#"{"result":{"_meta":{"user":"Ann"}}}"#, r#"{"result":{"_meta":{"user":<string>}}}"#),
+        (r#"{"id":1,"content":[{"text":"Ann"}]}"#, r#"{"id":1,"content":[{"text":<string>}]}"#),
         (r#"{"result":{"email":"a@b"}}"#, r#"{"result":{"email":<string>}}"#),
         (
             r#"{"method":"tools/call","params":{"name":"find","arguments":{"name":"Ann"}}}"#,

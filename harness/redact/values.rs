@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::rewrite::Rewrite;
 
 /// The members of a result that the protocol defines, and that describe the server rather than its data.
-const OF_A_RESULT: &str = "_meta action cacheScope capabilities instructions isError model nextCursor prompts protocolVersion \
+const OF_A_RESULT: &str = "action cacheScope capabilities instructions isError model nextCursor prompts protocolVersion \
                            requestState resourceTemplates resultType role serverInfo stopReason supportedVersions task \
                            tools ttlMs";
 /// The same in an error's `data`. A stack is the server's own code.
@@ -17,7 +17,7 @@ const DATA_IN_PARAMS: &str = "argument arguments context data inputResponses mes
 /// Members of content and of requests for input that say what kind of thing they are.
 const KINDS: &str = "action method mimeType mode role type";
 /// Their members are the server's own, whatever they are called.
-const FREE_FORM: &str = "arguments data input structuredContent";
+const FREE_FORM: &str = "_meta arguments data input structuredContent";
 /// Nothing is known of members that lie deeper.
 const MAX_DEPTH: usize = 256;
 
@@ -98,10 +98,13 @@ fn is_data(path: &[Option<&[u8]>], token: &[u8], is_failure: bool) -> bool {
     let keys: Vec<&[u8]> = path.iter().take(MAX_DEPTH).flatten().copied().collect();
     let is_inside = match keys[..] {
         [b"result", b"content", b"text"] if is_failure && !matches!(token.get(1), Some(b'{' | b'[')) => false,
+        [b"result", b"_meta", key, ..] => !key.starts_with(b"io.modelcontextprotocol"),
         [b"result", member, ..] => !is_among(OF_A_RESULT, member),
         [b"result"] => path.len() > 1,
         [b"params", member, ..] => is_among(DATA_IN_PARAMS, member),
         [b"error", b"data", member, ..] => !is_among(OF_AN_ERROR, member),
+        // A result that was sent without its envelope.
+        [b"content" | b"contents" | b"structuredContent", ..] => true,
         _ => false,
     };
     let is_free_form = keys.iter().any(|key| is_among(FREE_FORM, key));

@@ -132,3 +132,15 @@ fn a_started_server_does_not_inherit_the_token_for_a_url() {
     let ended = Ended::from(command.args(["run", "--json", "--", "sh", "-c", server]).output().unwrap());
     assert_eq!(text(&ended.json()["problem"]["stderr"]).trim(), "<kept>");
 }
+
+#[test]
+fn a_mistake_is_explained_without_the_secret_in_it() {
+    let folder = tempdir().unwrap();
+    let unclosed = r#"{"api_key":"hunter2""#;
+    let settings = save(folder.path(), "a.toml", &format!("[bench]\nparams = '{unclosed}'\n"));
+    for flags in [["--params", unclosed], ["--settings", &settings]] {
+        let ended = execute(&[&["bench", "--demo", "--method=ping"], &flags[..]].concat());
+        assert!(ended.code == 2 && ended.stderr.contains("not JSON"), "{}", ended.stderr);
+        assert!(!ended.stderr.contains("hunter2"), "{}", ended.stderr);
+    }
+}
