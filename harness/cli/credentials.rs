@@ -85,12 +85,12 @@ fn bare_token(flag: &str, pasted: &Option<String>) -> Result<Option<String>, Str
     let Some(pasted) = filled(pasted) else { return Ok(None) };
     let after_scheme = pasted.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     let token = after_scheme.map_or(pasted.as_str(), |(_, token)| token.trim());
-    match token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        true => Ok(Some(token.to_owned())),
-        false => {
-            Err(format!("{flag} takes a token, which has no spaces, line breaks or non-ASCII characters"))
-        }
+    if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(format!(
+            "{flag} takes a token, which has no spaces, line breaks or non-ASCII characters"
+        ));
     }
+    Ok(Some(token.to_owned()))
 }
 
 /// The command that signs in to the target of the one that was typed.
@@ -105,16 +105,20 @@ pub fn login_command(
     let mut words = vec!["mcp-conform".to_owned(), "login".to_owned()];
     words.extend(flags);
     words.extend(server.into_iter().flat_map(|name| ["--server".to_owned(), name.to_owned()]));
-    words.extend(command.into_iter().filter(|_| remote.server.is_some()));
+    if remote.server.is_some() {
+        words.extend(command);
+    }
     secrets.shell_words(&words)
 }
 
 impl CredentialArgs {
     pub fn mask_in(&self, secrets: &mut Secrets) {
-        filled(&self.token).iter().for_each(|token| secrets.add("MCP_CONFORM_TOKEN", token));
-        filled(&self.client_secret)
-            .iter()
-            .for_each(|secret| secrets.add("MCP_CONFORM_CLIENT_SECRET", secret));
+        if let Some(token) = filled(&self.token) {
+            secrets.add("MCP_CONFORM_TOKEN", &token);
+        }
+        if let Some(secret) = filled(&self.client_secret) {
+            secrets.add("MCP_CONFORM_CLIENT_SECRET", &secret);
+        }
     }
 
     pub fn has_secret(&self) -> bool {
@@ -124,8 +128,8 @@ impl CredentialArgs {
     /// The flags, on top of what a host's config file says.
     pub fn client(&self, host: &OAuthClient) -> Result<ClientSettings, String> {
         let id = filled(&self.client_id).or(filled(&host.client_id));
-        let is_hosts = id == filled(&host.client_id);
-        let secret = filled(&self.client_secret).or(filled(&host.client_secret).filter(|_| is_hosts));
+        let hosts_secret = if id == filled(&host.client_id) { filled(&host.client_secret) } else { None };
+        let secret = filled(&self.client_secret).or(hosts_secret);
         if secret.is_some() && id.is_none() {
             return Err("a client secret needs --client-id".to_owned());
         }

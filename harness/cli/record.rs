@@ -70,9 +70,10 @@ fn reword(flag: clap::Arg) -> clap::Arg {
 
 pub async fn execute(args: RecordArgs, settings: Settings) -> Result<ExitCode, String> {
     let out = args.out.ok_or("record needs --out DIR, the folder for recordings and reports")?;
-    let (mut targets, secrets) = args.target.resolve(&settings)?;
-    let target =
-        targets.pop().filter(|_| targets.is_empty()).ok_or("--server NAME picks the one server to record")?;
+    let (targets, secrets) = args.target.resolve(&settings)?;
+    let Ok([target]) = <[_; 1]>::try_from(targets) else {
+        return Err("--server NAME picks the one server to record".to_owned());
+    };
     let endpoint =
         target.endpoint.map_err(|why| format!("`{}` cannot be recorded: {why}", target.description))?;
     let transport = match &endpoint {

@@ -246,7 +246,9 @@ impl TargetArgs {
             }
             Entry::Remote { url, headers, transport, oauth } => {
                 let oauth = oauth.unwrap_or_default();
-                oauth.client_secret.iter().for_each(|secret| secrets.add("CLIENT_SECRET", secret));
+                if let Some(secret) = &oauth.client_secret {
+                    secrets.add("CLIENT_SECRET", secret);
+                }
                 let transport =
                     Transport::ALL.into_iter().find(|known| Some(known.as_str()) == transport.as_deref());
                 self.target(None, Some(&url), Headers(headers), self.transport.or(transport), secrets)

@@ -55,10 +55,8 @@ fn parse(text: &str) -> Option<Node> {
             }
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => {
                 let mut node = open.pop()?;
-                node.span.end = match node.is_flow {
-                    true => span.byte_range()?.start + 1,
-                    false => node.children.last()?.span.end,
-                };
+                node.span.end =
+                    if node.is_flow { span.byte_range()?.start + 1 } else { node.children.last()?.span.end };
                 node
             }
             Event::Scalar { .. } | Event::Alias { .. } => {
@@ -122,9 +120,10 @@ impl Patch<'_> {
                 // A comment after the key stays, if the new value starts on a line of its own.
                 let line_end = self.line_end(key.span.end);
                 let is_below = line_end < node.span.start && written.starts_with('\n');
-                match is_below && !self.text[key.span.end..line_end].contains(['|', '>']) {
-                    true => (line_end..node.span.end, written),
-                    false => (key.span.end..node.span.end, format!(":{written}")),
+                if is_below && !self.text[key.span.end..line_end].contains(['|', '>']) {
+                    (line_end..node.span.end, written)
+                } else {
+                    (key.span.end..node.span.end, format!(":{written}"))
                 }
             }
             Some(key) => (key.span.end..node.span.end, format!(": {}", yaml::flow(new))),
@@ -136,9 +135,8 @@ impl Patch<'_> {
     fn collection(&mut self, node: &Node, is_mapping: bool, parts: &[Part]) {
         let entries: Vec<&[Node]> = node.children.chunks(if is_mapping { 2 } else { 1 }).collect();
         let value = |index: usize| &entries[index][entries[index].len() - 1];
-        let start = |patch: &Self, index: usize| match is_mapping || node.is_flow {
-            true => entries[index][0].span.start,
-            false => patch.dash(value(index)),
+        let start = |patch: &Self, index: usize| {
+            if is_mapping || node.is_flow { entries[index][0].span.start } else { patch.dash(value(index)) }
         };
         let indent = self.column(start(self, 0));
         let separator = if node.is_flow { ", ".to_owned() } else { format!("\n{}", " ".repeat(indent)) };
@@ -183,10 +181,11 @@ impl Patch<'_> {
     /// Where the dash before an item of a block sequence is.
     fn dash(&self, item: &Node) -> usize {
         let line_start = item.span.start - self.column(item.span.start);
-        let before = match self.text[line_start..item.span.start].contains('-') {
-            true => &self.text[..item.span.start],
+        let before = if self.text[line_start..item.span.start].contains('-') {
+            &self.text[..item.span.start]
+        } else {
             // The item starts below its dash, as after `- |-`.
-            false => self.text[..line_start].trim_end().trim_end_matches(['|', '>', '-', '+']),
+            self.text[..line_start].trim_end().trim_end_matches(['|', '>', '-', '+'])
         };
         before.rfind('-').unwrap_or(item.span.start)
     }

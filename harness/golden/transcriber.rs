@@ -84,8 +84,10 @@ impl Transcriber {
         if self.origins.insert(value.to_owned(), origin).is_none() {
             self.oldest_first.push_back(value.to_owned());
         }
-        if self.origins.len() > MAX_ORIGINS {
-            self.oldest_first.pop_front().map(|oldest| self.origins.remove(&oldest));
+        if self.origins.len() > MAX_ORIGINS
+            && let Some(oldest) = self.oldest_first.pop_front()
+        {
+            self.origins.remove(&oldest);
         }
     }
 
@@ -143,8 +145,8 @@ impl Transcriber {
 
     fn text_template(&mut self, key: &str, text: &str) -> Value {
         let origin = |value: &str| self.origins.get(value).cloned().flatten();
-        if let Some(variable) =
-            origin(text).filter(|_| text.len() >= MIN_HANDLE_BYTES || HANDLE_MEMBER.is_match(key))
+        if (text.len() >= MIN_HANDLE_BYTES || HANDLE_MEMBER.is_match(key))
+            && let Some(variable) = origin(text)
         {
             return format!("${{{variable}}}").into();
         }
@@ -190,7 +192,8 @@ impl Transcriber {
         }
     }
 
-    /// What the client made up is sent again as it was, so it comes back the same.
+    /// Whether `text` holds a secret, or a UUID or time of the server's. One of the client's is sent again
+    /// as it was, so it comes back the same.
     fn varies(&self, text: &str) -> bool {
         volatile::pieces(text).any(|piece| self.origins.get(piece) != Some(&None))
             || !self.secrets.find(text.as_bytes()).is_empty()
@@ -207,7 +210,9 @@ impl Transcriber {
             return spliced(text, Vec::new());
         }
         let mut masked = text.to_owned();
-        secrets.into_iter().rev().for_each(|(range, _)| masked.replace_range(range, volatile::SECRET));
+        for (range, _) in secrets.into_iter().rev() {
+            masked.replace_range(range, volatile::SECRET);
+        }
         match &*volatile::generalized(&masked) {
             whole @ ("<uuid>" | "<time>") => whole.into(),
             like => json!({"<like>": like}),

@@ -21,9 +21,10 @@ const MAX_BYTES: usize = 15 << 20;
 const MAX_NODES: usize = 240_000;
 const MAX_REMARKS: usize = 1_000;
 const MAX_REMARK_BYTES: usize = 400;
-/// These are about a request itself, so a server gives them whether or not it is shutting down.
+/// Errors about the request itself, which a server gives whether or not it is shutting down.
 const LASTING_ERRORS: [i64; 5] = [-32700, -32600, -32601, -32602, -32002];
 
+/// The position of a message in the transcript, and within its batch.
 type Key = (Seq, Option<usize>);
 
 /// Something that the client sent, and may get an answer to.
@@ -116,19 +117,23 @@ impl Scribe {
 
     pub fn take(&mut self, observed: &Observed, conversation: &Conversation) {
         let Observed { entry, messages, .. } = observed;
-        // Writing it out would take much memory, and no case could hold it.
+        // A message that no case could hold is only counted, since writing it out would take much memory.
         let nodes = messages.iter().map(|message| count_nodes(message.value())).sum::<usize>();
         if nodes > MAX_NODES {
             self.nodes += nodes;
             return;
         }
-        messages.iter().for_each(|message| self.transcriber.learn_secrets(message.value()));
+        for message in messages {
+            self.transcriber.learn_secrets(message.value());
+        }
         match &*entry.event {
             Event::Frame { from: Role::Client, frame, .. } if !is_well_formed(frame) => {
                 self.raw((entry.seq, None), frame)
             }
             Event::Frame { from: Role::Client, .. } => {
-                messages.iter().for_each(|message| self.of_client(message, conversation))
+                for message in messages {
+                    self.of_client(message, conversation);
+                }
             }
             Event::Frame { from: Role::Server, frame, .. } => {
                 let carries_messages =
@@ -136,18 +141,18 @@ impl Scribe {
                 if carries_messages && !is_well_formed(frame) {
                     self.remark_raw(frame);
                 }
-                messages.iter().for_each(|message| self.of_server(message, conversation));
+                for message in messages {
+                    self.of_server(message, conversation);
+                }
             }
             Event::ExchangeEnded { exchange, end: ExchangeEnd::Abandoned }
                 if conversation.revision.is_modern() =>
             {
                 let is_its_own =
                     |sent: &&std::sync::Arc<Sent>| sent.entry.event.exchange() == Some(*exchange);
-                conversation
-                    .open_requests(Role::Client)
-                    .find(is_its_own)
-                    .into_iter()
-                    .for_each(|sent| _ = self.cancel(sent));
+                if let Some(sent) = conversation.open_requests(Role::Client).find(is_its_own) {
+                    self.cancel(sent);
+                }
             }
             Event::HttpResponse { status: 400.., .. } => {
                 self.refused = conversation.exchange_of(entry).and_then(|exchange| {
@@ -184,8 +189,10 @@ impl Scribe {
                     meta.extend(absent.into_iter().map(|key| (key.to_owned(), "<absent>".into())));
                 }
                 let name = self.name(key, message.method());
-                if !self.step("\n", json!({"request": request, "as": name})) {
-                    message.frame().into_iter().for_each(|frame| self.raw(key, frame));
+                if !self.step("\n", json!({"request": request, "as": name}))
+                    && let Some(frame) = message.frame()
+                {
+                    self.raw(key, frame);
                 }
             }
             MessageKind::Notification => {
@@ -197,7 +204,7 @@ impl Scribe {
             _ => {
                 let mut answer = Map::from_iter([("method".to_owned(), message.method().into())]);
                 answer.extend(body.as_object().cloned().unwrap_or_default());
-                // It is handed to the peer before any response is there to quote.
+                // A replay reads every `answer` before it begins, so one cannot quote an earlier response.
                 let answer = self.transcriber.detached().template("", &answer.into());
                 self.step("", json!({"answer": answer}));
             }
@@ -219,10 +226,10 @@ impl Scribe {
         let absent: Vec<_> = added.into_iter().filter(|key| !meta.contains_key(*key)).collect();
         meta.retain(|key, value| !added.contains(&key.as_str()) || usual.get(key) != Some(value));
         if meta.is_empty() && absent.is_empty() {
-            params.as_object_mut().map(|params| params.shift_remove("_meta"));
+            remove_member(params, "_meta");
         }
         if *params == json!({}) {
-            request.as_object_mut().map(|request| request.shift_remove("params"));
+            remove_member(request, "params");
         }
         absent
     }
@@ -234,10 +241,9 @@ impl Scribe {
             MessageKind::Request if method == "ping" => {}
             MessageKind::Request => {
                 let mut request = without_envelope(message.value());
-                request
-                    .get_mut("params")
-                    .and_then(Value::as_object_mut)
-                    .map(|params| params.shift_remove("_meta"));
+                if let Some(params) = request.get_mut("params") {
+                    remove_member(params, "_meta");
+                }
                 self.step("", json!({"expect": self.transcriber.pattern("", &request)}));
             }
             _ if method == "notifications/progress" => self.progress(message, conversation),
@@ -257,7 +263,8 @@ impl Scribe {
         let key = (sent.entry.seq, sent.index);
         let Some(Named { name, .. }) = self.named.remove(&key) else { return };
         let is_echo = sent.id().map(id_text) == message.value().get("id").map(id_text);
-        // A subscription ends when the conversation does, and a bare refusal is about HTTP alone.
+        // Neither comes again in a replay: a subscription is answered only when the conversation ends,
+        // and an HTTP error without the id of its request says nothing about MCP.
         if sent.method() == "subscriptions/listen" || conversation.is_http_refusal(&message.entry) && !is_echo
         {
             return;
@@ -267,12 +274,11 @@ impl Scribe {
         }
         let kind = if message.kind == MessageKind::Result { "result" } else { "error" };
         let mut pattern = self.transcriber.pattern("", &message.value()[kind]);
-        // A new release is no change of behaviour.
+        // The server's version may change without a change of behaviour.
         for info in ["/serverInfo".to_owned(), format!("/_meta/{}", keys::SERVER_INFO.replace('/', "~1"))] {
-            pattern
-                .pointer_mut(&format!("{info}/version"))
-                .into_iter()
-                .for_each(|version| *version = "<string>".into());
+            if let Some(version) = pattern.pointer_mut(&format!("{info}/version")) {
+                *version = "<string>".into();
+            }
         }
         let step = |pattern: Value| {
             let mut step = json!({"expect": {kind: pattern}});
@@ -286,7 +292,9 @@ impl Scribe {
             self.remark(format!("The {kind} of {name} is nested too deeply to be written down"));
             self.step("", loose);
         }
-        message.result().into_iter().for_each(|result| self.transcriber.learn_handles(&name, result));
+        if let Some(result) = message.result() {
+            self.transcriber.learn_handles(&name, result);
+        }
     }
 
     /// How many reports come depends on timing, so only the first is expected.
@@ -302,7 +310,7 @@ impl Scribe {
         }
     }
 
-    /// A response may still come, but a replay cannot count on it.
+    /// Writes a `cancel` step, and expects no response to the request: one may come, or not.
     fn cancel(&mut self, request: &Sent) -> bool {
         let named = self.named.remove(&(request.entry.seq, request.index));
         named.is_some_and(|named| self.step("", json!({"cancel": named.name})))
@@ -362,6 +370,12 @@ fn is_well_formed(frame: &Frame) -> bool {
             Ok(message) => is_valid(message),
             Err(_) => false,
         }
+}
+
+fn remove_member(object: &mut Value, name: &str) {
+    if let Some(members) = object.as_object_mut() {
+        members.shift_remove(name);
+    }
 }
 
 fn without_envelope(message: &Value) -> Value {

@@ -117,13 +117,17 @@ impl Wire {
                 for incoming in tap.read(&buffer[..length], false) {
                     match incoming {
                         Incoming::Frame { bytes, .. } if from == Role::Server => {
-                            lines.push(bytes).into_iter().for_each(record)
+                            for frame in lines.push(bytes) {
+                                record(frame);
+                            }
                         }
                         other => self.recorder.take(None, from, other),
                     }
                 }
                 if length == 0 {
-                    lines.flush().into_iter().for_each(record);
+                    for frame in lines.flush() {
+                        record(frame);
+                    }
                     for last in tap.read(&[], true) {
                         if !is_cut_off(&last) {
                             self.recorder.take(None, from, last);

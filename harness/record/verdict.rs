@@ -55,7 +55,9 @@ impl Tally {
         summary.evidence.violations.retain(|violation| violation.requirement != "stdio/discover-probe-first");
         self.results.add_evidence(summary.evidence, transport, case.as_deref().unwrap_or_default(), "");
         self.case_count += usize::from(case.is_some());
-        self.cases.extend(case.filter(|_| self.cases.len() < MAX_NAMED_CASES));
+        if self.cases.len() < MAX_NAMED_CASES {
+            self.cases.extend(case);
+        }
     }
 
     pub fn case_count(&self) -> usize {
@@ -91,10 +93,11 @@ impl Tally {
 
         if self.case_count > 0 {
             let names: Vec<String> = self.cases.iter().map(|case| format!("{case}.yaml")).collect();
-            let rest = Some(self.case_count - names.len())
-                .filter(|rest| *rest > 0)
-                .map(|rest| format!(" and {rest} more"));
-            report.notes.push(format!("Recorded as {}{}.", names.join(", "), rest.unwrap_or_default()));
+            let rest = match self.case_count - names.len() {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
+            report.notes.push(format!("Recorded as {}{rest}.", names.join(", ")));
         }
         if self.has_refused_probe && !report.target.revisions.iter().any(|revision| revision.is_modern()) {
             report

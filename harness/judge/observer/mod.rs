@@ -82,12 +82,15 @@ impl Observer {
             return Vec::new();
         };
         let events: Vec<_> = events.collect();
-        let strand = self.strands.get_mut(&owner);
-        let is_settled = strand.is_some_and(|strand| {
-            events.iter().for_each(|(_, event)| strand.preview(event));
-            !strand.is_probe()
-        });
-        let held = if is_settled { std::mem::take(&mut self.held) } else { Vec::new() };
+        let mut held = Vec::new();
+        if let Some(strand) = self.strands.get_mut(&owner) {
+            for (_, event) in &events {
+                strand.preview(event);
+            }
+            if !strand.is_probe() {
+                held = std::mem::take(&mut self.held);
+            }
+        }
         held.into_iter().chain(events).filter_map(|(at, event)| self.deliver(owner, at, event)).collect()
     }
 

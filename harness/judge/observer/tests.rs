@@ -58,7 +58,9 @@ fn post(observer: &mut Observer, exchange: ExchangeId, session: Option<&str>, bo
 
 fn reply(observer: &mut Observer, exchange: ExchangeId, session: Option<&str>, body: Option<Value>) {
     let mut headers = Headers(vec![("content-type".into(), "application/json".into())]);
-    session.into_iter().for_each(|id| headers.set(keys::SESSION_HEADER, id));
+    if let Some(id) = session {
+        headers.set(keys::SESSION_HEADER, id);
+    }
     let head = Event::HttpResponse { exchange, status: 200, headers };
     let body = body.map(|body| frame(Server, Some(exchange), body));
     for event in
