@@ -60,7 +60,7 @@ impl Frame {
         self.bytes.len() >= LARGE
     }
 
-    /// Whether it is unread for a limit of ours, and may well be lawful.
+    /// Whether it is unread for a limit of ours, and may well be valid.
     pub fn is_past_limit(&self) -> bool {
         matches!(self.json, Err(Unreadable::TooDeep | Unreadable::TooWide | Unreadable::TooMuch))
     }

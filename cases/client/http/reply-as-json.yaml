@@ -8,4 +8,4 @@ steps:
     proves: http/client-reads-json-reply
     otherwise:
       - { expect: { method: { <all_of>: [<string>, <not>: tools/call] }, id: <any> }, grade: pass }
-      - { expect: { event: exit }, grade: fail, because: the driver failed on a lawful reply in JSON }
+      - { expect: { event: exit }, grade: fail, because: the driver failed on a valid reply in JSON }

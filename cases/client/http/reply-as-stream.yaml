@@ -10,4 +10,4 @@ steps:
     proves: http/client-reads-sse-reply
     otherwise:
       - { expect: { method: { <all_of>: [<string>, <not>: tools/call] }, id: <any> }, grade: pass }
-      - { expect: { event: exit }, grade: fail, because: the driver failed on a lawful event stream }
+      - { expect: { event: exit }, grade: fail, because: the driver failed on a valid event stream }

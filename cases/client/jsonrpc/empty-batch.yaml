@@ -1,5 +1,5 @@
 title: An empty batch draws one error
-description: The server breaks the protocol first, so silence is lawful.
+description: The server breaks the protocol first, so silence is allowed.
 when: { since: 2025-03-26, until: 2025-03-26 }
 input: invalid
 subject: malformed input

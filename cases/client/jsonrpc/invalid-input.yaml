@@ -1,5 +1,5 @@
 title: A client outlives input that is no message
-description: The server breaks the protocol first, so silence is lawful.
+description: The server breaks the protocol first, so silence is allowed.
 when: { era: legacy }
 input: invalid
 subject: malformed input

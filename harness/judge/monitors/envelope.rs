@@ -100,12 +100,12 @@ impl Monitor for Envelope {
                 if message.method() == "initialize" {
                     self.request_ids = Default::default();
                 }
-                let is_lawful = id.is_string() || json::is_integer(id);
-                check(ID_TYPE, &["id"], (!is_lawful).then(|| format!("the request's id is {}", show(id))));
+                let is_valid = id.is_string() || json::is_integer(id);
+                check(ID_TYPE, &["id"], (!is_valid).then(|| format!("the request's id is {}", show(id))));
                 let is_replay =
                     conversation.exchange_of(&message.entry).is_some_and(|exchange| exchange.is_resumption());
                 let seen = &mut self.request_ids[message.from as usize];
-                if is_lawful && !is_replay && !conversation.revision.is_modern() && seen.len() < MAX_IDS {
+                if is_valid && !is_replay && !conversation.revision.is_modern() && seen.len() < MAX_IDS {
                     let is_first = seen.is_empty();
                     let problem =
                         (!seen.insert(id_text(id))).then(|| format!("id {} was used before", show(id)));

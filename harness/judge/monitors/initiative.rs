@@ -108,11 +108,11 @@ fn judge_cancellation(message: &Message, conversation: &Conversation, verdicts: 
         conversation.open_request(sender, id).or_else(|| conversation.answered(sender).rfind(is_named))
     };
     let is_listen = target(Role::Client).is_some_and(|request| request.method() == "subscriptions/listen");
-    for (requirement, is_lawful, lawful) in [
+    for (requirement, is_allowed, allowed) in [
         (CANCELS_OWN_REQUEST, target(Role::Server).is_some(), "request of the server's"),
         (CANCELS_ONLY_LISTEN, is_listen, "subscriptions/listen request"),
     ] {
-        let problem = (!is_lawful).then(|| format!("the cancelled id {} names no {lawful}", show(id)));
+        let problem = (!is_allowed).then(|| format!("the cancelled id {} names no {allowed}", show(id)));
         verdicts
             .check(requirement, message.method(), problem)
             .map(|violation| violation.in_member(["params", "requestId"]));

@@ -74,8 +74,8 @@ impl Progress {
     fn request(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
         let Some(token) = message.params()["_meta"].get("progressToken") else { return };
         let member = ["params", "_meta", "progressToken"];
-        let is_lawful = token.is_string() || json::is_integer(token);
-        let problem = (!is_lawful).then(|| format!("`progressToken` is {}", show(token)));
+        let is_valid = token.is_string() || json::is_integer(token);
+        let problem = (!is_valid).then(|| format!("`progressToken` is {}", show(token)));
         verdicts
             .check(TOKEN_TYPE, message.method(), problem)
             .map(|violation| violation.in_member(member).general());

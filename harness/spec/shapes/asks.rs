@@ -13,12 +13,13 @@ pub fn structured_content() -> Member {
 
 fn sampling_message() -> Vec<Member> {
     const COMPLETE: &str = "sampling/message-role-and-content";
-    let tool_use = [required("id", Text), required("name", Text), required("input", any_object()), meta()];
+    let tool_use =
+        [required("id", String), required("name", String), required("input", any_object()), meta()];
     let tool_result = [
-        required("toolUseId", Text),
+        required("toolUseId", String),
         required("content", tool_content()),
         structured_content(),
-        optional("isError", Flag),
+        optional("isError", Bool),
         meta(),
     ];
     let tool_blocks = [variant("tool_use", tool_use), variant("tool_result", tool_result)];
@@ -36,49 +37,49 @@ fn sampling_message() -> Vec<Member> {
 pub fn sampling_params() -> Vec<Member> {
     let message = object(sampling_message().into_iter().chain([meta().since(V2025_11_25)]));
     let priorities = optionals(["costPriority", "speedPriority", "intelligencePriority"], Fraction);
-    let hints = optional("hints", list(object([optional("name", Text)])));
+    let hints = optional("hints", list(object([optional("name", String)])));
     vec![
         required("messages", list(message)),
         required("maxTokens", Integer),
         optional("modelPreferences", object(priorities.into_iter().chain([hints]))),
-        optional("systemPrompt", Text),
-        optional("includeContext", Word(&["none", "thisServer", "allServers"])),
+        optional("systemPrompt", String),
+        optional("includeContext", Enum(&["none", "thisServer", "allServers"])),
         optional("temperature", Number),
-        optional("stopSequences", list(Text)),
+        optional("stopSequences", list(String)),
         optional("metadata", any_object()),
         optional("tools", list(tool())).since(V2025_11_25),
-        optional("toolChoice", object([optional("mode", Word(&["auto", "required", "none"]))]))
+        optional("toolChoice", object([optional("mode", Enum(&["auto", "required", "none"]))]))
             .since(V2025_11_25),
         as_task(),
     ]
 }
 
 pub fn sampling_result() -> Vec<Member> {
-    [sampling_message(), vec![required("model", Text), optional("stopReason", Text)]].concat()
+    [sampling_message(), vec![required("model", String), optional("stopReason", String)]].concat()
 }
 
 pub fn roots_result() -> Vec<Member> {
-    vec![required("roots", list(object([required("uri", Text), optional("name", Text), meta()])))]
+    vec![required("roots", list(object([required("uri", String), optional("name", String), meta()])))]
 }
 
 fn form_field() -> Shape {
     let field = |default: Member, members: &[Member]| {
-        object([&optionals(["title", "description"], Text)[..], &[default], members].concat())
+        object([&optionals(["title", "description"], String)[..], &[default], members].concat())
     };
     let default = |shape| optional("default", shape).since(V2025_11_25);
-    let titled = list(object([required("const", Text), required("title", Text)]));
-    let format = optional("format", Word(&["email", "uri", "date", "date-time"]));
+    let titled = list(object([required("const", String), required("title", String)]));
+    let format = optional("format", Enum(&["email", "uri", "date", "date-time"]));
     let text = Either(vec![
-        field(default(Text), &[format, optional("minLength", Integer), optional("maxLength", Integer)]),
+        field(default(String), &[format, optional("minLength", Integer), optional("maxLength", Integer)]),
         field(
-            default(Text),
-            &[required("enum", list(Text)), optional("enumNames", list(Text)).until(V2025_06_18)],
+            default(String),
+            &[required("enum", list(String)), optional("enumNames", list(String)).until(V2025_06_18)],
         ),
-        field(default(Text), &[required("oneOf", titled.clone())]),
+        field(default(String), &[required("oneOf", titled.clone())]),
     ]);
     let number = field(default(Number), &optionals(["minimum", "maximum"], Number));
     let choices = Either(vec![
-        object([required("type", Word(&["string"])), required("enum", list(Text))]),
+        object([required("type", Enum(&["string"])), required("enum", list(String))]),
         object([required("anyOf", titled)]),
     ]);
     let several = [required("items", choices), optional("minItems", Integer), optional("maxItems", Integer)];
@@ -88,8 +89,8 @@ fn form_field() -> Shape {
             required("string", text),
             required("number", number.clone()),
             required("integer", number),
-            required("boolean", field(optional("default", Flag), &[])),
-            required("array", field(default(list(Text)), &several)).since(V2025_11_25),
+            required("boolean", field(optional("default", Bool), &[])),
+            required("array", field(default(list(String)), &several)).since(V2025_11_25),
         ],
     )
 }
@@ -98,18 +99,18 @@ fn form_field() -> Shape {
 pub fn elicitation_params(shared: &[Member]) -> Shape {
     const FORM: &str = "elicitation/form-params";
     let schema = object([
-        optional("$schema", Text).since(V2025_11_25),
-        required("type", Word(&["object"])),
+        optional("$schema", String).since(V2025_11_25),
+        required("type", Enum(&["object"])),
         required("properties", map(form_field())),
-        optional("required", list(Text)),
+        optional("required", list(String)),
     ]);
     let mode = |name, members: &[Member]| {
-        let message = required("message", Text.itself("elicitation/message-present"));
+        let message = required("message", String.itself("elicitation/message-present"));
         variant(name, [shared, &[message, as_task()], members].concat())
     };
     let url = [
-        required("url", Formatted(syntax::url).within("elicitation/url-params")),
-        required("elicitationId", Text.itself("elicitation/url-has-id")).until(V2025_11_25),
+        required("url", Format(syntax::url).within("elicitation/url-params")),
+        required("elicitationId", String.itself("elicitation/url-has-id")).until(V2025_11_25),
     ];
     let variants = vec![
         mode("form", &[required("requestedSchema", schema.within(FORM))]),
@@ -119,21 +120,21 @@ pub fn elicitation_params(shared: &[Member]) -> Shape {
 }
 
 pub fn elicitation_result() -> Vec<Member> {
-    let scalar = vec![Text, Number, Flag];
+    let scalar = vec![String, Number, Bool];
     vec![
-        required("action", Word(&["accept", "decline", "cancel"])),
+        required("action", Enum(&["accept", "decline", "cancel"])),
         optional("content", map(Either(scalar.clone()))).until(V2025_06_18),
-        optional("content", map(Either([scalar, vec![list(Text)]].concat()))).since(V2025_11_25),
+        optional("content", map(Either([scalar, vec![list(String)]].concat()))).since(V2025_11_25),
     ]
 }
 
 /// The `data` of error -32042.
 pub fn elicitations_required() -> Shape {
     let elicitation = object([
-        required("mode", Word(&["url"])),
-        required("message", Text),
-        required("url", Formatted(syntax::url)),
-        required("elicitationId", Text),
+        required("mode", Enum(&["url"])),
+        required("message", String),
+        required("url", Format(syntax::url)),
+        required("elicitationId", String),
         optional("_meta", object([optional("progressToken", id())])),
         as_task(),
     ]);
@@ -151,14 +152,16 @@ pub fn input_required() -> Vec<Member> {
     );
     vec![
         optional("inputRequests", map(request.itself("mrtr/input-request-methods"))),
-        optional("requestState", Text),
+        optional("requestState", String),
     ]
 }
 
 /// What a client adds to a request that it repeats after `input_required`.
 pub fn retry() -> Vec<Member> {
     let answers = [[sampling_result(), vec![meta()]].concat(), roots_result(), elicitation_result()];
-    let members =
-        [optional("inputResponses", map(Either(answers.map(object).into()))), optional("requestState", Text)];
+    let members = [
+        optional("inputResponses", map(Either(answers.map(object).into()))),
+        optional("requestState", String),
+    ];
     members.map(|member| member.since(V2026_07_28)).into()
 }

@@ -38,7 +38,7 @@ pub static ERRORS: LazyLock<[(i64, Member); 3]> = LazyLock::new(|| {
     let error =
         |data: Shape, requirement| required("error", object([required("data", data.within(requirement))]));
     let capabilities = object([required("requiredCapabilities", parts::client_capabilities())]);
-    let versions = object([required("supported", list(Text)), required("requested", Text)]);
+    let versions = object([required("supported", list(String)), required("requested", String)]);
     [
         (-32021, error(capabilities, "meta/missing-capability-error").since(V2026_07_28)),
         (-32022, error(versions, "version/unsupported-error").since(V2026_07_28)),
@@ -50,7 +50,7 @@ fn request_meta() -> [Member; 2] {
     let token = optional("progressToken", id());
     let modern = object([
         token.clone(),
-        required(keys::PROTOCOL_VERSION, Text.itself("meta/request-protocol-version")),
+        required(keys::PROTOCOL_VERSION, String.itself("meta/request-protocol-version")),
         required(
             keys::CLIENT_CAPABILITIES,
             parts::client_capabilities().itself("meta/request-client-capabilities"),
@@ -66,7 +66,7 @@ fn request_meta() -> [Member; 2] {
 
 fn result(members: impl IntoIterator<Item = Member>) -> Member {
     let shared = [
-        required("resultType", Text.itself("result/type-present")).since(V2026_07_28),
+        required("resultType", String.itself("result/type-present")).since(V2026_07_28),
         optional("_meta", object([optional(keys::SERVER_INFO, parts::implementation()).since(V2026_07_28)])),
     ];
     required("result", object(shared.into_iter().chain(members)))
@@ -76,7 +76,7 @@ fn cacheable(members: impl IntoIterator<Item = Member>) -> Vec<Member> {
     const PRESENT: &str = "caching/hints-present";
     let hints = [
         required("ttlMs", Count.within("caching/ttl-not-negative").itself(PRESENT)),
-        required("cacheScope", Word(&["public", "private"]).itself(PRESENT)),
+        required("cacheScope", Enum(&["public", "private"]).itself(PRESENT)),
     ];
     members.into_iter().chain(hints.map(|hint| hint.since(V2026_07_28))).collect()
 }
@@ -117,21 +117,21 @@ impl Method {
 
 fn lifecycle() -> Vec<Method> {
     let greeting = |requirement, capabilities: Shape, info| {
-        [("protocolVersion", Text), ("capabilities", capabilities), (info, parts::implementation())]
+        [("protocolVersion", String), ("capabilities", capabilities), (info, parts::implementation())]
             .map(|(name, shape)| required(name, shape.itself(requirement)))
     };
     let hello = greeting("lifecycle/initialize-params", parts::client_capabilities(), "clientInfo");
     let welcome = greeting("lifecycle/initialize-result", parts::server_capabilities(), "serverInfo");
     let discovery = cacheable([
-        required("supportedVersions", list(Text).itself("discover/implemented")),
+        required("supportedVersions", list(String).itself("discover/implemented")),
         required("capabilities", parts::server_capabilities().itself("discover/implemented")),
-        optional("instructions", Text),
+        optional("instructions", String),
     ]);
     let mut ping = request(None, "ping", [], []).legacy();
     ping.result =
         ping.result.map(|result| Member { shape: result.shape.itself("ping/answered-empty"), ..result });
     vec![
-        request(Client, "initialize", hello, welcome.into_iter().chain([optional("instructions", Text)]))
+        request(Client, "initialize", hello, welcome.into_iter().chain([optional("instructions", String)]))
             .legacy(),
         notification(Client, "notifications/initialized", []).legacy(),
         request(Client, "server/discover", [], discovery).since(V2026_07_28),
@@ -140,8 +140,8 @@ fn lifecycle() -> Vec<Method> {
 }
 
 fn paged(sender: Option<Role>, name: &'static str, member: &'static str, item: Shape) -> Method {
-    let page = cacheable([required(member, list(item)), optional("nextCursor", Text)]);
-    request(sender, name, [optional("cursor", Text)], page)
+    let page = cacheable([required(member, list(item)), optional("nextCursor", String)]);
+    request(sender, name, [optional("cursor", String)], page)
 }
 
 fn lists() -> Vec<Method> {
@@ -154,34 +154,34 @@ fn lists() -> Vec<Method> {
 }
 
 fn subscription_filter() -> Member {
-    let lists = optionals(["toolsListChanged", "promptsListChanged", "resourcesListChanged"], Flag);
+    let lists = optionals(["toolsListChanged", "promptsListChanged", "resourcesListChanged"], Bool);
     required(
         "notifications",
-        object(lists.into_iter().chain([optional("resourceSubscriptions", list(Text))])),
+        object(lists.into_iter().chain([optional("resourceSubscriptions", list(String))])),
     )
 }
 
 fn features() -> Vec<Method> {
-    let (name, uri) = (|| required("name", Text), || required("uri", Text));
+    let (name, uri) = (|| required("name", String), || required("uri", String));
     let call = [name(), optional("arguments", any_object()), as_task()];
     let called =
-        [required("content", parts::tool_content()), asks::structured_content(), optional("isError", Flag)];
+        [required("content", parts::tool_content()), asks::structured_content(), optional("isError", Bool)];
     let message = object([required("role", ROLE), required("content", parts::prompt_content())]);
-    let prompt = [optional("description", Text), required("messages", list(message))];
+    let prompt = [optional("description", String), required("messages", list(message))];
     let contents = cacheable([required("contents", list(parts::resource_contents()))]);
     let complete = [
         required(
             "ref",
             tagged("type", [required("ref/prompt", parts::named([])), variant("ref/resource", [uri()])]),
         ),
-        required("argument", object([name(), required("value", Text)])),
-        optional("context", object([optional("arguments", map(Text))])).since(V2025_06_18),
+        required("argument", object([name(), required("value", String)])),
+        optional("context", object([optional("arguments", map(String))])).since(V2025_06_18),
     ];
     let completion = object([
-        required("values", list(Text)).until(V2025_11_25),
-        required("values", List(Text.into(), super::MAX_COMPLETIONS)).since(V2026_07_28),
+        required("values", list(String)).until(V2025_11_25),
+        required("values", List(String.into(), super::MAX_COMPLETIONS)).since(V2026_07_28),
         optional("total", Integer),
-        optional("hasMore", Flag),
+        optional("hasMore", Bool),
     ]);
     let ended = [required("_meta", object([required(keys::SUBSCRIPTION_ID, id())]))];
     vec![
@@ -189,7 +189,7 @@ fn features() -> Vec<Method> {
         request(
             Client,
             "prompts/get",
-            [vec![name(), optional("arguments", map(Text))], retry()].concat(),
+            [vec![name(), optional("arguments", map(String))], retry()].concat(),
             prompt,
         ),
         request(Client, "resources/read", [vec![uri()], retry()].concat(), contents),
@@ -206,15 +206,15 @@ fn notifications() -> Vec<Method> {
         required("requestId", id()).until(V2025_06_18),
         optional("requestId", id()).only(V2025_11_25),
         required("requestId", id()).since(V2026_07_28),
-        optional("reason", Text),
+        optional("reason", String),
     ];
     let progress = [
         required("progressToken", id()),
         required("progress", Number),
         optional("total", Number),
-        optional("message", Text).since(V2025_03_26),
+        optional("message", String).since(V2025_03_26),
     ];
-    let log = [required("level", LOG_LEVEL), optional("logger", Text), required("data", Any)];
+    let log = [required("level", LOG_LEVEL), optional("logger", String), required("data", Any)];
     vec![
         notification(None, "notifications/cancelled", cancelled),
         notification(None, "notifications/progress", progress),
@@ -222,13 +222,13 @@ fn notifications() -> Vec<Method> {
         notification(Server, "notifications/tools/list_changed", []),
         notification(Server, "notifications/prompts/list_changed", []),
         notification(Server, "notifications/resources/list_changed", []),
-        notification(Server, "notifications/resources/updated", [required("uri", Text)]),
+        notification(Server, "notifications/resources/updated", [required("uri", String)]),
         notification(Server, "notifications/subscriptions/acknowledged", [subscription_filter()])
             .since(V2026_07_28),
         notification(
             Server,
             "notifications/elicitation/complete",
-            [required("elicitationId", Text.itself("elicitation/complete-has-id"))],
+            [required("elicitationId", String.itself("elicitation/complete-has-id"))],
         )
         .since(V2025_11_25)
         .legacy(),
@@ -247,7 +247,7 @@ fn server_requests() -> Vec<Method> {
 }
 
 fn tasks() -> Vec<Method> {
-    let task_id = || [required("taskId", Text)];
+    let task_id = || [required("taskId", String)];
     let methods = [
         request(None, "tasks/get", task_id(), task()),
         request(None, "tasks/cancel", task_id(), task()),

@@ -6,13 +6,13 @@ use super::{
 };
 use crate::spec::Revision::{V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28};
 
-pub const ROLE: Shape = Word(&["user", "assistant"]);
+pub const ROLE: Shape = Enum(&["user", "assistant"]);
 pub const LOG_LEVEL: Shape =
-    Word(&["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]);
+    Enum(&["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]);
 
 /// A request id or a progress token. The TypeScript source allows any number.
 pub fn id() -> Shape {
-    Either(vec![Text, Number])
+    Either(vec![String, Number])
 }
 
 pub fn meta() -> Member {
@@ -21,10 +21,10 @@ pub fn meta() -> Member {
 
 fn icons() -> Member {
     let icon = object([
-        required("src", Formatted(syntax::link)),
-        optional("mimeType", Text),
-        optional("sizes", list(Text)),
-        optional("theme", Word(&["light", "dark"])),
+        required("src", Format(syntax::link)),
+        optional("mimeType", String),
+        optional("sizes", list(String)),
+        optional("theme", Enum(&["light", "dark"])),
     ]);
     optional("icons", list(icon)).since(V2025_11_25)
 }
@@ -33,81 +33,83 @@ fn annotations() -> Member {
     let members = [
         optional("audience", list(ROLE)),
         optional("priority", Fraction),
-        optional("lastModified", Text).since(V2025_06_18),
+        optional("lastModified", String).since(V2025_06_18),
     ];
     optional("annotations", object(members))
 }
 
 pub fn named(members: impl IntoIterator<Item = Member>) -> Shape {
-    object([required("name", Text), optional("title", Text).since(V2025_06_18)].into_iter().chain(members))
+    object(
+        [required("name", String), optional("title", String).since(V2025_06_18)].into_iter().chain(members),
+    )
 }
 
 /// An entry of one of the four lists.
 fn listed(members: impl IntoIterator<Item = Member>) -> Shape {
-    named([optional("description", Text), icons(), meta()].into_iter().chain(members))
+    named([optional("description", String), icons(), meta()].into_iter().chain(members))
 }
 
 pub fn implementation() -> Shape {
     named([
-        required("version", Text),
-        optional("description", Text).since(V2025_11_25),
-        optional("websiteUrl", Formatted(syntax::link)).since(V2025_11_25),
+        required("version", String),
+        optional("description", String).since(V2025_11_25),
+        optional("websiteUrl", Format(syntax::link)).since(V2025_11_25),
         icons(),
     ])
 }
 
 fn resource_uri() -> Member {
-    required("uri", Sharpened("resources/custom-scheme-rfc3986", syntax::resource_uri))
+    required("uri", FormatRule("resources/custom-scheme-rfc3986", syntax::resource_uri))
 }
 
 pub fn resource() -> Shape {
-    listed([resource_uri(), optional("mimeType", Text), optional("size", Integer), annotations()])
+    listed([resource_uri(), optional("mimeType", String), optional("size", Integer), annotations()])
 }
 
 pub fn resource_template() -> Shape {
     listed([
-        required("uriTemplate", Formatted(syntax::uri_template)),
-        optional("mimeType", Text),
+        required("uriTemplate", Format(syntax::uri_template)),
+        optional("mimeType", String),
         annotations(),
     ])
 }
 
 fn text_or_blob(uri: Member, mime_type: Member, blob: Shape) -> Shape {
     let with = |body| object([uri.clone(), mime_type.clone(), meta(), body]);
-    Either(vec![with(required("text", Text)), with(required("blob", blob))])
+    Either(vec![with(required("text", String)), with(required("blob", blob))])
 }
 
 pub fn resource_contents() -> Shape {
     text_or_blob(
         resource_uri(),
-        optional("mimeType", Text),
-        Formatted(syntax::base64).within("resources/blob-base64"),
+        optional("mimeType", String),
+        Format(syntax::base64).within("resources/blob-base64"),
     )
 }
 
 pub fn prompt() -> Shape {
-    let argument = named([optional("description", Text), optional("required", Flag)]);
+    let argument = named([optional("description", String), optional("required", Bool)]);
     listed([optional("arguments", list(argument))])
 }
 
 pub fn tool() -> Shape {
     const IS_OBJECT: &str = "tools/input-schema-is-object";
-    let dialect = optional("$schema", Text).since(V2025_11_25);
+    let dialect = optional("$schema", String).since(V2025_11_25);
     let object_schema = |kind| {
         object([
             dialect.clone(),
             required("type", kind),
             optional("properties", map(any_object())).until(V2025_11_25),
-            optional("required", list(Text)).until(V2025_11_25),
+            optional("required", list(String)).until(V2025_11_25),
         ])
     };
-    let hints = optionals(["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"], Flag);
-    let execution = object([optional("taskSupport", Word(&["forbidden", "optional", "required"]))]);
+    let hints = optionals(["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"], Bool);
+    let execution = object([optional("taskSupport", Enum(&["forbidden", "optional", "required"]))]);
     listed([
-        required("inputSchema", object_schema(Word(&["object"]).itself(IS_OBJECT)).itself(IS_OBJECT)),
-        optional("outputSchema", object_schema(Word(&["object"]))).since(V2025_06_18).until(V2025_11_25),
+        required("inputSchema", object_schema(Enum(&["object"]).itself(IS_OBJECT)).itself(IS_OBJECT)),
+        optional("outputSchema", object_schema(Enum(&["object"]))).since(V2025_06_18).until(V2025_11_25),
         optional("outputSchema", object([dialect.clone()])).since(V2026_07_28),
-        optional("annotations", object(hints.into_iter().chain([optional("title", Text)])))
+        optional("annotations", object(hints.into_iter().chain([optional("title", String)])))
             .since(V2025_03_26),
         optional("execution", execution).only(V2025_11_25),
     ])
@@ -117,16 +119,20 @@ fn block(name: &'static str, members: impl IntoIterator<Item = Member>) -> Membe
     variant(name, members.into_iter().chain([annotations(), meta()]))
 }
 
-/// Text, image and audio, given the `data` and `mimeType` of the last two.
+/// String, image and audio, given the `data` and `mimeType` of the last two.
 fn media_blocks(image: [Shape; 2], audio: [Shape; 2]) -> [Member; 3] {
     let media = |name, [data, mime_type]: [Shape; 2]| {
         block(name, [required("data", data), required("mimeType", mime_type)])
     };
-    [block("text", [required("text", Text)]), media("image", image), media("audio", audio).since(V2025_03_26)]
+    [
+        block("text", [required("text", String)]),
+        media("image", image),
+        media("audio", audio).since(V2025_03_26),
+    ]
 }
 
 pub fn plain_media_blocks() -> [Member; 3] {
-    media_blocks([Formatted(syntax::base64), Text], [Formatted(syntax::base64), Text])
+    media_blocks([Format(syntax::base64), String], [Format(syntax::base64), String])
 }
 
 fn content_with(media: [Member; 3], embedded: Shape) -> Shape {
@@ -143,13 +149,12 @@ pub fn tool_content() -> Shape {
 
 /// The page on prompts asks more of content than the schema does.
 pub fn prompt_content() -> Shape {
-    let media = |requirement| {
-        [syntax::base64, syntax::media_type].map(|syntax| Formatted(syntax).within(requirement))
-    };
+    let media =
+        |requirement| [syntax::base64, syntax::media_type].map(|syntax| Format(syntax).within(requirement));
     let embedded = text_or_blob(
-        required("uri", Formatted(syntax::resource_uri)),
-        expected("mimeType", Text),
-        Formatted(syntax::base64),
+        required("uri", Format(syntax::resource_uri)),
+        expected("mimeType", String),
+        Format(syntax::base64),
     );
     content_with(
         media_blocks(media("prompts/image-base64-and-mime"), media("prompts/audio-base64-and-mime")),
@@ -179,7 +184,7 @@ pub fn client_capabilities() -> Shape {
     capabilities(
         object([optional("sampling", marks(["createMessage"])), optional("elicitation", marks(["create"]))]),
         [
-            optional("roots", object([optional("listChanged", Flag).until(V2025_11_25)])),
+            optional("roots", object([optional("listChanged", Bool).until(V2025_11_25)])),
             optional("sampling", refined(["context", "tools"])),
             optional("elicitation", refined(["form", "url"])).since(V2025_06_18),
         ],
@@ -192,20 +197,20 @@ pub fn server_capabilities() -> Shape {
         [
             optional("logging", any_object()),
             optional("completions", any_object()).since(V2025_03_26),
-            optional("prompts", object([optional("listChanged", Flag)])),
-            optional("tools", object([optional("listChanged", Flag)])),
-            optional("resources", object(optionals(["listChanged", "subscribe"], Flag))),
+            optional("prompts", object([optional("listChanged", Bool)])),
+            optional("tools", object([optional("listChanged", Bool)])),
+            optional("resources", object(optionals(["listChanged", "subscribe"], Bool))),
         ],
     )
 }
 
 pub fn task() -> Vec<Member> {
     vec![
-        required("taskId", Text),
-        required("status", Word(&["working", "input_required", "completed", "failed", "cancelled"])),
-        optional("statusMessage", Text),
-        required("createdAt", Text),
-        required("lastUpdatedAt", Text),
+        required("taskId", String),
+        required("status", Enum(&["working", "input_required", "completed", "failed", "cancelled"])),
+        optional("statusMessage", String),
+        required("createdAt", String),
+        required("lastUpdatedAt", String),
         required("ttl", Either(vec![Integer, Null])),
         optional("pollInterval", Integer),
     ]

@@ -10,18 +10,18 @@ pub type Syntax = fn(&str) -> Option<(Breach, &'static str)>;
 pub enum Shape {
     Any,
     Null,
-    Flag,
-    Text,
+    Bool,
+    String,
     Number,
     Integer,
     /// An integer of zero or more.
     Count,
     /// A number from 0 to 1.
     Fraction,
-    Word(&'static [&'static str]),
-    Formatted(Syntax),
+    Enum(&'static [&'static str]),
+    Format(Syntax),
     /// A string whose syntax, and nothing else, is the concern of this requirement.
-    Sharpened(&'static str, Syntax),
+    FormatRule(&'static str, Syntax),
     /// The shape of each item, and how many there may be.
     List(Box<Shape>, usize),
     /// An object with free names.

@@ -88,15 +88,15 @@ impl Walk {
                 let text = format!("expected {}, found {}", describe(shape), show(value));
                 self.report(claims, Breach::Structure, text);
             }
-            (Shape::Formatted(syntax), Value::String(text)) => {
+            (Shape::Format(syntax), Value::String(text)) => {
                 if let Some((breach, flaw)) = syntax(text) {
                     self.report(claims, breach, format!("{} {flaw}", show(value)));
                 }
             }
-            (Shape::Sharpened(requirement, syntax), Value::String(text)) => {
+            (Shape::FormatRule(requirement, syntax), Value::String(text)) => {
                 let here = self.claim(requirement);
                 if here.is_some() || syntax(text).is_some_and(|(breach, _)| breach == Breach::Syntax) {
-                    self.value(&Shape::Formatted(*syntax), value, Claims { here, ..claims });
+                    self.value(&Shape::Format(*syntax), value, Claims { here, ..claims });
                 }
             }
             (Shape::List(shape, limit), Value::Array(items)) => {
@@ -178,13 +178,13 @@ fn is_kind(shape: &Shape, value: &Value) -> bool {
     match shape {
         Shape::Any => true,
         Shape::Null => value.is_null(),
-        Shape::Flag => value.is_boolean(),
-        Shape::Text | Shape::Formatted(_) | Shape::Sharpened(..) => value.is_string(),
+        Shape::Bool => value.is_boolean(),
+        Shape::String | Shape::Format(_) | Shape::FormatRule(..) => value.is_string(),
         Shape::Number => value.is_number(),
         Shape::Integer => json::is_integer(value),
         Shape::Count => json::is_integer(value) && json::approximate(value) >= Some(0.0),
         Shape::Fraction => value.as_f64().is_some_and(|number| (0.0..=1.0).contains(&number)),
-        Shape::Word(words) => value.as_str().is_some_and(|word| words.contains(&word)),
+        Shape::Enum(words) => value.as_str().is_some_and(|word| words.contains(&word)),
         Shape::List(..) => value.is_array(),
         Shape::Map(_) | Shape::Object(_) | Shape::Tagged { .. } => value.is_object(),
         Shape::Either(shapes) => shapes.iter().any(|shape| is_kind(shape, value)),
@@ -196,13 +196,13 @@ fn describe(shape: &Shape) -> String {
     match shape {
         Shape::Any => "any value".into(),
         Shape::Null => "null".into(),
-        Shape::Flag => "a boolean".into(),
-        Shape::Text | Shape::Formatted(_) | Shape::Sharpened(..) => "a string".into(),
+        Shape::Bool => "a boolean".into(),
+        Shape::String | Shape::Format(_) | Shape::FormatRule(..) => "a string".into(),
         Shape::Number => "a number".into(),
         Shape::Integer => "an integer".into(),
         Shape::Count => "an integer of zero or more".into(),
         Shape::Fraction => "a number from 0 to 1".into(),
-        Shape::Word(known) => words(known.iter().copied()),
+        Shape::Enum(known) => words(known.iter().copied()),
         Shape::List(..) => "an array".into(),
         Shape::Map(_) | Shape::Object(_) | Shape::Tagged { .. } => "an object".into(),
         Shape::Either(shapes) => {

@@ -148,7 +148,7 @@ fn judge_absence(stage: &mut Stage<'_>, protection: &Protection, why: &str) -> S
     };
     let may_be_older = !is_named && stage.survey.guard.is_locked_out && protection.own_issuer.is_some();
     if may_be_older {
-        problem += "; that is lawful only if the server speaks nothing after 2025-03-26, which takes credentials to learn";
+        problem += "; that is allowed only if the server speaks nothing after 2025-03-26, which takes credentials to learn";
     }
     let level = if may_be_older { Level::Should } else { Level::Must };
     judge(stage, requirement, RESOURCE, Some(problem), &protection.anonymous.entries)

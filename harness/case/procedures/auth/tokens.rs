@@ -91,14 +91,14 @@ pub async fn malformed_header(stage: &mut Stage<'_>) -> Result<(), Stop> {
         [("`Bearer` with no token", "Bearer"), ("a token with spaces and quotes", "Bearer not \"a\" token")]
     {
         let reply = knock(stage, &protection, Credentials::Header(value)).await?;
-        let is_lawful = matches!(reply.status, Some(400 | 401));
-        if !is_lawful && [&invented, &protection.anonymous].iter().any(|other| other.status == reply.status) {
+        let is_valid = matches!(reply.status, Some(400 | 401));
+        if !is_valid && [&invented, &protection.anonymous].iter().any(|other| other.status == reply.status) {
             return Err(Skip::untested(
                 "the server treats it like a missing or made-up token, with neither 400 nor 401",
             )
             .into());
         }
-        let problem = (!is_lawful).then(|| format!("{what} got {}, not status 400 or 401", reply.summary()));
+        let problem = (!is_valid).then(|| format!("{what} got {}, not status 400 or 401", reply.summary()));
         let level = if is_served(&reply) { Level::Must } else { protection.ceiling() };
         judge(stage, MALFORMED, "Authorization", problem, &reply.entries)
             .map(|violation| violation.at_most(level));

@@ -251,8 +251,8 @@ mod tests {
     fn header_annotations_are_judged() {
         let with = |properties| input(MODERN, json!({"properties": properties}));
         let mirror = |kind: &str, header: &str| json!({"type": kind, "x-mcp-header": header});
-        let lawful = [HEADER_TOKEN, HEADER_UNIQUE, HEADER_PRIMITIVE, HEADER_REACHABLE, HEADER_NO_SECRET];
-        expect(lawful.map(|id| (Held(id), with(json!({"page_token": mirror("string", "Page")})))));
+        let rules = [HEADER_TOKEN, HEADER_UNIQUE, HEADER_PRIMITIVE, HEADER_REACHABLE, HEADER_NO_SECRET];
+        expect(rules.map(|id| (Held(id), with(json!({"page_token": mirror("string", "Page")})))));
         expect([
             (Broken(HEADER_TOKEN), with(json!({"a": mirror("string", "")}))),
             (Broken(HEADER_UNIQUE), with(json!({"a": mirror("string", "A"), "b": mirror("boolean", "a")}))),

@@ -14,7 +14,7 @@ use crate::{
     spec::{Level, Revision, Role, Transport, catalogue, keys, wire::Headers},
 };
 
-/// A lawful conversation that tests add to.
+/// A conforming conversation that tests add to.
 pub struct Talk {
     revision: Revision,
     client_capabilities: Value,
