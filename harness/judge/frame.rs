@@ -86,8 +86,11 @@ impl Frame {
     /// server can be tested further.
     pub fn of_line(bytes: Bytes) -> Self {
         let frame = Self::new(bytes);
-        let start = memchr::memchr(b'{', &frame.bytes).filter(|_| frame.json == Err(Unreadable::NotJson));
-        let Some((before, rest)) = start.map(|start| frame.bytes.split_at(start)) else { return frame };
+        if frame.json != Err(Unreadable::NotJson) {
+            return frame;
+        }
+        let Some(start) = memchr::memchr(b'{', &frame.bytes) else { return frame };
+        let (before, rest) = frame.bytes.split_at(start);
         let rest = String::from_utf8_lossy(rest);
         let messages: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&rest)
             .into_iter::<&RawValue>()

@@ -173,7 +173,9 @@ impl Ledger {
                 self.forgotten += 1;
             }
         }
-        if let Some(id) = sent.id().filter(|_| sent.form != Form::Response) {
+        if let Some(id) = sent.id()
+            && sent.form != Form::Response
+        {
             self.open_by_id.insert(id_text(id), sent.key());
         }
         self.open.insert(sent.key(), Open { sent: Arc::new(sent), is_cancelled: false, overtaken: 0 });
@@ -296,7 +298,7 @@ impl Ledger {
                 || open.sent.is_refused_for_size(response)
         };
         let just_sent = self.newest(|open| is_unreadable(open) && open.overtaken == 0);
-        let awaited = self.awaited().filter(|_| self.ids_are_unreliable);
+        let awaited = if self.ids_are_unreliable { self.awaited() } else { None };
         let sure = if is_error { just_sent.or(awaited) } else { awaited.or(just_sent) };
         let recent = self.newest(|open| {
             open.overtaken < OVERTAKEN_LIMIT

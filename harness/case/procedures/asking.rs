@@ -39,9 +39,11 @@ async fn answered_call(stage: &mut Stage<'_>, style: Style) -> Result<(Vec<Strin
     let params = call_params(&stage.item);
     let first = stage.ask("tools/call", params.clone()).await?;
     let asked = asked_in(stage, &first);
-    let last = match first.result().filter(|_| first.is_input_required() && stage.is_modern()) {
-        Some(result) => stage.ask("tools/call", stage.peer.answers.retry_params(&params, result)).await?,
-        None => first,
+    let last = match first.result() {
+        Some(result) if first.is_input_required() && stage.is_modern() => {
+            stage.ask("tools/call", stage.peer.answers.retry_params(&params, result)).await?
+        }
+        _ => first,
     };
     stage.peer.answers.style = Style::Accept;
     Ok((asked, last))
@@ -72,12 +74,12 @@ async fn malformed_answers(stage: &mut Stage<'_>) -> Result<(), Stop> {
         let mut frames = stage.peer.sent().iter().filter_map(|entry| entry.event.frame());
         frames.any(|frame| String::from_utf8_lossy(&frame.bytes).contains(needle))
     };
-    let (requirement, what) = match () {
-        _ if asked.iter().any(|method| method == "sampling/createMessage") => {
-            (SAMPLE_CHECKED, "a sampling result with numbers for its members")
-        }
-        _ if was_sent("\"mistyped\"") => (FORM_CHECKED, "form content of the wrong types"),
-        _ => return Err(Skip::untested("no permitted tool asks for a form or a sample").into()),
+    let (requirement, what) = if asked.iter().any(|method| method == "sampling/createMessage") {
+        (SAMPLE_CHECKED, "a sampling result with numbers for its members")
+    } else if was_sent("\"mistyped\"") {
+        (FORM_CHECKED, "form content of the wrong types")
+    } else {
+        return Err(Skip::untested("no permitted tool asks for a form or a sample").into());
     };
     let mut entries = stage.peer.sent().to_vec();
     entries.extend(reply.responses.iter().map(|response| response.entry.clone()));

@@ -52,7 +52,9 @@ async fn batch(stage: &mut Stage<'_>) -> Result<(), Stop> {
         is_empty_array && entry.event.actor() == Role::Server
     });
     let problem = empty.map(|_| "a batch of notifications got `[]`".to_owned());
-    reply.entries.extend(empty.filter(|_| reply.status.is_none()).cloned());
+    if reply.status.is_none() {
+        reply.entries.extend(empty.cloned());
+    }
     stage.check(NO_EMPTY_ARRAY, problem, &reply);
     Ok(())
 }

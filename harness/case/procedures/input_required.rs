@@ -29,8 +29,10 @@ pub const PROCEDURES: &[Procedure] = &[
 pub async fn prepared_retry(stage: &mut Stage<'_>, tool: &Value) -> Result<Value, Stop> {
     let params = call_params(tool);
     let first = stage.ask("tools/call", params.clone()).await?;
-    let result = first.result().filter(|_| first.is_input_required());
-    let result = result.ok_or_else(|| Skip::untested("the tool did not ask for input a second time"))?;
+    if !first.is_input_required() {
+        return Err(Skip::untested("the tool did not ask for input a second time").into());
+    }
+    let result = &first.value()["result"];
     Ok(stage.peer.answers.retry_params(&params, result))
 }
 

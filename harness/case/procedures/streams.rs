@@ -76,7 +76,8 @@ async fn resumption(stage: &mut Stage<'_>) -> Result<(), Stop> {
         .peer
         .wait_until(began + usual / 2, |peer| peer.is_over(&call) || peer.last_event_id(&call).is_some())
         .await;
-    let Some(event_id) = stage.peer.last_event_id(&call).filter(|_| !stage.peer.is_over(&call)) else {
+    let event_id = if stage.peer.is_over(&call) { None } else { stage.peer.last_event_id(&call) };
+    let Some(event_id) = event_id else {
         stage.peer.cancel(&call);
         return Err(Skip::not_applicable("the server's streams have no event ids to resume from").into());
     };

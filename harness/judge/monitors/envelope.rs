@@ -152,12 +152,12 @@ fn judge_error(error: &Value, check: &mut impl FnMut(&'static str, &[&str], Opti
         check(
             ERROR_BRIEF,
             &["error", "message"],
-            match () {
-                _ if lines > 2 => Some(format!("`error.message` runs over {lines} lines")),
-                _ if length > LONGEST_SENTENCE => {
-                    Some(format!("`error.message` is {length} characters long"))
-                }
-                _ => None,
+            if lines > 2 {
+                Some(format!("`error.message` runs over {lines} lines"))
+            } else if length > LONGEST_SENTENCE {
+                Some(format!("`error.message` is {length} characters long"))
+            } else {
+                None
             },
         );
     }

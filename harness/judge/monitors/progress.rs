@@ -132,7 +132,9 @@ impl Progress {
             return;
         };
         let is_on_same_stream = |earlier: &Entry| earlier.event.exchange() == message.exchange();
-        if let Some(response) = token.response.as_ref().filter(|_| !token.outlives_response) {
+        if let Some(response) = &token.response
+            && !token.outlives_response
+        {
             if is_on_same_stream(response) || message.entry.at > response.at + CROSS_STREAM_GRACE {
                 let violation =
                     verdicts.fail(STOPS, &token.subject, "progress arrived after the request's response");

@@ -234,9 +234,9 @@ fn judge_issuer(stage: &mut Stage<'_>, issuer: &str, is_listed: bool, document: 
         document.list("grant_types_supported").is_none_or(|grants| grants.contains(&"authorization_code"));
     let mut needed = ENDPOINTS[usize::from(!has_code_flow)..2].iter();
     let lacking = needed.find(|member| document.text(member).is_none_or(|url| Url::parse(url).is_err()));
-    let pkce = document.lack_of_pkce().filter(|_| has_code_flow);
     // Only from 2025-11-25 must it be advertised.
     let is_advertised = document.json.get("code_challenge_methods_supported").is_some();
+    let needs_pkce = has_code_flow && (is_advertised || stage.survey.revision >= Revision::V2025_11_25);
     for (subject, member, problem) in [
         ("issuer", "issuer", document.issuer_mismatch(issuer).or(inexact)),
         (
@@ -244,11 +244,7 @@ fn judge_issuer(stage: &mut Stage<'_>, issuer: &str, is_listed: bool, document: 
             "issuer",
             lacking.map(|member| format!("the authorization server's metadata has no valid `{member}`")),
         ),
-        (
-            "PKCE",
-            "code_challenge_methods_supported",
-            pkce.filter(|_| is_advertised || stage.survey.revision >= Revision::V2025_11_25),
-        ),
+        ("PKCE", "code_challenge_methods_supported", if needs_pkce { document.lack_of_pkce() } else { None }),
     ] {
         judge(stage, SCHEME, subject, problem, &entries(document))
             .map(|violation| violation.in_member([member]));

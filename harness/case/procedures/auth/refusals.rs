@@ -75,7 +75,9 @@ pub fn judge_challenge(stage: &mut Stage<'_>, protection: &Protection, reply: &R
         challenge.is_none().then(|| format!("the 401 for a request {how} has no `{HEADER}: Bearer`"));
     judge(stage, CHALLENGE, HEADER, problem, &reply.entries)
         .map(|violation| violation.at_most(protection.ceiling()));
-    if let Some(challenge) = challenge.filter(|_| protection.scheme == Scheme::OAuth) {
+    if let Some(challenge) = challenge
+        && protection.scheme == Scheme::OAuth
+    {
         let problem = match (challenge.get("resource_metadata"), &protection.resource.broken_pointer) {
             (None, _) => Some(format!("the challenge for a request {how} has no `resource_metadata`")),
             (_, Some(Missing::Absent(why))) if protection.resource.found.is_ok() => {
@@ -183,7 +185,7 @@ pub async fn token_in_query(stage: &mut Stage<'_>) -> Result<(), Stop> {
     if is_served(&protection.anonymous) {
         return Err(Skip::untested(UNGUARDED).into());
     }
-    let token = own_token(stage).await.filter(|_| !stage.survey.guard.is_locked_out);
+    let token = if stage.survey.guard.is_locked_out { None } else { own_token(stage).await };
     let token = token.ok_or_else(|| {
         Skip::untested("it takes a good token; `mcp-conform login` or --token supplies one")
     })?;

@@ -55,9 +55,8 @@ async fn find_shortfall(stage: &mut Stage<'_>) -> Result<Shortfall, Stop> {
     let narrow = stage.survey.guard.tokens.narrow.clone();
     let is_narrow = narrow.is_some();
     let was_refused = !calls.is_empty() || stage.survey.guard.is_locked_out;
-    let token = narrow
-        .or(own_token(stage).await.filter(|_| was_refused))
-        .ok_or_else(|| Skip::untested(NEEDS_NARROW))?;
+    let own = if was_refused { own_token(stage).await } else { None };
+    let token = narrow.or(own).ok_or_else(|| Skip::untested(NEEDS_NARROW))?;
     if is_narrow {
         calls.extend(sample_calls(stage, stage.survey.max_items));
     }
@@ -69,7 +68,8 @@ async fn find_shortfall(stage: &mut Stage<'_>) -> Result<Shortfall, Stop> {
             return Ok(Shortfall { token, door, reply });
         }
         let is_shut_out = door.is_none() && reply.is_http_refusal();
-        let Some(call) = calls.next().filter(|_| !is_shut_out) else {
+        let next = if is_shut_out { None } else { calls.next() };
+        let Some(call) = next else {
             return Err(Skip::untested(match (is_narrow, is_shut_out) {
                 (false, _) => NEEDS_NARROW.to_owned(),
                 (true, true) if has_expired(&token, Duration::ZERO) == Some(true) => "the --narrow-token has expired".to_owned(),

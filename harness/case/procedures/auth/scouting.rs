@@ -76,10 +76,12 @@ async fn scout(stage: &mut Stage<'_>) -> Result<Protection, Stop> {
     };
     let speaks_of_oauth =
         challenge.iter().any(|said| said.get("resource_metadata").or(said.get("scope")).is_some());
-    let scheme = match () {
-        _ if resource.found.is_ok() || own_issuer.is_some() || speaks_of_oauth => Scheme::OAuth,
-        _ if challenge.is_some() || has_bearer => Scheme::StaticToken,
-        _ => Scheme::Other,
+    let scheme = if resource.found.is_ok() || own_issuer.is_some() || speaks_of_oauth {
+        Scheme::OAuth
+    } else if challenge.is_some() || has_bearer {
+        Scheme::StaticToken
+    } else {
+        Scheme::Other
     };
     let is_its_own = resource.found.as_ref().is_ok_and(|found| found.resource_mismatch(&endpoint).is_none());
     match anonymous.status {

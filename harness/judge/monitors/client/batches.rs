@@ -29,12 +29,16 @@ fn batch_in(entry: &Entry) -> Option<&[Value]> {
 impl Monitor for Batches {
     fn event(&mut self, entry: &Entry, conversation: &Conversation, verdicts: &mut Verdicts) {
         // On Streamable HTTP an empty array already breaks the rule on the body of a POST.
-        let batch = batch_in(entry).filter(|_| conversation.transport != Transport::Http);
-        let (Event::Frame { from, .. }, Some(batch)) = (&*entry.event, batch) else { return };
+        if conversation.transport == Transport::Http {
+            return;
+        }
+        let (Event::Frame { from, .. }, Some(batch)) = (&*entry.event, batch_in(entry)) else { return };
         if *from == Role::Server {
             let asks_nothing = batch.iter().all(|message| Form::of(message) == Form::Notification);
             self.unasking = asks_nothing.then(|| entry.clone());
-        } else if let Some(cause) = self.unasking.as_ref().filter(|_| batch.is_empty()) {
+        } else if let Some(cause) = &self.unasking
+            && batch.is_empty()
+        {
             let violation = match batch_in(cause) {
                 Some([]) => {
                     verdicts.fail(EMPTY_GETS_ERROR, SUBJECT, "an empty batch got `[]`").at_most(Level::Should)
@@ -46,7 +50,7 @@ impl Monitor for Batches {
     }
 
     fn message(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
-        let Some(sent) = message.request().filter(|_| message.from == Role::Client) else { return };
+        let (Role::Client, Some(sent)) = (message.from, message.request()) else { return };
         if batch_in(&sent.entry).is_some_and(<[_]>::is_empty) {
             return judge_refusal(message, verdicts);
         }

@@ -40,8 +40,10 @@ impl Monitor for MirroredHeaders {
         {
             self.has_listed_invalid_tool |= result["tools"].as_array().into_iter().flatten().any(is_invalid);
         }
-        let is_judged = is_clients(message, MessageKind::Request) && verdicts.applies(VERSION_SENT);
-        let Some(exchange) = conversation.exchange_of(&message.entry).filter(|_| is_judged) else { return };
+        if !is_clients(message, MessageKind::Request) || !verdicts.applies(VERSION_SENT) {
+            return;
+        }
+        let Some(exchange) = conversation.exchange_of(&message.entry) else { return };
         let (headers, method, params) = (&exchange.request_headers, message.method(), message.params());
         if ["initialize", ""].contains(&method) {
             return;
@@ -59,7 +61,7 @@ impl Monitor for MirroredHeaders {
         };
         let Some(text) = name.as_str() else { return };
         mirror.encoded(keys::NAME_HEADER, name, NAME_SENT, NAME_SENT);
-        let Some(tool) = conversation.tool(text).filter(|_| method == "tools/call") else { return };
+        let ("tools/call", Some(tool)) = (method, conversation.tool(text)) else { return };
         mirror.subject = text;
         if is_invalid(tool) {
             let problem = "the client called a tool whose `x-mcp-header` is invalid".to_owned();
@@ -133,11 +135,14 @@ impl<'a> Mirror<'a> {
         // HTTP allows a tab within a value, though it is a control character.
         let is_tabbed =
             plain.trim() == plain && plain.bytes().all(|byte| matches!(byte, b'\t' | b' '..=b'~'));
-        let requirement = match () {
-            _ if due == plain => format,
-            _ if between_markers(plain).is_some() => LOOKALIKE_ENCODED,
-            _ if is_tabbed && sent == plain => return,
-            _ => UNSAFE_ENCODED,
+        let requirement = if due == plain {
+            format
+        } else if between_markers(plain).is_some() {
+            LOOKALIKE_ENCODED
+        } else if is_tabbed && sent == plain {
+            return;
+        } else {
+            UNSAFE_ENCODED
         };
         let is_right = sent == due || decoded.as_deref() == Some(plain.as_bytes());
         self.check(

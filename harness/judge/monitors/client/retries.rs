@@ -124,12 +124,12 @@ fn judge_retry(retry: &Message, asking: &Asking, subject: &str, verdicts: &mut V
     check(NEW_ID, &["id"], is_reused.then(|| format!("the retry has the id {} again", show(id))));
 
     let (given, echoed) = (&asking.result()["requestState"], &params["requestState"]);
-    let (requirement, problem) = match () {
-        _ if given.is_null() => {
-            (NO_STATE_INVENTED, "the retry has a `requestState`, and the result had none")
-        }
-        _ if echoed.is_null() => (STATE_ECHOED, "the retry has no `requestState`"),
-        _ => (STATE_ECHOED, "`requestState` differs from the one in the result"),
+    let (requirement, problem) = if given.is_null() {
+        (NO_STATE_INVENTED, "the retry has a `requestState`, and the result had none")
+    } else if echoed.is_null() {
+        (STATE_ECHOED, "the retry has no `requestState`")
+    } else {
+        (STATE_ECHOED, "`requestState` differs from the one in the result")
     };
     check(requirement, &["params", "requestState"], (given != echoed).then(|| problem.to_owned()));
 

@@ -38,8 +38,8 @@ impl Monitor for Session {
             _ if conversation.transport != Transport::Http => {}
             (Event::HttpRequest { method, .. }, Some(exchange)) if method == "GET" || method == "DELETE" => {
                 // A client that turns the server's version down has agreed on none.
-                if !conversation.is_initialized {
-                    self.version = self.version.take().filter(|_| method == "GET");
+                if !conversation.is_initialized && method != "GET" {
+                    self.version = None;
                 }
                 self.judge_headers(exchange, verdicts);
                 if method == "DELETE" && self.id.is_some() {
@@ -67,9 +67,10 @@ impl Monitor for Session {
     }
 
     fn message(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
-        let exchange =
-            conversation.exchange_of(&message.entry).filter(|_| conversation.transport == Transport::Http);
-        let Some(exchange) = exchange else { return };
+        if conversation.transport != Transport::Http {
+            return;
+        }
+        let Some(exchange) = conversation.exchange_of(&message.entry) else { return };
         if opens_session(message) {
             if let Some(expiry) = &self.expiry {
                 let has_id = exchange.request_headers.get(SESSION_HEADER).is_some();

@@ -110,9 +110,9 @@ fn shape_problems(message: &Message, conversation: &Conversation) -> Vec<shapes:
 
 impl Elicitation {
     fn judge_url(&mut self, params: &Place, verdicts: &mut Verdicts) {
-        match params.value["elicitationId"].as_str().filter(|_| self.issued.len() < MAX_IDS) {
-            Some(id) => _ = self.issued.insert(self.hasher.hash_one(id)),
-            None => self.has_lost_track = true,
+        match params.value["elicitationId"].as_str() {
+            Some(id) if self.issued.len() < MAX_IDS => _ = self.issued.insert(self.hasher.hash_one(id)),
+            _ => self.has_lost_track = true,
         }
         let place = params.at("url");
         let Some(url) = place.value.as_str().and_then(|text| Url::parse(text).ok()) else { return };

@@ -20,8 +20,10 @@ pub struct ErrorCodes;
 
 impl Monitor for ErrorCodes {
     fn message(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
-        let is_judged = message.kind == MessageKind::Error && verdicts.applies(MEANING);
-        let Some(code) = message.error_code().filter(|_| is_judged) else { return };
+        if message.kind != MessageKind::Error || !verdicts.applies(MEANING) {
+            return;
+        }
+        let Some(code) = message.error_code() else { return };
         let Some(request) = message.request().filter(|request| request.form == Form::Request) else { return };
         let place = Place::root(message).at("error").at("code");
 

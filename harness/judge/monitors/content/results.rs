@@ -23,10 +23,10 @@ pub struct Results;
 
 impl Monitor for Results {
     fn message(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
-        let Some((request, _)) = answer(message, conversation).filter(|_| verdicts.applies(TYPE_KNOWN))
-        else {
+        if !verdicts.applies(TYPE_KNOWN) {
             return;
-        };
+        }
+        let Some((request, _)) = answer(message, conversation) else { return };
         let result = Place::root(message).at("result");
 
         let meta = result.at("_meta");
@@ -107,7 +107,9 @@ fn judge_input_required(result: &Place, verdicts: &mut Verdicts) {
     result.check(verdicts, REQUESTS_OR_STATE, has_either, "has neither inputRequests nor requestState");
 
     let requests = result.at("inputRequests");
-    if let Some(frame) = result.message.frame().filter(|_| !requests.members().is_empty()) {
+    if let Some(frame) = result.message.frame()
+        && !requests.members().is_empty()
+    {
         let duplicates = frame.duplicate_members();
         let key = duplicates
             .iter()

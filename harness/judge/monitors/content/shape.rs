@@ -56,7 +56,7 @@ impl Monitor for Shape {
         let outcome = if is_call(message) {
             judge_method(message, conversation, verdicts);
             let has_envelope_fault = message.value().get("params").is_some_and(|params| !params.is_object());
-            shapes::call(revision, message.from, message.value()).filter(|_| !has_envelope_fault)
+            if has_envelope_fault { None } else { shapes::call(revision, message.from, message.value()) }
         } else if let Some(request) = binding_request(message, conversation) {
             match message.result() {
                 Some(result) if !revision.is_modern() && result["resultType"] == "input_required" => {
@@ -71,7 +71,8 @@ impl Monitor for Shape {
                     Some(shapes::result(revision, message.from.other(), request.value(), message.value()))
                 }
                 // The data of a modern error is judged together with the meaning of its code.
-                None => shapes::error(revision, message.value()).filter(|_| !revision.is_modern()),
+                None if revision.is_modern() => None,
+                None => shapes::error(revision, message.value()),
             }
         } else {
             None
@@ -125,10 +126,17 @@ pub(super) fn report(message: &Message, outcome: &Outcome, verdicts: &mut Verdic
         broken.push(specific.unwrap_or(SCHEMA));
     }
     let is_opening = ["initialize", "notifications/initialized"].contains(&message.method());
-    let general = [SCHEMA].into_iter().chain(VERSION_KEPT.into_iter().filter(|_| !is_opening));
+    let mut exercised = vec![SCHEMA];
+    if !is_opening {
+        exercised.extend(VERSION_KEPT);
+    }
     let checks = if message.from == Role::Client { client::SHAPE_CHECKS } else { CHECKS };
-    let specific = outcome.exercised.iter().copied().filter(|requirement| checks.contains(requirement));
-    general.chain(specific).filter(|held| !broken.contains(held)).for_each(|held| verdicts.pass(held));
+    exercised.extend(outcome.exercised.iter().filter(|requirement| checks.contains(requirement)));
+    for requirement in exercised {
+        if !broken.contains(&requirement) {
+            verdicts.pass(requirement);
+        }
+    }
 }
 
 fn is_judged_elsewhere(problem: &Problem, place: &Place, verdicts: &Verdicts) -> bool {

@@ -32,7 +32,9 @@ impl Monitor for Subscriptions {
         if message.from != Role::Server || !self.era.is_modern(message, conversation) {
             return;
         }
-        if let Some((listen, _)) = answer(message, conversation).filter(|_| message.method() == LISTEN) {
+        if message.method() == LISTEN
+            && let Some((listen, _)) = answer(message, conversation)
+        {
             if !self.started.remove(&listen.entry.seq) {
                 let problem = "ends a subscription that was never acknowledged";
                 Place::root(message).at("result").fail(verdicts, ACKNOWLEDGED_FIRST, problem);

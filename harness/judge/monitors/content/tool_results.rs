@@ -23,8 +23,10 @@ pub struct ToolResults;
 
 impl Monitor for ToolResults {
     fn message(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
-        let is_judged = message.method() == "tools/call" && verdicts.applies(MATCHES_SCHEMA);
-        let Some((request, value)) = answer(message, conversation).filter(|_| is_judged) else { return };
+        if message.method() != "tools/call" || !verdicts.applies(MATCHES_SCHEMA) {
+            return;
+        }
+        let Some((request, value)) = answer(message, conversation) else { return };
         let is_task = request.params().get("task").is_some() && value.get("task").is_some();
         if is_task || shapes::result_type(value) != "complete" {
             return;
