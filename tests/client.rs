@@ -248,8 +248,39 @@ fn a_users_scenario_that_is_not_about_the_client_neither_passes_nor_fails() {
         let scenario = format!("title: Mine\nwhen: {when}\nsteps: [expect: {{ method: prompts/get }}]\n");
         let ended = own_scenario(&scenario, script);
         assert_eq!((ended.code, ended.findings()), (3, vec![]), "{when}");
-        assert!(ended.stdout.contains("Your scenario mine was not played"), "{}", ended.stdout);
+        assert!(ended.stdout.contains("Your scenario mine was "), "{}", ended.stdout);
     }
+}
+
+#[test]
+fn a_users_scenario_that_the_driver_does_not_play_is_no_pass() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(
+        folder.path().join("mine.yaml"),
+        "title: Mine\nsteps: [expect: { method: prompts/get }]\n",
+    )
+    .unwrap();
+    let flags =
+        ["--cases", folder.path().to_str().unwrap(), "--scenario", "mine", "--scenario", "tools_call"];
+    let ended = against_script(&flags, &format!("[ $MCP_CONFORMANCE_SCENARIO = mine ] || {REFERENCE}"));
+    assert!(
+        ended.code == 3 && ended.stdout.contains("Your scenario mine was not played"),
+        "{}",
+        ended.stdout
+    );
+}
+
+#[test]
+fn a_ping_that_goes_wrong_in_one_scenario_does_not_change_the_others() {
+    let flags = ["--revision", "2025-11-25", "--scenario", "tools_call", "--scenario", "sampling/*"];
+    let fault = "--fault jsonrpc/response-id-echoed-by-client";
+    let script = format!(
+        r#"[ $MCP_CONFORMANCE_SCENARIO = tools_call ] && fault='{fault}'; "$0" reference-client $fault "$1""#
+    );
+    let (spoiled, clean) = (against_script(&flags, &script).json(), against_reference(&flags, &[]).json());
+    let mut passed = ids(&clean, "cases", "pass");
+    assert!(passed.remove("tools_call") && !passed.is_empty());
+    assert_eq!(ids(&spoiled, "cases", "pass"), passed);
 }
 
 #[test]

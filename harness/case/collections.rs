@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Skip, Survey,
-    survey::{LISTS, List, PROMPTS, RESOURCES, TEMPLATES, Trial},
+    survey::{LISTS, List, PROMPTS, RESOURCES, TEMPLATES, TOOLS, Trial, may_write},
 };
 use crate::{
     peer::{CallTools, sample},
@@ -18,7 +18,7 @@ use crate::{
 
 /// A call that takes this long leaves time for a cancellation to reach it.
 pub const SLOW: Duration = Duration::from_millis(200);
-const MORE_TOOLS: &str = "--allow-tool NAME or --call-tools all permits more";
+const MORE_TOOLS: &str = "; --allow-tool NAME or --call-tools all permits more";
 
 static EXPRESSION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{([+#./;?&]?)([^}]*)\}").expect("a valid pattern"));
@@ -106,18 +106,23 @@ impl Source {
         matches!(self, Self::Found(collection) if !matches!(collection, Collection::Lists | Collection::HarmlessMethods))
     }
 
-    pub fn items(&self, survey: &Survey) -> Result<Vec<Value>, Skip> {
+    pub fn items(&self, survey: &Survey, limit: usize) -> Result<Vec<Value>, Skip> {
         match self {
-            Self::Found(collection) => collection.items(survey),
+            Self::Found(collection) => collection.first_items(survey, limit),
             Self::Given(items) => Ok(items.clone()),
         }
     }
 }
 
 impl Collection {
+    /// As many as a deeper check tries.
     pub fn items(self, survey: &Survey) -> Result<Vec<Value>, Skip> {
-        let (mut items, lack) = match self {
-            Self::Tools => (tools(survey)?, ""),
+        self.first_items(survey, survey.max_items)
+    }
+
+    fn first_items(self, survey: &Survey, limit: usize) -> Result<Vec<Value>, Skip> {
+        let (found, lack) = match self {
+            Self::Tools => (listed(survey, &TOOLS)?, ""),
             Self::QuickTools => {
                 let is_quick =
                     |trial: &Trial| trial.succeeded && trial.duration < SLOW && trial.asked.is_empty();
@@ -134,20 +139,20 @@ impl Collection {
             }
             Self::HeaderTools => {
                 let mut tools = tried(survey, |trial| trial.duration < SLOW * 10)?;
-                tools.retain(|tool| !param_headers::mirrored(&tool["definition"]["inputSchema"]).is_empty());
+                tools.retain(|tool| !param_headers::mirrored(&tool["inputSchema"]).is_empty());
                 (tools, "has an x-mcp-header annotation")
             }
-            Self::Prompts => (listed(survey, &PROMPTS, prompt)?, ""),
+            Self::Prompts => (listed(survey, &PROMPTS)?, ""),
             Self::PromptsWithArguments => {
-                let mut prompts = listed(survey, &PROMPTS, prompt)?;
-                prompts.retain(|prompt| prompt["argument"].is_string());
+                let mut prompts = listed(survey, &PROMPTS)?;
+                prompts.retain(|prompt| required_arguments(prompt).next().is_some());
                 if prompts.is_empty() {
                     return Err(Skip::not_applicable("no prompt has a required argument"));
                 }
                 (prompts, "")
             }
-            Self::Resources => (listed(survey, &RESOURCES, |uri, _| json!({"uri": uri}))?, ""),
-            Self::Templates => (listed(survey, &TEMPLATES, |template, _| expansion(template))?, ""),
+            Self::Resources => (listed(survey, &RESOURCES)?, ""),
+            Self::Templates => (listed(survey, &TEMPLATES)?, ""),
             Self::HarmlessMethods => return Ok(harmless_requests(survey)),
             Self::Lists => {
                 let served = LISTS.iter().filter(|list| survey.listings.contains_key(list.method));
@@ -159,51 +164,67 @@ impl Collection {
                 };
             }
         };
-        if items.is_empty() {
-            return Err(Skip::untested(format!("no permitted tool {lack}; {MORE_TOOLS}")));
+        if found.is_empty() {
+            let more =
+                if survey.tools().iter().all(|tool| survey.policy.permits(tool)) { "" } else { MORE_TOOLS };
+            return Err(Skip::untested(format!("no permitted tool {lack}{more}")));
         }
-        items.truncate(survey.max_items);
-        Ok(items)
+        // Resources are data, of which somebody's live server may list any amount.
+        let limit =
+            if self == Self::Resources && !survey.is_local { limit.min(survey.max_items) } else { limit };
+        Ok(found.into_iter().take(limit).map(|definition| self.item(definition, survey)).collect())
+    }
+
+    /// A listed thing with its `name` and `definition`, and what it takes to use it.
+    fn item(self, definition: &Value, survey: &Survey) -> Value {
+        let (name, mut item) = match self {
+            Self::Resources => (&definition[RESOURCES.key], json!({"uri": definition[RESOURCES.key]})),
+            Self::Templates => {
+                let template = &definition[TEMPLATES.key];
+                (template, expansion(template.as_str().unwrap_or_default()))
+            }
+            Self::Prompts | Self::PromptsWithArguments => (&definition["name"], prompt(definition)),
+            _ => {
+                let given =
+                    definition["name"].as_str().and_then(|name| survey.tool_arguments.get(name)).cloned();
+                let arguments = given.unwrap_or_else(|| sample::valid(&definition["inputSchema"]));
+                (&definition["name"], json!({"arguments": arguments}))
+            }
+        };
+        (item["name"], item["definition"]) = (name.clone(), definition.clone());
+        item
     }
 }
 
-/// The distinct items of a list, each with its `name` and `definition` and what `describe` adds.
-fn listed(
-    survey: &Survey,
-    list: &List,
-    describe: impl Fn(&str, &Value) -> Value,
-) -> Result<Vec<Value>, Skip> {
+/// The distinct entries of a list that may be used.
+fn listed<'a>(survey: &'a Survey, list: &List) -> Result<Vec<&'a Value>, Skip> {
     if !survey.declares(list.capability) {
         return Err(Skip::not_applicable(format!("the server does not declare `{}`", list.capability)));
     }
     let mut seen = HashSet::new();
-    let is_wanted = |item: &&Value| list.member != "tools" || survey.policy.permits(item);
-    let named =
-        survey.items(list).iter().filter(is_wanted).filter_map(|item| Some((item[list.key].as_str()?, item)));
-    let items =
-        named.filter(|(name, _)| seen.insert(*name)).take(survey.max_items).map(|(name, definition)| {
-            let mut item = describe(name, definition);
-            (item["name"], item["definition"]) = (name.into(), definition.clone());
-            item
-        });
-    let items: Vec<Value> = items.collect();
+    let is_permitted = |item: &&Value| list.member != "tools" || survey.policy.permits(item);
+    let is_distinct = |item: &&'a Value| item[list.key].as_str().is_some_and(|name| seen.insert(name));
+    let items: Vec<&Value> = survey.items(list).iter().filter(is_permitted).filter(is_distinct).collect();
     match survey.items(list) {
         [] => Err(Skip::untested(format!("{} gave nothing to try", list.method))),
         _ if !items.is_empty() => Ok(items),
         _ if survey.policy.calls == CallTools::None => Err(Skip::untested(
             "no tool may be called; --call-tools read-only or --allow-tool NAME permits some",
         )),
-        _ => Err(Skip::untested(format!("no tool is declared read-only; {MORE_TOOLS}"))),
+        _ => Err(Skip::untested(format!("no tool is declared read-only{MORE_TOOLS}"))),
     }
 }
 
 fn harmless_requests(survey: &Survey) -> Vec<Value> {
-    let first = |collection: Collection| collection.items(survey).ok()?.into_iter().next();
+    let first = |collection: Collection| collection.first_items(survey, 1).ok()?.pop();
     let call = |item: Value| json!({"name": item["name"], "arguments": item["arguments"]});
     let lists = LISTS.iter().map(|list| list.method).filter(|method| survey.listings.contains_key(method));
     let plain = [survey.profile.probe].into_iter().chain(lists).map(|method| (method, Some(json!({}))));
     let named = [
-        ("tools/call", first(Collection::QuickTools).map(call)),
+        (
+            "tools/call",
+            first(Collection::QuickTools).filter(|tool| !may_write(&tool["definition"])).map(call),
+        ),
         ("prompts/get", first(Collection::Prompts).map(call)),
         ("resources/read", first(Collection::Resources).map(|resource| json!({"uri": resource["uri"]}))),
     ];
@@ -213,31 +234,27 @@ fn harmless_requests(survey: &Survey) -> Vec<Value> {
         .collect()
 }
 
-fn tools(survey: &Survey) -> Result<Vec<Value>, Skip> {
-    listed(survey, &super::survey::TOOLS, |name, tool| {
-        let given = survey.tool_arguments.get(name).cloned();
-        json!({"arguments": given.unwrap_or_else(|| sample::valid(&tool["inputSchema"]))})
-    })
-}
-
-fn tried(survey: &Survey, is_wanted: impl Fn(&Trial) -> bool) -> Result<Vec<Value>, Skip> {
+/// The tools whose first call `is_wanted`: the read-only ones first, then the quickest.
+fn tried(survey: &Survey, is_wanted: impl Fn(&Trial) -> bool) -> Result<Vec<&Value>, Skip> {
     let trial = |tool: &Value| survey.trials.get(tool["name"].as_str()?).filter(|trial| is_wanted(trial));
-    let mut tools = tools(survey)?;
+    let mut tools = listed(survey, &TOOLS)?;
     tools.retain(|tool| trial(tool).is_some());
     // Whole seconds, so that jitter does not change the choice between runs.
-    tools.sort_by_key(|tool| {
-        trial(tool).map(|trial| (trial.duration.as_secs() / 2, trial.progress_reports == 0))
+    tools.sort_by_cached_key(|tool| {
+        trial(tool).map(|trial| (may_write(tool), trial.duration.as_secs() / 2, trial.progress_reports == 0))
     });
     Ok(tools)
 }
 
-fn prompt(_name: &str, prompt: &Value) -> Value {
+fn required_arguments(prompt: &Value) -> impl Iterator<Item = &str> {
     let declared = prompt["arguments"].as_array().into_iter().flatten();
-    let required = declared
-        .filter(|argument| argument["required"] == true)
-        .filter_map(|argument| argument["name"].as_str());
+    declared.filter(|argument| argument["required"] == true).filter_map(|argument| argument["name"].as_str())
+}
+
+fn prompt(prompt: &Value) -> Value {
     // A digit passes for text and for a number alike.
-    let arguments: Map<String, Value> = required.map(|name| (name.to_owned(), "1".into())).collect();
+    let arguments: Map<String, Value> =
+        required_arguments(prompt).map(|name| (name.to_owned(), "1".into())).collect();
     json!({"argument": arguments.keys().next(), "arguments": arguments})
 }
 

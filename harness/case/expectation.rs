@@ -74,7 +74,7 @@ impl Player<'_, '_> {
                     return Ok(());
                 }
                 Grade::Untested => {
-                    return Err(Skip::untested(other.because.clone().unwrap_or(problem)).into());
+                    return Err(Skip::inconclusive(other.because.clone().unwrap_or(problem)).into());
                 }
                 Grade::Advice => Level::Advice,
                 Grade::Should => Level::Should,
@@ -82,8 +82,21 @@ impl Player<'_, '_> {
             };
             return self.fail(proves, at_most, explained, &reply.entries, member);
         }
+        let first_member = member.clone();
         self.fail(&step.proves, Level::Must, problem, &reply.entries, member)?;
-        if step.capture.is_empty() { Ok(()) } else { Err(Stop::Failed) }
+        if !self.stage.case.is_users() {
+            return if step.capture.is_empty() { Ok(()) } else { Err(Stop::Failed) };
+        }
+        let response = responses_of(&reply, &ticket);
+        if let Some(source) = step.expect.as_ref().filter(|_| !reply.responses.is_empty()) {
+            for mismatch in self.compile(source)?.mismatches(Some(&response)) {
+                if mismatch.path.len() > 1 && mismatch.path != first_member {
+                    self.fail(&[], Level::Must, mismatch.describe(), &reply.entries, mismatch.path)?;
+                }
+            }
+        }
+        self.capture_what_is_there(step, &response);
+        Ok(())
     }
 
     /// The message that the step names, or whose id its pattern spells out, or else the last.

@@ -17,6 +17,7 @@ mod settling;
 mod stage;
 mod survey;
 pub mod template;
+mod timeouts;
 mod validate;
 pub mod wire;
 pub mod yaml_file;
@@ -29,9 +30,11 @@ pub use collections::Collection;
 use format::{Close, Connection, Input, Script};
 pub use guard::{Guard, ProbeTokens};
 pub use load::{built_in, from_paths, parse, scenarios, scenarios_from_paths};
+use outcome::Stop;
 pub use outcome::{Loss, Outcome, Skip};
-pub use stage::{Patience, SURVIVES_INVALID_INPUT};
+pub use stage::SURVIVES_INVALID_INPUT;
 pub use survey::{Opening, Survey};
+pub use timeouts::Patience;
 
 use crate::{
     golden::Golden,
@@ -157,7 +160,9 @@ impl Case {
     pub fn items(&self, survey: &Survey) -> Result<Vec<Value>, Skip> {
         survey.meets(&self.script.when)?;
         let Some(source) = &self.script.for_each else { return Ok(vec![Value::Null]) };
-        let mut items = source.items(survey)?;
+        // All that is listed is tried once; only the deeper checks are bounded.
+        let is_deeper = !self.is_users() && (self.needs_trials() || self.phase() > Phase::Valid);
+        let mut items = source.items(survey, if is_deeper { survey.max_items } else { usize::MAX })?;
         items.truncate(self.script.limit.unwrap_or(usize::MAX));
         Ok(items)
     }
@@ -178,7 +183,7 @@ impl Case {
             Some(procedure) => (procedure.run)(&mut stage).await,
             None => player::play(&mut stage).await,
         };
-        if !matches!(result, Err(outcome::Stop::Lost(_) | outcome::Stop::Expired)) {
+        if !matches!(result, Err(Stop::Lost(_) | Stop::Expired(_) | Stop::SessionRefused(_))) {
             stage.peer.profile.capabilities = capabilities;
             result = stage.conclude().await.and(result);
         }

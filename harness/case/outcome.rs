@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Survey;
+use super::{Survey, survey::Trial};
 use crate::judge::{Evidence, Violation};
 
 /// Why something was not tested.
@@ -10,16 +10,22 @@ use crate::judge::{Evidence, Violation};
 pub struct Skip {
     /// False when the rule has no bearing on this server.
     pub is_applicable: bool,
+    /// The case ran, and the server took a way that is allowed and shows nothing.
+    pub was_played: bool,
     pub reason: String,
 }
 
 impl Skip {
     pub fn untested(reason: impl Into<String>) -> Self {
-        Self { is_applicable: true, reason: reason.into() }
+        Self { is_applicable: true, was_played: false, reason: reason.into() }
+    }
+
+    pub fn inconclusive(reason: impl Into<String>) -> Self {
+        Self { was_played: true, ..Self::untested(reason) }
     }
 
     pub fn not_applicable(reason: impl Into<String>) -> Self {
-        Self { is_applicable: false, reason: reason.into() }
+        Self { is_applicable: false, ..Self::untested(reason) }
     }
 }
 
@@ -29,6 +35,8 @@ pub struct Loss {
     pub violation: Violation,
     /// The wait had been cut short, so the server may merely be slow.
     pub is_tentative: bool,
+    /// It is tentative, and no such request has had the whole timeout: a new fault may hide here.
+    pub is_unexplored: bool,
     /// The connection is gone, and not just silent.
     pub is_death: bool,
     /// The server went on to answer other requests.
@@ -43,7 +51,11 @@ pub(super) enum Stop {
     Failed,
     Lost(Box<Loss>),
     /// The server has ended the HTTP session, as it may at any time.
-    Expired,
+    Expired(Box<Violation>),
+    /// It refused the session, and then served it again.
+    SessionRefused(Box<Violation>),
+    /// The tool policy does not let this tool be called.
+    Forbidden(String),
 }
 
 impl From<Skip> for Stop {
@@ -64,12 +76,16 @@ pub struct Outcome {
     pub is_unplayed: bool,
     /// Requirements that the case could not judge, though it ran.
     pub doubts: Vec<(&'static str, Skip)>,
-    /// The case should be played again in a new session.
+    /// The session has ended, which is allowed once. The case should be played again in a new one.
     pub has_expired: bool,
+    /// The server refused its own session. If it has expired, that is a fault only when it recurs.
+    pub session_refusal: Option<Violation>,
     /// The connection is no good for another case.
     pub is_spent: bool,
     /// The survey with what the case learned, if it learned anything.
     pub survey: Option<Arc<Survey>>,
+    /// What the first call of a tool showed.
+    pub trial: Option<(String, Trial)>,
     pub called_tools: Vec<String>,
     pub stderr: String,
 }

@@ -161,6 +161,30 @@ impl Pattern {
         (!holds).then(|| Mismatch { path: Vec::new(), expected: self.describe(), found: value.map(found) })
     }
 
+    /// Every member that differs, and not only the first.
+    pub fn mismatches(&self, value: Option<&Value>) -> Vec<Mismatch> {
+        let inner: Vec<(String, &Self, Option<&Value>)> = match (self, value) {
+            (Self::Members(wanted), Some(Value::Object(members))) => {
+                wanted.iter().map(|(key, pattern)| (key.clone(), pattern, members.get(key))).collect()
+            }
+            (Self::Items(wanted), Some(Value::Array(items))) if wanted.len() == items.len() => wanted
+                .iter()
+                .enumerate()
+                .map(|(index, pattern)| (index.to_string(), pattern, items.get(index)))
+                .collect(),
+            (Self::AllOf(parts), _) => return parts.iter().flat_map(|part| part.mismatches(value)).collect(),
+            _ => return self.mismatch(value).into_iter().collect(),
+        };
+        let mut all = Vec::new();
+        for (step, pattern, value) in inner {
+            for mut mismatch in pattern.mismatches(value) {
+                mismatch.path.insert(0, step.clone());
+                all.push(mismatch);
+            }
+        }
+        all
+    }
+
     pub fn describe(&self) -> String {
         let list = |patterns: &[Self], joint: &str| {
             patterns.iter().map(Self::describe).collect::<Vec<_>>().join(joint)

@@ -10,7 +10,7 @@ use super::{
     format::{Close, Step},
     outcome::Stop,
     stage::Stage,
-    survey::LISTS,
+    survey::{LISTS, TOOLS},
     template::{self, ABSENT, Rendered, Variables},
 };
 use crate::{
@@ -30,6 +30,10 @@ pub(super) struct Player<'s, 'a> {
     /// The server's own messages that an expectation has taken.
     pub taken: Vec<(u64, Option<usize>)>,
     pub line: u64,
+    /// The position of the current step, from 0.
+    index: usize,
+    /// A step of a user's case has failed. The case goes on only as far as that is harmless.
+    has_failed: bool,
 }
 
 pub(super) async fn play(stage: &mut Stage<'_>) -> Result<(), Stop> {
@@ -51,11 +55,22 @@ pub(super) async fn play(stage: &mut Stage<'_>) -> Result<(), Stop> {
     if let Some(subject) = &script.subject {
         stage.subject = template::substitute(subject, Some(&variables)).ok().as_ref().map(template::as_text);
     }
-    let mut player = Player { stage, variables, tickets: Vec::new(), taken: Vec::new(), line: 0 };
+    let mut player = Player {
+        stage,
+        variables,
+        tickets: Vec::new(),
+        taken: Vec::new(),
+        line: 0,
+        index: 0,
+        has_failed: false,
+    };
     player.prepare()?;
+    let mut has_asserted = false;
     let rounds = (0..script.rounds.unwrap_or(1).max(1)).flat_map(|_| script.steps.iter().enumerate());
     for (index, step) in rounds {
-        if index == 0 {
+        if index == 0 && player.has_failed {
+            return Err(Stop::Failed);
+        } else if index == 0 {
             player.tickets.clear();
         }
         let survey = &player.stage.survey;
@@ -63,11 +78,25 @@ pub(super) async fn play(stage: &mut Stage<'_>) -> Result<(), Stop> {
         if when
             .is_none_or(|when| when.admits(survey.revision, survey.transport) && survey.meets(when).is_ok())
         {
-            player.line = step.referenced.line();
+            (player.line, player.index) = (step.referenced.line(), index);
+            let is_about_http_alone =
+                step.value.expects() && step.value.expect.is_none() && !step.value.silence;
+            let has_http = matches!(survey.transport, Transport::Http | Transport::Sse);
+            has_asserted |= asserts(&step.value) && (has_http || !is_about_http_alone);
             player.step(&step.value).await?;
         }
     }
+    if player.stage.case.is_users() && !has_asserted && script.steps.iter().any(|step| asserts(&step.value)) {
+        let transport = player.stage.survey.transport;
+        return Err(
+            Skip::not_applicable(format!("none of its assertions applies here, on {transport}")).into()
+        );
+    }
     Ok(())
+}
+
+fn asserts(step: &Step) -> bool {
+    step.expects() || step.answered || step.like.is_some() || step.alive || step.close == Some(Close::Input)
 }
 
 impl<'a> Player<'_, 'a> {
@@ -109,7 +138,18 @@ impl<'a> Player<'_, 'a> {
         if draft.chunks.is_empty() && !matches!(transport, Transport::Http | Transport::Sse) {
             return Err(Skip::not_applicable(format!("{transport} has no HTTP requests")).into());
         }
-        let ticket = self.stage.send(draft)?;
+        if self.has_failed && !self.is_harmless(&draft) {
+            return Err(Stop::Failed);
+        }
+        let ticket = match self.stage.send(draft) {
+            Err(Stop::Forbidden(tool)) if self.is_missing(&tool) => {
+                let problem = format!("the case calls `{tool}`, which the server does not list");
+                self.stage.subject.get_or_insert(tool);
+                self.fail(&[], Level::Must, problem, &[], Vec::new())?;
+                return Err(Stop::Failed);
+            }
+            sent => sent?,
+        };
         let is_one_way = ticket.requests == 0 && !ticket.frames.is_empty() && !ticket.is_marked_invalid();
         if ticket.exchange.is_some() && is_one_way {
             // POSTs may overtake each other, and the case means them in order.
@@ -121,6 +161,40 @@ impl<'a> Player<'_, 'a> {
         }
         self.tickets.push((step.name.as_deref(), ticket));
         Ok(())
+    }
+
+    /// Whether `draft` only reads, so that it may be sent on premises that have failed.
+    fn is_harmless(&self, draft: &Draft) -> bool {
+        let message: Value = serde_json::from_slice(&draft.chunks.concat()).unwrap_or_default();
+        match message["method"].as_str() {
+            Some("tools/call") => {
+                message["params"]["name"].as_str().is_some_and(|name| !self.stage.survey.may_write(name))
+            }
+            Some("ping" | "prompts/get" | "resources/read" | "completion/complete") => true,
+            Some(method) => method.ends_with("/list") || method.starts_with("notifications/"),
+            None => false,
+        }
+    }
+
+    /// Whether a user's case counts on a tool that the server does not have. One that expects the call
+    /// to be refused means an unknown tool, and only lacks permission.
+    fn is_missing(&self, tool: &str) -> bool {
+        let (case, survey) = (self.stage.case, &self.stage.survey);
+        let is_known =
+            survey.listings.get(TOOLS.method).map_or(!survey.declares("tools"), |list| list.is_whole);
+        let step = &case.script.steps[self.index].value;
+        let calls_plainly =
+            step.request.iter().chain(&step.send).any(|message| message["params"]["name"].is_string());
+        let expected = case.script.steps[self.index..].iter().find_map(|step| step.value.expect.as_ref());
+        let expects_refusal = expected.is_some_and(|pattern| {
+            let is_error = pattern.get("error").is_some_and(|error| error != ABSENT);
+            is_error || pattern["result"]["isError"] == true || pattern.get("<one_of>").is_some()
+        });
+        case.is_users()
+            && is_known
+            && calls_plainly
+            && !expects_refusal
+            && self.stage.peer.conversation().tool(tool).is_none()
     }
 
     fn draft(&mut self, step: &Step) -> Result<Draft, String> {
@@ -207,7 +281,7 @@ impl<'a> Player<'_, 'a> {
         let found = self.tickets.iter().rfind(|(given, _)| name.is_none() || *given == name);
         found
             .map(|(_, ticket)| ticket.clone())
-            .ok_or_else(|| Skip::untested("a step refers to one that was skipped").into())
+            .ok_or_else(|| Skip::not_applicable("a step refers to one that was skipped").into())
     }
 
     /// Those of `ids` that apply here. A user's case is no evidence about the specification.
@@ -220,7 +294,7 @@ impl<'a> Player<'_, 'a> {
         self.proven_by(ids).into_iter().for_each(|id| self.stage.pass(id));
     }
 
-    /// A built-in case goes on to its other checks; a user's case ends at its first failure.
+    /// The case goes on to its other checks, so that a known fault does not hide a new one.
     pub fn fail(
         &mut self,
         ids: &[String],
@@ -230,8 +304,10 @@ impl<'a> Player<'_, 'a> {
         member: Vec<String>,
     ) -> Result<(), Stop> {
         if let Some(path) = &self.stage.case.path {
-            self.stage.fail_users_case(at_most, format!("{path}:{}: {problem}", self.line), entries, member);
-            return if at_most == Level::Must { Err(Stop::Failed) } else { Ok(()) };
+            let problem = format!("{path}:{}: {problem}", self.line);
+            self.stage.fail_users_case(self.index + 1, at_most, problem, entries, member);
+            self.has_failed |= at_most == Level::Must;
+            return Ok(());
         }
         if ids.is_empty() {
             return Err(
@@ -246,7 +322,20 @@ impl<'a> Player<'_, 'a> {
 
     /// A variable with no value, which loading could not foresee.
     pub fn mistake(&mut self, cause: String) -> Stop {
+        if self.has_failed {
+            // The step that failed was to capture it.
+            return Stop::Failed;
+        }
         self.fail(&[], Level::Must, cause, &[], Vec::new()).err().unwrap_or(Stop::Failed)
+    }
+
+    /// After a step has failed, a variable that it cannot give ends the case only where it is used.
+    pub fn capture_what_is_there(&mut self, step: &Step, message: &Value) {
+        for (name, path) in &step.capture {
+            if let Some(value) = template::lookup(message, path) {
+                self.variables.insert(name.clone(), value.clone());
+            }
+        }
     }
 
     pub fn capture(&mut self, step: &Step, message: &Value, entries: &[Entry]) -> Result<(), Stop> {

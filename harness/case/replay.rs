@@ -52,7 +52,7 @@ impl Player<'_, '_> {
                 step.expects() || step.like.is_some() || step.answered || step.alive || step.close.is_some()
             })
         {
-            return Err(Skip::untested("it expects nothing").into());
+            return Err(Skip::not_applicable("it expects nothing").into());
         }
         let read = |name: String| match std::env::var(&name) {
             Ok(value) => Ok((name, Value::from(value))),
@@ -155,6 +155,7 @@ impl Player<'_, '_> {
         let Some(first) = hand_written.or(differences.first()) else {
             return self.capture(step, message, entries);
         };
+        let mut reported = BTreeSet::new();
         let advice = match hand_written {
             Some(_) => "--bless leaves a hand-written pattern alone",
             None => "--bless takes the new answer",
@@ -164,6 +165,12 @@ impl Player<'_, '_> {
             counted(differences.len(), "place"),
             difference::describe(&differences)
         );
-        self.fail(&[], Level::Must, problem, entries, first.path.clone())
+        for difference in [first].into_iter().chain(&differences) {
+            if reported.insert(&difference.path) {
+                self.fail(&[], Level::Must, problem.clone(), entries, difference.path.clone())?;
+            }
+        }
+        self.capture_what_is_there(step, message);
+        Ok(())
     }
 }

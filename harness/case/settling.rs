@@ -41,7 +41,7 @@ impl Player<'_, '_> {
         let (model, last) = (self.ticket(Some(name))?, self.ticket(None)?);
         let (wanted, got) = (self.stage.reply(&model).await?, self.stage.reply(&last).await?);
         if got.status.is_some_and(|status| TRANSFER_REFUSALS.contains(&status)) {
-            return Err(Skip::untested(format!("the request was refused with {}", got.summary())).into());
+            return Err(Skip::inconclusive(format!("the request was refused with {}", got.summary())).into());
         }
         match difference(&model.message()["params"], &wanted, &got) {
             None => self.pass(&step.proves),

@@ -34,6 +34,10 @@ pub const TEMPLATES: List = List {
 };
 pub const LISTS: [&List; 4] = [&TOOLS, &PROMPTS, &RESOURCES, &TEMPLATES];
 
+pub fn may_write(tool: &Value) -> bool {
+    tool["annotations"]["readOnlyHint"] != true
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
     pub items: Vec<Value>,
@@ -43,6 +47,8 @@ pub struct Listing {
     pub first_cursor: Option<String>,
     /// Whether the last page was reached.
     pub is_whole: bool,
+    /// The limit of ours at which reading stopped, in words.
+    pub past_limit: Option<String>,
 }
 
 /// What one call of a tool showed.
@@ -75,7 +81,9 @@ pub struct Survey {
     pub revision: Revision,
     pub transport: Transport,
     pub policy: ToolPolicy,
-    /// The most tools, prompts or resources that one case tries.
+    /// We started the server, or it is on loopback.
+    pub is_local: bool,
+    /// The most tools, prompts or resources that one of the deeper checks tries.
     pub max_items: usize,
     pub max_pages: usize,
     pub tool_arguments: Arc<BTreeMap<String, Value>>,
@@ -118,6 +126,11 @@ impl Survey {
         self.items(&TOOLS)
     }
 
+    /// Whether a call of the tool of this name may have an effect.
+    pub fn may_write(&self, name: &str) -> bool {
+        self.tools().iter().find(|tool| tool["name"] == name).is_none_or(may_write)
+    }
+
     /// What the server lacks for the rules of an area to be seen at work.
     pub fn lack_for(&self, area: &str) -> Option<Skip> {
         let undeclared = |capability: &str| {
@@ -143,7 +156,12 @@ impl Survey {
             .iter()
             .map(|list| (list, self.items(list).iter().filter(|item| is_tried(list, item)).count()));
         let bounded = counts.filter(|(_, count)| *count > self.max_items).map(|(list, count)| {
-            format!("Of {count} entries of {}, all were judged as listed and the first {} were tried; --max-items tries more.", list.method, self.max_items)
+            let (method, limit) = (list.method, self.max_items);
+            if list.member == RESOURCES.member && !self.is_local {
+                format!("Of {count} entries of {method}, the first {limit} were read, as the server is not local; --max-items reads more.")
+            } else {
+                format!("Each of the {count} entries of {method} was tried, and the first {limit} got the deeper checks; --max-items gives them to more.")
+            }
         });
         let unused = self.tool_arguments.keys().filter_map(|name| {
             match self.tools().iter().find(|tool| tool["name"] == **name) {

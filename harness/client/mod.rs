@@ -97,12 +97,12 @@ pub async fn run(
     let is_driven = matches!(options.client, Client::Driver(_));
     let tally = RefCell::new(Tally::new(interrupt));
     let play = async |&(scenario, revision): &(&Case, Revision)| {
-        let (stop, habits) = (tally.borrow().stop_for(scenario), tally.borrow().habits);
+        let (stop, startup) = (tally.borrow().stop_for(scenario), tally.borrow().startup);
         if !stop.is_cancelled() {
             if is_driven {
                 show(&format!("{} in {revision}", scenario.id));
             }
-            let played = play::play(scenario, revision, options, habits, show, stop).await;
+            let played = play::play(scenario, revision, options, startup, show, stop).await;
             tally.borrow_mut().add(scenario, revision, played);
         }
     };

@@ -28,14 +28,6 @@ use crate::{
 const PROBE_FIRST: &str = "stdio/discover-probe-first";
 const QUEUED_INPUTS: usize = 16;
 
-/// What earlier scenarios have shown of the driver.
-#[derive(Clone, Copy, Default)]
-pub struct Habits {
-    /// The longest that it took to connect.
-    pub startup: Option<Duration>,
-    pub is_deaf: bool,
-}
-
 pub struct Played {
     pub end: End,
     pub skip: Option<Skip>,
@@ -46,7 +38,8 @@ pub struct Played {
     pub revision: Option<Revision>,
     pub identity: Value,
     pub output: String,
-    pub habits: Habits,
+    /// How long the driver took to connect.
+    pub startup: Option<Duration>,
     /// The server did something that the ordinary one does not.
     pub is_unusual: bool,
     pub has_proved: bool,
@@ -58,7 +51,7 @@ pub async fn play(
     case: &Case,
     revision: Revision,
     options: &Options,
-    habits: Habits,
+    usual_startup: Option<Duration>,
     announce: &dyn Fn(&str),
     stop: CancellationToken,
 ) -> Result<Played, ConnectError> {
@@ -83,8 +76,7 @@ pub async fn play(
     let answers =
         Rendered::new(&case.script.answers.clone().into(), Some(&variables)).map(|answers| answers.value);
     server.answers = answers.ok().and_then(|answers| answers.as_object().cloned()).unwrap_or_default();
-    server.is_deaf = habits.is_deaf;
-    if let Some(usual) = habits.startup {
+    if let Some(usual) = usual_startup {
         server.startup =
             server.startup.min(options.limits.timeout + Duration::from_secs(4 * usual.as_secs()));
     }
@@ -124,10 +116,7 @@ pub async fn play(
         revision,
         identity: server.identity,
         output: server.driver.map(|driver| driver.output()).unwrap_or_default(),
-        habits: Habits {
-            startup: server.connected.map(|(first, _)| first - server.began),
-            is_deaf: server.is_deaf,
-        },
+        startup: server.connected.map(|(first, _)| first - server.began),
         is_unusual: last_act.is_some() || is_withholding || case.script.input == Input::Invalid,
         has_proved,
         has_called_tool: server.has_called_tool,

@@ -1,14 +1,13 @@
 //! What the scenarios came to: when to give a driver up, and the report.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Client, Options, is_official,
-    play::{Habits, Played},
-    server::End,
-};
+use super::{Client, Options, is_official, play::Played, server::End};
 use crate::{
     case::{Case, Skip},
     report::model::{CaseResult, Problem, Report, Status},
@@ -20,26 +19,20 @@ use crate::{
 const UNKNOWN: &str = "the driver did not connect, so it may not know the scenario";
 
 pub struct Tally {
-    pub habits: Habits,
+    /// How long the driver took to connect in the first scenario, which is played alone. Nothing else carries
+    /// over to later ones, so that their order does not matter.
+    pub startup: Option<Duration>,
     played: HashMap<(String, Revision), Played>,
     /// Ends every scenario, and the one within it only ours.
     stop: CancellationToken,
     stop_own: CancellationToken,
     problem: Option<Problem>,
-    results: Results,
 }
 
 impl Tally {
     pub fn new(interrupt: &CancellationToken) -> Self {
         let stop = interrupt.child_token();
-        Self {
-            habits: Habits::default(),
-            played: HashMap::new(),
-            stop_own: stop.child_token(),
-            stop,
-            problem: None,
-            results: Results::default(),
-        }
+        Self { startup: None, played: HashMap::new(), stop_own: stop.child_token(), stop, problem: None }
     }
 
     pub fn stop_for(&self, scenario: &Case) -> CancellationToken {
@@ -60,22 +53,14 @@ impl Tally {
             (&played.end, played.is_unusual || self.stop_for(scenario).is_cancelled())
         {
             let message = format!("In the scenario {} the driver {why}, and was stopped.", scenario.id);
-            let has_worked = self
-                .played
-                .values()
-                .any(|earlier| earlier.end == End::Exited(None) && !earlier.spoken.is_empty());
-            if has_worked && (!is_official(scenario) || played.spoken.is_empty()) {
-                self.results
-                    .note(format!("{message} The scenarios after it were not played; --skip leaves it out."));
-            } else {
-                let next_step = "Make the driver close its client and exit. --timeout and --startup-timeout set the waits.";
-                self.problem =
-                    Some(Problem { message, next_step: next_step.to_owned(), stderr: played.output.clone() });
-            }
+            let next_step = "The scenarios after it were not played. Make the driver close its client and exit, or leave the scenario out with --skip. --timeout and --startup-timeout set the waits.";
+            self.problem =
+                Some(Problem { stderr: played.output.clone(), ..Problem::new(message, next_step) });
             self.stop_for(scenario).cancel();
         }
-        self.habits.startup = self.habits.startup.max(played.habits.startup);
-        self.habits.is_deaf |= played.habits.is_deaf;
+        if self.played.is_empty() {
+            self.startup = played.startup;
+        }
         self.played.insert((scenario.id.clone(), revision), played);
     }
 
@@ -93,7 +78,7 @@ impl Tally {
         });
         let in_order: Vec<_> = in_order.collect();
         let all = || in_order.iter().filter_map(|(scenario, _, played)| Some((*scenario, (*played)?)));
-        let mut results = std::mem::take(&mut self.results);
+        let mut results = Results::default();
         for (scenario, played) in all() {
             results.add_evidence(played.evidence.clone(), options.transport, &scenario.id, &played.output);
         }
@@ -114,7 +99,14 @@ impl Tally {
         for (scenario, revision, outcome) in &outcomes {
             let (status, reason) = outcome.clone().map_or_else(skipped, |status| (status, None));
             let (id, title) = (scenario.id.clone(), scenario.script.title.clone());
-            report.cases.push(CaseResult { id, title, revision: *revision, status, reason });
+            report.cases.push(CaseResult {
+                id,
+                file: scenario.path.clone(),
+                title,
+                revision: *revision,
+                status,
+                reason,
+            });
         }
 
         let spoken: BTreeSet<_> = all().flat_map(|(_, played)| played.spoken.iter().copied()).collect();
@@ -142,15 +134,16 @@ impl Tally {
                 report.cases.len()
             ));
         }
-        let own = scenarios.iter().filter(|scenario| scenario.is_users() && options.includes(scenario));
-        let unplayed: Vec<_> =
-            own.filter(|_| is_driven).filter_map(|scenario| note_if_unplayed(scenario, report)).collect();
-        report.notes.extend(unplayed);
         let problem = self.problem.take().or_else(|| obstacle(&all().collect::<Vec<_>>(), report, is_driven));
         if let Some(problem) = problem
             && !report.interrupted
         {
             results.set_incomplete(problem);
+        }
+        for scenario in
+            scenarios.iter().filter(|scenario| is_driven && scenario.is_users() && options.includes(scenario))
+        {
+            account_for(scenario, report, &mut results);
         }
         results.fill(report, presentation);
     }
@@ -168,12 +161,23 @@ impl Tally {
     }
 }
 
-fn note_if_unplayed(scenario: &Case, report: &Report) -> Option<String> {
-    let mut results = report.cases.iter().filter(|result| result.id == scenario.id);
-    let reason =
-        results.clone().find_map(|result| result.reason.as_deref()).unwrap_or("its `when` rules it out");
-    (!results.any(|result| result.status.is_tested()))
-        .then(|| format!("Your scenario {} was not played: {reason}.", scenario.id))
+/// A user's scenario that we could not play is no pass. One that its own `when` rules out is their choice.
+fn account_for(scenario: &Case, report: &Report, results: &mut Results) {
+    let own: Vec<_> = report.cases.iter().filter(|result| result.id == scenario.id).collect();
+    if own.iter().any(|result| result.status.is_tested()) || report.interrupted {
+        return;
+    }
+    let untested = own.iter().find(|result| result.status == Status::Untested);
+    let reason = untested.or(own.first()).and_then(|result| result.reason.as_deref());
+    let reason = reason.unwrap_or("its `when` rules it out");
+    if untested.is_some() {
+        results.set_incomplete(Problem::new(
+            format!("Your scenario {} was not played: {reason}.", scenario.id),
+            "Give it what it lacks, or leave it out with --skip.",
+        ));
+    } else {
+        results.note(format!("Your scenario {} was skipped: {reason}.", scenario.id));
+    }
 }
 
 fn outcome(played: &Played, revision: Revision, is_driven: bool) -> Result<Status, Skip> {

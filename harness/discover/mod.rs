@@ -10,9 +10,9 @@ use crate::{
     case::{self, Phase, Survey},
     engine::{CaseRunner, Context, Options},
     peer::Setup,
-    report::model::{Report, Target},
-    results::{Presentation, Results},
-    spec::keys,
+    report::model::{Kind, Report, Target},
+    results::{Occurrence, Presentation, Results},
+    spec::{Level, keys},
     transport::Endpoint,
 };
 
@@ -43,6 +43,10 @@ pub async fn survey(
     let results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     let mut found = report.clone();
     results.fill(&mut found, presentation);
+    // The fuzzer draws its inputs from the lists, so one that fails leaves part of the server untried.
+    if report.kind == Kind::Fuzz {
+        report.findings = found.findings;
+    }
     if let Some(problem) = found.problem {
         report.set_untestable(problem);
         setup?.connector.shut_down().await;
@@ -59,7 +63,17 @@ async fn read_lists(context: &Context<'_>) -> Vec<Arc<Survey>> {
         for case in context.cases {
             if case.applies(survey.revision, survey.transport) {
                 for item in case.items(&survey).unwrap_or_default() {
-                    survey = runner.play(case, &item, &survey).await.survey.unwrap_or(survey);
+                    let outcome = runner.play(case, &item, &survey).await;
+                    survey = outcome.survey.unwrap_or(survey);
+                    if case.phase() == Phase::Listing {
+                        let violations = outcome.concluded.violations.into_iter();
+                        let failures = violations.chain(outcome.loss.map(|loss| loss.violation));
+                        for violation in failures.filter(|violation| violation.level == Level::Must) {
+                            let failure =
+                                Occurrence::new(violation, survey.transport, &case.id, &outcome.stderr);
+                            context.results().add(failure);
+                        }
+                    }
                 }
             }
         }

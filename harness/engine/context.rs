@@ -1,12 +1,15 @@
 //! What every part of one run against one server shares.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
+};
 
 use super::{Options, slots::Slots};
 use crate::{
     case::{Case, Guard, OPENING_CASE, Opening, Patience, Survey},
     judge::Violation,
-    peer::{Profile, Setup, ToolPolicy},
+    peer::{CallTools, Profile, Setup, ToolPolicy},
     report::model::Problem,
     results::{Occurrence, Results},
     spec::{Level, Revision, Role, Transport},
@@ -23,6 +26,10 @@ pub struct Context<'a> {
     pub guard: Arc<Guard>,
     pub slots: Slots,
     pub patience: Patience,
+    /// The server refuses its own sessions, so no case that needs one would show anything.
+    pub has_broken_sessions: AtomicBool,
+    /// Tools that may write, whose call got no answer. It may have had its effect, so none is called again.
+    pub unanswered_writes: Mutex<HashSet<String>>,
     pub progress: &'a (dyn Fn(&str) + Sync),
     results: &'a Mutex<Results>,
 }
@@ -45,8 +52,10 @@ impl<'a> Context<'a> {
             }
         };
         // Behind a URL all connections reach one server, where cases side by side would blur who did what.
-        let jobs =
-            options.jobs.unwrap_or(if connector.transport() == Transport::Stdio { DEFAULT_JOBS } else { 1 });
+        // On stdio, copies that run at once would overwrite what a tool has written through another.
+        let may_write = options.calls == Some(CallTools::All) || !options.allowed_tools.is_empty();
+        let is_parallel = connector.transport() == Transport::Stdio && !may_write;
+        let jobs = options.jobs.unwrap_or(if is_parallel { DEFAULT_JOBS } else { 1 });
         let policy = ToolPolicy::new(options.calls, options.allowed_tools.clone(), connector.is_local());
         let context = Context {
             cases,
@@ -54,7 +63,9 @@ impl<'a> Context<'a> {
             guard: Arc::new(Guard::new(options.probe_tokens.clone(), connector.refusal().is_some())),
             setup: Arc::new(Setup { connector, policy, allowance: Default::default() }),
             slots: Slots::new(jobs),
-            patience: Patience::new(options.limits.timeout),
+            patience: Patience::new(options.limits.timeout).with_long_wait(),
+            has_broken_sessions: AtomicBool::new(false),
+            unanswered_writes: Mutex::default(),
             results,
             progress,
         };
@@ -87,6 +98,7 @@ impl<'a> Context<'a> {
             revision,
             transport: self.transport(),
             policy: self.setup.policy.clone(),
+            is_local: self.setup.connector.is_local(),
             max_items: self.options.max_items,
             max_pages: self.options.max_pages,
             tool_arguments: self.options.tool_arguments.clone(),

@@ -1,20 +1,26 @@
 //! A run of cases on one connection at a time, which is replaced whenever it is lost or used up.
 
-use std::sync::Arc;
+use std::{
+    collections::HashSet,
+    sync::{Arc, MutexGuard, PoisonError, atomic::Ordering},
+};
 
 use serde_json::Value;
 
 use super::{Context, Slot};
 use crate::{
     case::{
-        Case, Outcome, Patience, Skip, Survey,
+        Case, Outcome, Phase, Skip, Survey,
         format::{Connection, Input},
     },
+    judge::Evidence,
     peer::{Ending, Peer, Profile, startup_error},
+    report::model::Problem,
 };
 
 /// After this many lost connections in a row, the server is given up on.
 const MAX_LOSSES_IN_A_ROW: u32 = 6;
+const BROKEN_SESSIONS: &str = "the server does not keep its sessions";
 
 /// An open connection, and the slot that it takes up.
 pub struct OpenConnection {
@@ -30,6 +36,7 @@ pub struct CaseRunner<'a> {
     /// Its cases have all failed before, so losses in a row are to be expected.
     is_confirming: bool,
     losses_in_a_row: u32,
+    expiries_in_a_row: u32,
     /// Whether a case on the current connection has broken the protocol.
     has_seen_invalid_input: bool,
 }
@@ -42,6 +49,7 @@ impl<'a> CaseRunner<'a> {
             is_alone: false,
             is_confirming: false,
             losses_in_a_row: 0,
+            expiries_in_a_row: 0,
             has_seen_invalid_input: false,
         }
     }
@@ -60,13 +68,30 @@ impl<'a> CaseRunner<'a> {
 
     pub async fn play(&mut self, case: &Case, item: &Value, survey: &Arc<Survey>) -> Outcome {
         (self.context.progress)(&format!("{} {}", survey.revision, case.id));
-        let outcome = self.play_once(case, item, survey).await;
-        if !outcome.has_expired {
-            return outcome;
-        }
         let mut outcome = self.play_once(case, item, survey).await;
-        if outcome.has_expired {
-            outcome.skip = Some(Skip::untested("the server answered status 404 in a new session too"));
+        let has_written = outcome.called_tools.iter().any(|tool| survey.may_write(tool));
+        if outcome.has_expired && !has_written && self.expiries_in_a_row == 1 {
+            let first = std::mem::replace(&mut outcome, self.play_once(case, item, survey).await);
+            outcome.observed.merge(first.observed);
+            outcome.called_tools.extend(first.called_tools);
+            if outcome.stderr.is_empty() {
+                outcome.stderr = first.stderr;
+            }
+        }
+        match outcome.session_refusal.take() {
+            Some(_) if outcome.has_expired && self.expiries_in_a_row == 1 => {
+                outcome.skip =
+                    Some(Skip::untested("the session ended during a case that may have had an effect"));
+            }
+            Some(violation) => {
+                self.context.has_broken_sessions.store(true, Ordering::Relaxed);
+                let next_step = "Cases that need a session were left unplayed. Mend that first.";
+                self.context.results().set_incomplete(Problem::new(&violation.message, next_step));
+                outcome.observed.add(violation);
+                outcome.concluded = Evidence::default();
+                outcome.skip = Some(Skip::untested(BROKEN_SESSIONS));
+            }
+            None => {}
         }
         outcome
     }
@@ -82,6 +107,15 @@ impl<'a> CaseRunner<'a> {
         if let Some(reason) = self.context.patience.exhaustion(case) {
             return self.unplayed(reason);
         }
+        if self.context.has_broken_sessions.load(Ordering::Relaxed) && !survey.revision.is_modern() {
+            return self.unplayed(BROKEN_SESSIONS.to_owned());
+        }
+        if !case.is_users()
+            && item["name"].as_str().is_some_and(|name| self.unanswered_writes().contains(name))
+        {
+            let skip = Skip::untested("the tool may write, and an earlier call of it got no answer");
+            return Outcome { skip: Some(skip), ..Outcome::default() };
+        }
         let has_clash = |open: &OpenConnection| case.literal_ids().any(|id| open.peer.has_used_id(id));
         if case.connection() != Connection::Shared || self.open.as_ref().is_some_and(has_clash) {
             self.close().await;
@@ -95,7 +129,7 @@ impl<'a> CaseRunner<'a> {
         };
         open.peer.profile.probe = survey.profile.probe;
         // A hang that a user's case sets out to show gets the whole timeout, whatever hung before it.
-        let own = Patience::new(self.context.options.limits.timeout);
+        let own = self.context.patience.renewed();
         let stands_alone = case.is_users() && case.connection() == Connection::Fresh;
         let patience = if stands_alone { &own } else { &self.context.patience };
         let outcome = case.play(&mut open.peer, survey.clone(), item.clone(), patience).await;
@@ -109,11 +143,27 @@ impl<'a> CaseRunner<'a> {
             Some(_) => self.losses_in_a_row += 1,
             None => self.losses_in_a_row = 0,
         }
+        self.expiries_in_a_row =
+            if outcome.session_refusal.is_some() { self.expiries_in_a_row + 1 } else { 0 };
+        let is_unanswered =
+            outcome.loss.is_some() || outcome.skip.as_ref().is_some_and(|skip| skip.is_applicable);
+        if is_unanswered
+            && case.phase() == Phase::Trial
+            && outcome.trial.is_none()
+            && outcome.session_refusal.is_none()
+        {
+            let written = outcome.called_tools.iter().filter(|tool| survey.may_write(tool));
+            self.unanswered_writes().extend(written.cloned());
+        }
         self.open = Some(open);
         if outcome.is_spent {
             self.close().await;
         }
         outcome
+    }
+
+    fn unanswered_writes(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.context.unanswered_writes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn unplayed(&self, reason: String) -> Outcome {

@@ -2,11 +2,7 @@
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
-use crate::{
-    case::Case,
-    report::model::{Problem, Report, Status},
-    spec::Revision,
-};
+use crate::{case::Case, report::model::Problem, spec::Revision};
 
 #[derive(Clone, Debug, Default)]
 pub enum Revisions {
@@ -54,23 +50,6 @@ impl Selection {
         (self.has_official_tools || case.is_users() || !case.id.starts_with("official/"))
             && (self.only.is_empty() || self.only.is_match(&case.id))
             && !self.skipped.is_match(&case.id)
-    }
-
-    /// A user's case that was asked for by its very id, and could not be played, is no pass.
-    pub fn unplayed(&self, report: &Report, cases: &[Case]) -> Option<Problem> {
-        cases.iter().filter(|case| case.is_users() && self.patterns.contains(&case.id)).find_map(|case| {
-            let mut results = report.cases.iter().filter(|result| result.id == case.id);
-            let untested = results.clone().find(|result| result.status == Status::Untested)?;
-            results.all(|result| !result.status.is_tested()).then(|| Problem {
-                message: format!(
-                    "Your case {} was not played: {}.",
-                    case.id,
-                    untested.reason.as_deref().unwrap_or_default()
-                ),
-                next_step: "Give it what it lacks, or leave it out.".to_owned(),
-                stderr: String::new(),
-            })
-        })
     }
 
     /// Skipping nothing hides no fault, so a typo there gets no more than a note.

@@ -11,6 +11,13 @@ use crate::spec::{Level, Revision, Role, Transport};
 /// A figure is noisy, so it counts as the same miss until it is this many times worse.
 pub const TOLERATED_GROWTH: f64 = 2.0;
 
+/// Faults that version 1 stored under one requirement, and that are reported under another.
+const MOVED_SINCE_VERSION_1: [(&str, &str); 3] = [
+    ("robustness/declared-capability-served", "works/list-served"),
+    ("robustness/bounded-output", "works/list-ends"),
+    ("pagination/cursor-stable", "works/list-ends"),
+];
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct KnownFault {
@@ -62,7 +69,8 @@ impl KnownFault {
 
     /// Whether `fault` is this one, on whichever transport it was seen.
     pub fn is(&self, fault: &Fault, finding: &Finding, report: &Report) -> bool {
-        if finding.requirement != self.requirement || finding.party != self.party {
+        let is_same_rule = finding.requirement == self.requirement || self.has_become(&finding.requirement);
+        if !is_same_rule || finding.party != self.party {
             return false;
         }
         if self.is_broad() {
@@ -72,6 +80,10 @@ impl KnownFault {
             return self.fingerprint.eq_ignore_ascii_case(&fault.fingerprint);
         }
         self.subject == fault.subject && (self.detail == fault.detail || fault.detail == ANY)
+    }
+
+    fn has_become(&self, requirement: &str) -> bool {
+        self.is_broad() && MOVED_SINCE_VERSION_1.contains(&(&self.requirement, requirement))
     }
 
     fn has_broad_fingerprint_of(&self, subject: &str) -> bool {
@@ -102,7 +114,7 @@ impl KnownFault {
             (Some(before), Some(now)) => now > before * TOLERATED_GROWTH,
             _ => false,
         };
-        self.level >= fault.level && !has_grown
+        (self.level >= fault.level || self.has_become(&finding.requirement)) && !has_grown
     }
 
     /// Its revisions in which `report` did not look for it.

@@ -40,8 +40,8 @@ impl Secrets {
         {
             self.mask_each(reason);
         }
-        for CaseResult { id, title, reason, revision: _, status: _ } in cases {
-            self.mask_each([id, title].into_iter().chain(reason));
+        for CaseResult { id, file, title, reason, revision: _, status: _ } in cases {
+            self.mask_each([id, title].into_iter().chain(file).chain(reason));
         }
     }
 

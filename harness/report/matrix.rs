@@ -76,7 +76,10 @@ impl<'a> Matrix<'a> {
                 Cell::new(Tone::Plain, listed(&target.revisions, usize::MAX)),
                 Cell::new(tone, Headline::of(report).word),
             ];
-            cells.into_iter().chain(table::tally_cells(Tally::of(&report.requirements))).collect()
+            cells
+                .into_iter()
+                .chain(table::tally_cells(Tally::of_specification(&report.requirements)))
+                .collect()
         };
         let header = ["Implementation", "version", "transport", "revisions", "verdict"];
         Table {

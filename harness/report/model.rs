@@ -338,6 +338,9 @@ impl Status {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CaseResult {
     pub id: String,
+    /// The user's file; absent for a built-in case.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     pub title: String,
     pub revision: Revision,
     pub status: Status,

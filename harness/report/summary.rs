@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     redact::text::{counted, listed},
-    spec::Level,
+    spec::{Level, catalogue},
 };
 
 /// How much of a server's stderr is shown where there is room.
@@ -36,6 +36,13 @@ impl Tally {
         let mut tally = Self::default();
         results.into_iter().for_each(|result| tally.add(result.status));
         tally
+    }
+
+    /// Counts only the specification's rules: ours say nothing about compliance.
+    pub fn of_specification<'a>(results: impl IntoIterator<Item = &'a RequirementResult>) -> Self {
+        let is_own =
+            |result: &RequirementResult| catalogue::find(&result.id).is_some_and(|rule| rule.is_own());
+        Self::of(results.into_iter().filter(|result| !is_own(result)))
     }
 
     pub fn add(&mut self, status: Status) {

@@ -52,7 +52,10 @@ pub fn tally_cells(tally: Tally) -> [Cell; 4] {
 /// The counts for each revision, unless they would only say that nothing was tested.
 pub fn counts(report: &Report) -> Option<Table> {
     let rows = summary::by_revision(report).into_iter().map(|(label, results)| {
-        [Cell::new(Tone::Plain, label)].into_iter().chain(tally_cells(Tally::of(results))).collect()
+        [Cell::new(Tone::Plain, label)]
+            .into_iter()
+            .chain(tally_cells(Tally::of_specification(results)))
+            .collect()
     });
     summary::has_results(report).then(|| Table {
         title: "Summary",

@@ -7,9 +7,9 @@ use std::{
 
 use super::losses::Losses;
 use crate::{
-    case::{Case, Loss, Outcome, Skip, Survey},
+    case::{Case, Loss, Outcome, Phase, Skip, Survey},
     judge::Evidence,
-    report::model::Status,
+    report::model::{Problem, Status},
     results::{Occurrence, Results, skipped},
     spec::{Level, Revision, catalogue},
 };
@@ -63,7 +63,16 @@ impl Outcomes {
         let Some(revision) = self.revisions.get_mut(&revision) else { return };
         revision.record_evidence(results, case, outcome.observed, &outcome.stderr);
         match outcome.loss {
-            Some(Loss { is_tentative: true, .. }) => {
+            Some(Loss { is_tentative: true, is_unexplored, violation, .. }) => {
+                if is_unexplored {
+                    results.set_incomplete(Problem::new(
+                        format!(
+                            "so many requests used up --timeout that {} was not given all of it",
+                            violation.subject
+                        ),
+                        "Mend those that hang, or leave out their cases with --skip.",
+                    ));
+                }
                 outcome.skip = Some(Skip::untested(
                     "no answer came in a wait that was cut short, after an earlier request had used up --timeout",
                 ));
@@ -81,6 +90,20 @@ impl Outcomes {
         revision.record_evidence(results, case, outcome.concluded, &outcome.stderr);
         let (status, reason) = outcome.skip.clone().map_or((Status::Pass, None), skipped);
         revision.record_status(case, status, reason);
+        if let Some(skip) = outcome.skip.as_ref().filter(|skip| skip.is_applicable && !skip.was_played) {
+            let has_failed = revision.cases[&case.id].0 == Status::Fail;
+            if case.is_users() && !has_failed {
+                results.set_incomplete(Problem::new(
+                    format!("Your case {} was not played: {}.", case.id, skip.reason),
+                    "Give it what it lacks, or leave it out with --skip.",
+                ));
+            } else if case.phase() == Phase::Listing && !has_failed {
+                results.set_incomplete(Problem::new(
+                    format!("The case {} could not read its list: {}.", case.id, skip.reason),
+                    "Nothing on that list was tested. --skip leaves the case out.",
+                ));
+            }
+        }
         if case.is_users() {
             return;
         }

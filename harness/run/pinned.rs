@@ -31,7 +31,14 @@ pub fn report_unplayed(report: &mut Report, cases: &[Case], options: &Options) -
             });
         }
         let (id, title) = (case.id.clone(), case.script.title.clone());
-        report.cases.push(CaseResult { id, title, revision, status: Status::Untested, reason: Some(reason) });
+        report.cases.push(CaseResult {
+            id,
+            file: case.path.clone(),
+            title,
+            revision,
+            status: Status::Untested,
+            reason: Some(reason),
+        });
     }
     problem
 }

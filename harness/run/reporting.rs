@@ -8,7 +8,7 @@ use crate::{
     discover,
     engine::Options,
     peer::CallTools,
-    report::model::{CaseResult, Report, Status, ToolUse},
+    report::model::{CaseResult, Problem, Report, Status, ToolUse},
     results::{Results, coverage, why_unchecked},
     spec::{Role, Transport, catalogue::Requirement},
 };
@@ -34,14 +34,19 @@ pub fn describe(
         report.requirements.extend(statuses);
         let selected = cases.iter().filter(|case| options.selection.includes(case));
         report.cases.extend(selected.filter_map(|case| case_result(case, tested)));
+        for (method, listing) in &tested.survey.listings {
+            if let Some(limit) = &listing.past_limit {
+                let message = format!("{method} was not read to its end: {limit}");
+                results
+                    .set_incomplete(Problem::new(message, "What comes later on that list was not tested."));
+            }
+        }
         for note in tested.survey.notes() {
             results.note(note);
         }
     }
     report.tools = tool_use(&outcomes);
-    let unplayed = super::pinned::report_unplayed(report, cases, options)
-        .or_else(|| options.selection.unplayed(report, cases));
-    if let Some(problem) = unplayed {
+    if let Some(problem) = super::pinned::report_unplayed(report, cases, options) {
         results.set_incomplete(problem);
     }
     if report.target.transport == Some(Transport::Ws) {
@@ -55,7 +60,8 @@ pub fn describe(
             && !own.iter().any(|result| result.status.is_tested())
         {
             let reason = last.reason.as_deref().unwrap_or_default();
-            results.note(format!("Your case {} was not played: {reason}.", case.id));
+            let what = if last.status == Status::Untested { "went untested" } else { "was skipped" };
+            results.note(format!("Your case {} {what}: {reason}.", case.id));
         }
     }
     if let Some(note) = options.selection.note(cases) {
@@ -79,7 +85,14 @@ fn case_result(case: &Case, tested: &RevisionOutcomes) -> Option<CaseResult> {
         None if case.is_users() => (Status::NotApplicable, Some("its `when` rules it out".to_owned())),
         None => return None,
     };
-    Some(CaseResult { id: case.id.clone(), title: case.script.title.clone(), revision, status, reason })
+    Some(CaseResult {
+        id: case.id.clone(),
+        file: case.path.clone(),
+        title: case.script.title.clone(),
+        revision,
+        status,
+        reason,
+    })
 }
 
 fn why_unjudged(

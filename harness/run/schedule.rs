@@ -1,6 +1,6 @@
 //! The order of one revision's cases: survey first, then the rest, then a second look at what failed.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 use futures_util::future::{join, join_all};
 use serde_json::Value;
@@ -91,6 +91,10 @@ async fn play<'a>(
     for item in items {
         let mut outcome = runner.play(case, &item, survey).await;
         *survey = outcome.survey.take().unwrap_or_else(|| survey.clone());
+        if let Some((tool, trial)) = outcome.trial.take() {
+            Arc::make_mut(survey).trials.insert(tool, trial);
+        }
+        let has_written = outcome.called_tools.iter().any(|tool| survey.may_write(tool));
         run.outcomes().called_tools.extend(outcome.called_tools.drain(..));
         if !counts {
             continue;
@@ -101,7 +105,8 @@ async fn play<'a>(
             || has_failed && case.connection() == Connection::Shared && case.phase() != Phase::Opening;
         // Variants of one input that each lose the server are one fault, and each costs a restart.
         let ends_case = outcome.loss.is_some() && !case.names_subjects();
-        if is_doubtful {
+        // What may have had an effect is not done again, even to make sure.
+        if is_doubtful && !has_written {
             run.outcomes().record_observed(&mut run.context.results(), survey.revision, case, &mut outcome);
             suspects.push(Suspect {
                 case,
@@ -141,7 +146,11 @@ async fn confirm(run: &Run<'_>, suspects: Vec<Suspect<'_>>, survey: &Arc<Survey>
                 runner_alone.play(case, &item, survey).await
             }
         };
-        let outcome = reconcile(run, case, first, second, follows_invalid_input);
+        // Where sessions are refused at random, a failure that cannot be confirmed shows nothing.
+        let is_unreliable =
+            run.context.has_broken_sessions.load(Ordering::Relaxed) && !survey.revision.is_modern();
+        let outcome =
+            if is_unreliable { second } else { reconcile(run, case, first, second, follows_invalid_input) };
         run.record(survey.revision, case, outcome);
     }
     runner.close().await;

@@ -1,4 +1,4 @@
-//! The requirement catalogue: the specification's rules, and our own under `robustness/` and `advice/`.
+//! The requirement catalogue: the specification's rules, and our own under `works/`, `robustness/` and `advice/`.
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -114,7 +114,7 @@ impl Requirement {
 
     /// Whether the rule is ours rather than the specification's.
     pub fn is_own(&self) -> bool {
-        matches!(self.area(), "robustness" | "advice")
+        matches!(self.area(), "works" | "robustness" | "advice")
     }
 
     pub fn binds(&self, role: Role) -> bool {

@@ -7,12 +7,14 @@ mod bad_days;
 mod formats;
 mod gate;
 mod library;
+mod mock;
 mod output;
 mod own_cases;
 mod own_files;
 mod privacy;
 mod safety;
 mod targets;
+mod working;
 
 use std::{fs, path::Path};
 

@@ -1,7 +1,10 @@
 //! The user's own cases, and the ones that the manual shows.
 
+use serde_json::json;
+
 use crate::{
-    common::{against_reference, execute, failures_in_parallel, text},
+    common::{Ended, against_reference, execute, failures_in_parallel, text},
+    mock::{Answer, Mock, text_result},
     save,
 };
 
@@ -77,4 +80,88 @@ fn the_cases_in_the_manual_pass() {
     let passed =
         ended.json()["cases"].as_array().unwrap().iter().filter(|case| case["status"] == "pass").count();
     assert_eq!((ended.code, passed), (0, count), "{}", ended.stdout);
+}
+
+/// Plays one case of the user's beside a built-in one.
+fn play(server: &Mock, steps: &str, flags: &[&str]) -> Ended {
+    let folder = tempfile::tempdir().unwrap();
+    let case = save(folder.path(), "mine.yaml", &format!("title: Mine\nsteps:\n{steps}"));
+    server.run(&[&["--cases", &case, "--case", "mi*", "--case", "lifecycle/ping"], flags].concat())
+}
+
+fn call(tool: &str, expected: &str) -> String {
+    format!("  - request: {{ method: tools/call, params: {{ name: {tool} }} }}\n  - expect: {expected}\n")
+}
+
+const SAYS_OK: &str = "{ result: { content: [{ text: ok }] } }";
+
+#[test]
+fn a_case_that_cannot_be_played_is_no_pass() {
+    let server = Mock::start(&["read", "write"], |_| Answer::Usual);
+    for (steps, cause) in [
+        (call("write", SAYS_OK), "--allow-tool"),
+        (call("unknown", "{ error: <any> }"), "--allow-tool"),
+        (call("read", r#"{ result: "${env.MCP_CONFORM_UNSET}" }"#), "MCP_CONFORM_UNSET"),
+    ] {
+        let ended = play(&server, &steps, &[]);
+        assert!(
+            ended.code == 3 && text(&ended.json()["problem"]["message"]).contains(cause),
+            "{}",
+            ended.stdout
+        );
+    }
+    assert_eq!(play(&server, &call("write", SAYS_OK), &["--allow-tool", "write"]).code, 0);
+}
+
+#[test]
+fn a_case_fails_when_its_tool_is_gone() {
+    let ended = play(&Mock::start(&["read"], |_| Answer::Usual), &call("gone", SAYS_OK), &[]);
+    assert_eq!((ended.code, ended.findings()), (1, vec!["must case/mine".to_owned()]));
+    assert!(ended.stdout.contains("`gone`, which the server does not list"));
+}
+
+#[test]
+fn a_case_whose_assertions_do_not_apply_is_skipped() {
+    let folder = tempfile::tempdir().unwrap();
+    let case = save(
+        folder.path(),
+        "mine.yaml",
+        "title: Mine\nsteps:\n  - request: { method: ping }\n  - status: 418\n",
+    );
+    let alone = ["run", "--json", "--revision", "2025-11-25", "--cases", &case, "--case", "mine"];
+    assert_eq!(against_reference(&alone, "stdio", &[]).code, 3);
+    let ended = against_reference(&[&alone[..], &["--case", "lifecycle/ping"]].concat(), "stdio", &[]);
+    let report = ended.json();
+    let result = report["cases"].as_array().unwrap().iter().find(|case| case["id"] == "mine").unwrap();
+    assert_eq!((ended.code, text(&result["status"])), (0, "not-applicable"));
+    assert!(report["notes"].to_string().contains("Your case mine was skipped"));
+}
+
+#[test]
+fn a_baseline_excuses_one_step_and_member_of_a_case() {
+    let folder = tempfile::tempdir().unwrap();
+    let baseline = folder.path().join("known.toml");
+    let steps = call("a", "{ result: { content: [{ text: ok }], isError: <absent> } }") + &call("b", SAYS_OK);
+    let code = |answers: [fn() -> Answer; 2], flags: &[&str]| {
+        let server = Mock::start(&["a", "b"], move |request| match request.tool() {
+            Some(tool) => answers[usize::from(tool == "b")](),
+            None => Answer::Usual,
+        });
+        play(&server, &steps, &[&["--baseline", baseline.to_str().unwrap()], flags].concat()).code
+    };
+    let (right, wrong) = (|| Answer::Usual, || text_result("no"));
+    let twice_wrong =
+        || Answer::Result(json!({"content": [{"type": "text", "text": "no"}], "isError": true}));
+    assert_eq!(code([wrong, right], &["--update-baseline"]), 0);
+    assert_eq!(code([wrong, right], &[]), 0);
+    assert_eq!(code([wrong, wrong], &[]), 1, "a later step");
+    assert_eq!(code([twice_wrong, right], &[]), 1, "another member");
+}
+
+#[test]
+fn a_case_that_has_failed_writes_no_more_and_is_not_played_again() {
+    let server = Mock::start(&["write_first", "write_next"], |_| Answer::Usual);
+    let steps = call("write_first", "{ result: { isError: true } }") + &call("write_next", SAYS_OK);
+    let ended = play(&server, &steps, &["--call-tools", "all"]);
+    assert_eq!((ended.code, server.calls_of("write_first"), server.calls_of("write_next")), (1, 1, 0));
 }

@@ -12,7 +12,7 @@ use crate::{
         collections::{Collection, SLOW},
         outcome::Stop,
         stage::Stage,
-        survey::Trial,
+        survey::{Trial, may_write},
     },
     judge::MessageKind,
     peer::{INVENTED_TOOL, Reply, Ticket, sample},
@@ -24,6 +24,7 @@ use crate::{
 
 const FAILURE_AS_IS_ERROR: &str = "tools/failure-as-is-error";
 const INTERLEAVED: &str = "stateless/interleaved-requests";
+const IN_TIME: &str = "advice/tool-answers-in-time";
 const INPUTS_VALIDATED: &str = "tools/inputs-validated";
 const DEFAULT_DIALECT: &str = "json-schema/supports-2020-12";
 const DECLARED_DIALECT: &str = "json-schema/declared-dialect-applied";
@@ -33,7 +34,7 @@ const CASE_SENSITIVE: &str = "tools/name-case-sensitive";
 const STRAGGLER_WAIT: Duration = Duration::from_millis(120);
 
 pub const PROCEDURES: &[Procedure] = &[
-    procedure!("trial", trial, [FAILURE_AS_IS_ERROR, INTERLEAVED], phase: Some(Phase::Trial)),
+    procedure!("trial", trial, [FAILURE_AS_IS_ERROR, INTERLEAVED, IN_TIME], phase: Some(Phase::Trial)),
     procedure!("near-misses", near_misses, [INPUTS_VALIDATED, DEFAULT_DIALECT, DECLARED_DIALECT], needs_trials: true),
     procedure!("name-case", name_case, [CASE_SENSITIVE], needs_trials: true),
 ];
@@ -66,6 +67,10 @@ async fn trial(stage: &mut Stage<'_>) -> Result<(), Stop> {
         asked: asked_in(stage, &first),
         succeeded: false,
     };
+    let is_late = trial.duration > stage.peer.limits().timeout && trial.progress_reports == 0;
+    let problem =
+        format!("the call was answered after {} s, with no progress before", trial.duration.as_secs());
+    stage.check(IN_TIME, is_late.then_some(problem), &first);
     let last = stage.supply_input("tools/call", &params, first).await?;
     trial.succeeded = last.is_success();
     let (has_progressed, is_quick) = (trial.progress_reports > 0, trial.duration < SLOW);
@@ -74,7 +79,7 @@ async fn trial(stage: &mut Stage<'_>) -> Result<(), Stop> {
         stage.learn().asks_unprompted = true;
         trial.asked.retain(|method| is_quick || method != "roots/list");
     }
-    stage.learn().trials.insert(name, trial);
+    stage.learn_trial(name, trial);
     judge_failure(stage, &last);
 
     for companion in &companions {
@@ -91,7 +96,8 @@ async fn trial(stage: &mut Stage<'_>) -> Result<(), Stop> {
     if has_progressed {
         stage.linger(STRAGGLER_WAIT).await;
     }
-    if is_quick {
+    let may_log = stage.is_modern() && stage.survey.declares("logging");
+    if is_quick && (!may_write(&tool["definition"]) || has_progressed || may_log) {
         // Without a token there must be no progress; and modern logs come only when asked for.
         let mut params = call_params(&tool);
         if stage.is_modern() {

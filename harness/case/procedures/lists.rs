@@ -13,11 +13,12 @@ use crate::{
         survey::{LISTS, List, Listing, PROMPTS, RESOURCES, TEMPLATES, TOOLS},
     },
     peer::Reply,
-    spec::{Transport, catalogue},
+    spec::{Level, Transport, catalogue},
 };
 
 const BOUNDED: &str = "robustness/bounded-output";
-const SERVED: &str = "robustness/declared-capability-served";
+const SERVED: &str = "works/list-served";
+const ENDS: &str = "works/list-ends";
 const CURSOR_STABLE: &str = "pagination/cursor-stable";
 const ORDER_STABLE: &str = "tools/list-order-stable";
 const ONE_ENDPOINT: &str = "http/endpoint-post";
@@ -28,10 +29,10 @@ const RESOURCE_RULES: [&str; 2] = ["resources/capability-declared", "resources/l
 const MAX_LISTED_BYTES: usize = 64 << 20;
 
 pub const PROCEDURES: &[Procedure] = &[
-    procedure!("list-tools", tools, [TOOL_RULES[0], TOOL_RULES[1], SERVED, ONE_ENDPOINT, BOUNDED], phase: Some(Phase::Listing)),
-    procedure!("list-prompts", prompts, [PROMPT_RULES[0], PROMPT_RULES[1], SERVED, BOUNDED], phase: Some(Phase::Listing)),
-    procedure!("list-resources", resources, [RESOURCE_RULES[0], RESOURCE_RULES[1], SERVED, BOUNDED], phase: Some(Phase::Listing)),
-    procedure!("list-templates", templates, [BOUNDED], phase: Some(Phase::Listing)),
+    procedure!("list-tools", tools, [TOOL_RULES[0], TOOL_RULES[1], SERVED, ONE_ENDPOINT, ENDS, BOUNDED], phase: Some(Phase::Listing)),
+    procedure!("list-prompts", prompts, [PROMPT_RULES[0], PROMPT_RULES[1], SERVED, ENDS, BOUNDED], phase: Some(Phase::Listing)),
+    procedure!("list-resources", resources, [RESOURCE_RULES[0], RESOURCE_RULES[1], SERVED, ENDS, BOUNDED], phase: Some(Phase::Listing)),
+    procedure!("list-templates", templates, [ENDS, BOUNDED], phase: Some(Phase::Listing)),
     procedure!("stable-order", stable_order, [ORDER_STABLE]),
     procedure!("stable-cursor", stable_cursor, [CURSOR_STABLE]),
 ];
@@ -133,30 +134,41 @@ pub async fn read_all(stage: &mut Stage<'_>, list: &List) -> Result<(Listing, Re
             listing.is_whole = true;
             break;
         };
+        if !cursors.insert(cursor.clone()) {
+            // Legacy clients take an empty cursor for none, and some encoders write it for none.
+            listing.is_whole = cursor.is_empty() && !stage.is_modern();
+            let problem =
+                "a cursor came round again, so the list never ends and what comes later cannot be reached";
+            let violation = stage.fail(ENDS, problem, &reply.entries).in_member(["result", "nextCursor"]);
+            violation.at_most(if listing.is_whole { Level::Should } else { Level::Must });
+            return Ok((listing, first));
+        }
         let max_pages = stage.survey.max_pages;
-        let problem = match () {
-            _ if !cursors.insert(cursor.clone()) => {
-                "a cursor came round again, so the list never ends".to_owned()
-            }
-            _ if cursors.len() >= max_pages => {
+        if cursors.len() >= max_pages || bytes > MAX_LISTED_BYTES {
+            let problem = if bytes > MAX_LISTED_BYTES {
+                "the pages of the list add up to more than 64 MiB".to_owned()
+            } else {
                 format!("the list has more than {max_pages} pages; --max-pages reads more")
-            }
-            _ if bytes > MAX_LISTED_BYTES => "the pages of the list add up to more than 64 MiB".to_owned(),
-            _ => {
-                listing.first_cursor.get_or_insert_with(|| cursor.clone());
-                reply = stage.ask(list.method, json!({"cursor": cursor})).await?;
-                if reply.result().is_none() {
-                    // In the modern era a list must be served, and one that breaks off is not.
-                    let answered = format!("{}-answered", list.method);
-                    let is_due = catalogue::find(&answered).is_some() && stage.applies(&answered);
-                    let problem = format!("the server's own cursor got {}", reply.summary());
-                    stage.fail(if is_due { &answered } else { CURSOR_STABLE }, problem, &reply.entries);
-                }
-                continue;
-            }
-        };
-        stage.fail(BOUNDED, problem, &reply.entries).in_member(["result", "nextCursor"]);
-        break;
+            };
+            stage.fail(BOUNDED, &problem, &reply.entries).in_member(["result", "nextCursor"]);
+            listing.past_limit = Some(problem);
+            break;
+        }
+        listing.first_cursor.get_or_insert_with(|| cursor.clone());
+        reply = stage.ask(list.method, json!({"cursor": cursor})).await?;
+        if reply.result().is_none() {
+            // In the modern era a list must be served, and one that breaks off is not.
+            let answered = format!("{}-answered", list.method);
+            let is_due = catalogue::find(&answered).is_some() && stage.applies(&answered);
+            listing.is_whole = cursor.is_empty() && !stage.is_modern();
+            let problem = format!("the server's own cursor got {}", reply.summary());
+            let violation = stage.fail(if is_due { &answered } else { ENDS }, problem, &reply.entries);
+            violation.at_most(if listing.is_whole { Level::Should } else { Level::Must });
+            return Ok((listing, first));
+        }
+    }
+    if listing.is_whole {
+        stage.pass(ENDS);
     }
     Ok((listing, first))
 }

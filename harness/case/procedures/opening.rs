@@ -6,7 +6,12 @@ use serde_json::Value;
 
 use super::{Procedure, procedure};
 use crate::{
-    case::{Phase, Skip, outcome::Stop, stage::Stage, survey::LISTS},
+    case::{
+        Phase, Skip,
+        outcome::Stop,
+        stage::{SESSION_STAYS, Stage},
+        survey::LISTS,
+    },
     peer::{Ending, Reply},
     spec::{Level, Revision, shapes::show},
 };
@@ -20,7 +25,7 @@ const CLASH_HANDLED: &str = "lifecycle/handshake-failure-handled";
 const REFUSAL_NAMES_VERSIONS: &str = "version/initialize-error-names-versions";
 
 pub const PROCEDURES: &[Procedure] = &[
-    procedure!("opening", opening, [DISCOVER, ECHOED, COUNTERED, PING], phase: Some(Phase::Opening)),
+    procedure!("opening", opening, [DISCOVER, ECHOED, COUNTERED, PING, SESSION_STAYS], phase: Some(Phase::Opening)),
     procedure!("unknown-version", unknown_version, [COUNTERED, COUNTER_IS_LATEST, ECHOED, CLASH_HANDLED]),
     procedure!("initialize-refused", initialize_refused, [REFUSAL_NAMES_VERSIONS]),
 ];

@@ -32,9 +32,16 @@ impl Stage<'_> {
             Ok(()) | Err(Stop::Failed) => {}
             Err(Stop::Skipped(skip)) => outcome.skip = Some(skip),
             Err(Stop::Lost(loss)) => outcome.loss = Some(*loss),
-            Err(Stop::Expired) => outcome.has_expired = true,
+            Err(Stop::Forbidden(tool)) => {
+                let reason = format!("the tool policy forbids calling {tool}; --allow-tool NAME permits it");
+                outcome.skip = Some(Skip::untested(reason));
+            }
+            Err(Stop::Expired(violation)) => {
+                (outcome.has_expired, outcome.session_refusal) = (true, Some(*violation))
+            }
+            Err(Stop::SessionRefused(violation)) => outcome.session_refusal = Some(*violation),
         }
-        outcome.is_spent = self.is_spent || outcome.loss.is_some() || outcome.has_expired;
+        outcome.is_spent = self.is_spent || outcome.loss.is_some() || outcome.session_refusal.is_some();
         outcome.observed = self.peer.take_evidence();
         outcome.concluded.merge(self.verdicts.take());
         // A reply that we did not read is not one that never came.
@@ -118,6 +125,7 @@ impl Stage<'_> {
         Stop::Lost(Box::new(Loss {
             violation,
             is_tentative,
+            is_unexplored: false,
             is_death: reply.ending == Ending::Closed,
             is_survived: reply.ending == Ending::Silent,
         }))

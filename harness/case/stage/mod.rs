@@ -1,15 +1,15 @@
 //! What steps and procedures act on: a peer, the survey, and the case's own verdicts.
 
 mod ending;
+mod sessions;
 mod waiting;
 
 use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use tokio::time::Instant;
-pub use waiting::Patience;
 
-use super::{Case, Outcome, Skip, Survey, format::Connection, outcome::Stop};
+use super::{Case, Outcome, Patience, Skip, Survey, format::Connection, outcome::Stop, survey::Trial};
 use crate::{
     judge::{Entry, Verdicts, Violation},
     peer::{Draft, Ending, Peer, Profile, Refusal, Reply, Ticket},
@@ -18,6 +18,7 @@ use crate::{
 
 pub const REQUEST_ANSWERED: &str = "jsonrpc/request-answered";
 pub const SURVIVES_INVALID_INPUT: &str = "robustness/survives-invalid-input";
+pub const SESSION_STAYS: &str = "works/session-stays-known";
 const MAX_INPUT_ROUNDS: usize = 5;
 
 pub(super) struct Stage<'a> {
@@ -77,6 +78,11 @@ impl<'a> Stage<'a> {
         Arc::make_mut(&mut self.survey)
     }
 
+    /// Notes what the first call of a tool showed.
+    pub fn learn_trial(&mut self, tool: String, trial: Trial) {
+        self.outcome.trial = Some((tool, trial));
+    }
+
     pub fn applies(&self, requirement: &str) -> bool {
         self.verdicts.applies(requirement)
     }
@@ -115,9 +121,18 @@ impl<'a> Stage<'a> {
     }
 
     /// A user's case is judged under its own name, whatever the catalogue says.
-    pub fn fail_users_case(&mut self, level: Level, problem: String, entries: &[Entry], member: Vec<String>) {
+    pub fn fail_users_case(
+        &mut self,
+        step: usize,
+        level: Level,
+        problem: String,
+        entries: &[Entry],
+        member: Vec<String>,
+    ) {
         let mut violation = self.violation(&format!("case/{}", self.case.id), level, problem, entries);
         violation.member = member;
+        let detail = format!("step {step} {}", violation.detail());
+        violation.with_detail(detail.trim_end());
         self.outcome.concluded.add(violation);
     }
 
@@ -127,10 +142,7 @@ impl<'a> Stage<'a> {
     }
 
     pub fn send(&mut self, draft: impl Into<Draft>) -> Result<Ticket, Stop> {
-        self.peer.send(draft).map_err(|Refusal(tool)| {
-            Skip::untested(format!("the tool policy forbids calling {tool}; --allow-tool NAME permits it"))
-                .into()
-        })
+        self.peer.send(draft).map_err(|Refusal(tool)| Stop::Forbidden(tool))
     }
 
     pub fn request(&mut self, method: &str, params: Value) -> Result<Ticket, Stop> {
@@ -182,6 +194,9 @@ impl<'a> Stage<'a> {
         if reply.result().is_none() && self.survey.probe_succeeds {
             let problem = format!("`{}` now gets {}", self.peer.profile.probe, reply.summary());
             return Err(self.lose(&reply, problem, false));
+        }
+        if self.peer.session().is_some() && reply.result().is_some() {
+            self.pass(SESSION_STAYS);
         }
         Ok(reply)
     }

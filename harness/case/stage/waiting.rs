@@ -1,15 +1,12 @@
 //! Waiting for a reply. Every wait goes through here, so a dead or silent server is dealt with in one way.
 
-use std::{
-    sync::atomic::{AtomicU32, Ordering},
-    time::Duration,
-};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::{Stage, Stop, ending::frame_is};
 use crate::{
-    case::{Case, Phase, Skip, format::Input},
+    case::{Skip, format::Input, timeouts::LONG_WAIT_TIMEOUTS},
     judge::{Event, Frame},
     peer::{Ending, Reply, Ticket},
 };
@@ -17,48 +14,9 @@ use crate::{
 /// WebSocket: protocol error, unsupported data, invalid payload, policy violation, too big.
 const REFUSING_CLOSE_CODES: [&str; 5] = ["1002", "1003", "1007", "1008", "1009"];
 
-/// With waits of a tenth, these add up to two more timeouts.
-const MAX_EXPIRED_WAITS: u32 = 20;
-
-/// How long to wait for a reply. A server is given the whole timeout once; after it has used that
-/// up, waits are short, so that a silent server does not cost a timeout for every case.
-pub struct Patience {
-    timeout: Duration,
-    /// The waits that ran out: for other requests, and for tool calls.
-    expired: [AtomicU32; 2],
-}
-
-impl Patience {
-    pub fn new(timeout: Duration) -> Self {
-        Self { timeout, expired: Default::default() }
-    }
-
-    fn expired(&self, is_tool_call: bool) -> u32 {
-        self.expired[usize::from(is_tool_call)].load(Ordering::Relaxed)
-    }
-
-    /// Why `case` is not worth playing, on a server that has left so much unanswered.
-    pub fn exhaustion(&self, case: &Case) -> Option<String> {
-        let calls_tools = case.phase() == Phase::Trial || case.needs_trials();
-        let what = match [false, true].map(|kind| self.expired(kind) >= MAX_EXPIRED_WAITS) {
-            [true, _] => "requests",
-            [_, true] if calls_tools => "tool calls",
-            _ => return None,
-        };
-        Some(format!("the server left {MAX_EXPIRED_WAITS} {what} unanswered, and was sent no more"))
-    }
-
-    fn wait(&self, is_tool_call: bool) -> Duration {
-        match self.expired(is_tool_call) > 0 {
-            true => (self.timeout / 10).max(Duration::from_secs(1)).min(self.timeout),
-            false => self.timeout,
-        }
-    }
-}
-
 impl Stage<'_> {
     pub fn wait_for(&self, ticket: &Ticket) -> Duration {
-        let wait = self.patience.wait(ticket.message()["method"] == "tools/call");
+        let wait = self.patience.wait(ticket.message());
         // On a bare connection the server may have yet to start.
         let start_up =
             self.survey.opening.reply.entries.last().filter(|_| !self.is_open).map(|entry| entry.at * 4);
@@ -70,9 +28,15 @@ impl Stage<'_> {
     /// The reply to `ticket`, or why the case cannot go on.
     pub async fn reply(&mut self, ticket: &Ticket) -> Result<Reply, Stop> {
         let wait = self.wait_for(ticket);
-        let is_cut_short =
-            self.patience.wait(ticket.message()["method"] == "tools/call") < self.patience.timeout;
+        let mut waited = self.patience.wait(ticket.message());
         let mut reply = self.peer.reply(ticket, wait).await;
+        if reply.ending == Ending::TimedOut
+            && self.has_only_valid_input()
+            && let Some(long_wait) = self.patience.long_wait(ticket.message())
+        {
+            reply = self.peer.reply(ticket, long_wait.saturating_sub(wait)).await;
+            waited = long_wait;
+        }
         self.peer.adopt_session(&reply);
         if reply.ending == Ending::Silent
             && ticket.is_plain_request()
@@ -84,6 +48,7 @@ impl Stage<'_> {
                 .await;
             reply = self.peer.reply_so_far(ticket, Ending::Silent);
         }
+        self.check_session(ticket, &reply).await?;
         match (reply.ending, reply.status) {
             (_, Some(status @ (429 | 503))) => {
                 Err(Skip::untested(format!("the server kept answering status {status}")).into())
@@ -95,7 +60,6 @@ impl Stage<'_> {
                 ))
                 .into())
             }
-            _ if self.peer.has_expired(&reply) && !ticket.is_crafted && self.is_open => Err(Stop::Expired),
             (Ending::Silent, Some(200..300)) if ticket.is_plain_request() => {
                 Err(self.lose(&reply, "the HTTP exchange ended without a response".to_owned(), false))
             }
@@ -108,36 +72,38 @@ impl Stage<'_> {
                 )
                 .into())
             }
-            (Ending::TimedOut, _) => {
-                let is_tool_call = ticket.message()["method"] == "tools/call";
-                self.patience.expired[usize::from(is_tool_call)].fetch_add(1, Ordering::Relaxed);
-                let what = if ticket.is_plain_request() {
-                    "no response came"
-                } else {
-                    "the server answered nothing more"
-                };
-                let problem = format!(
-                    "{what} within {} (--timeout)",
-                    humantime::format_duration(self.patience.timeout)
-                );
-                let mut stop = self.lose(&reply, problem, is_cut_short);
-                self.peer.cancel(ticket);
-                if let Stop::Lost(loss) = &mut stop {
-                    loss.is_survived =
-                        self.peer.probe(self.patience.wait(false).min(Duration::from_secs(1))).await.ending
-                            == Ending::Answered;
-                }
-                Err(stop)
-            }
+            (Ending::TimedOut, _) => Err(self.time_out(ticket, &reply, waited).await),
             (Ending::Closed, _) => {
                 let loss = self.lose(&reply, "the connection was lost".to_owned(), false);
                 Err(if self.has_refused_by_closing(ticket).await {
-                    Skip::untested("the server refused the input by closing the connection").into()
+                    Skip::inconclusive("the server refused the input by closing the connection").into()
                 } else {
                     loss
                 })
             }
         }
+    }
+
+    async fn time_out(&mut self, ticket: &Ticket, reply: &Reply, waited: Duration) -> Stop {
+        let timeout = self.patience.timeout();
+        let what =
+            if ticket.is_plain_request() { "no response came" } else { "the server answered nothing more" };
+        let limit = if waited > timeout {
+            format!("{LONG_WAIT_TIMEOUTS} times --timeout")
+        } else {
+            "--timeout".to_owned()
+        };
+        let problem = format!("{what} within {} ({limit})", humantime::format_duration(waited.max(timeout)));
+        let mut stop = self.lose(reply, problem, waited < timeout);
+        self.peer.cancel(ticket);
+        if let Stop::Lost(loss) = &mut stop {
+            let is_valid = self.has_only_valid_input();
+            loss.is_unexplored = loss.is_tentative && is_valid && !self.patience.has_hung(ticket.message());
+            loss.is_survived =
+                self.peer.probe(timeout.min(Duration::from_secs(1))).await.ending == Ending::Answered;
+            self.patience.note_timeout(ticket.message(), waited, is_valid && !loss.is_survived);
+        }
+        stop
     }
 
     /// Whether a lost connection was the transport's own way of refusing, by a server that lives on.

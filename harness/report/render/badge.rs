@@ -14,7 +14,7 @@ pub fn render(document: &Document) -> String {
     let reports = document.reports();
     let headline = Headline::of_all(document);
     let Tally { pass, fail, untested, .. } =
-        Tally::of(reports.iter().flat_map(|report| &report.requirements));
+        Tally::of_specification(reports.iter().flat_map(|report| &report.requirements));
     let excused =
         reports.iter().flat_map(|report| &report.findings).filter(|finding| finding.excused).count();
 

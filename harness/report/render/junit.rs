@@ -11,9 +11,10 @@ use crate::{
     report::{
         document::Document,
         gate,
-        model::{Finding, Report, RequirementResult, Status},
+        model::{Finding, Kind, Report, RequirementResult, Status},
         summary::{self, Headline},
     },
+    spec::Role,
 };
 
 /// Keeps a file of many findings well under GitLab's limit of 30 MB.
@@ -61,6 +62,23 @@ fn tests(report: &Report) -> Vec<Test> {
         let details: String = findings.iter().map(|finding| terminal::unstyled_finding(finding)).collect();
         let class = format!("{package}.{party} {revision} {transport}");
         tests.push(Test { class, name: id.clone(), outcome, message, details: clip(&details, MAX_DETAILS) });
+    }
+    // One of the user's cases that failed is among the findings.
+    for case in report.cases.iter().filter(|case| case.file.is_some() && case.status != Status::Fail) {
+        let transport = report.target.transport.map_or("", |transport| transport.as_str());
+        let party = if report.kind == Kind::Client { Role::Client } else { Role::Server };
+        let (class, name) =
+            (format!("{package}.{party} {} {transport}", case.revision), format!("case/{}", case.id));
+        if !tests.iter().any(|test| test.class == class && test.name == name) {
+            let outcome = (case.status != Status::Pass).then_some("skipped");
+            tests.push(Test {
+                class,
+                name,
+                outcome,
+                message: case.reason.clone().unwrap_or_default(),
+                details: String::new(),
+            });
+        }
     }
     tests.extend(report.stale.iter().map(|entry| Test {
         class: format!("{package}.baseline"),

@@ -51,6 +51,7 @@ pub fn clean() -> Report {
         let title = "A permitted tool is called".into();
         report.cases.push(CaseResult {
             id: CASE.into(),
+            file: None,
             title,
             revision,
             status: Status::Pass,
