@@ -10,14 +10,14 @@ use tokio_util::codec::Decoder;
 use crate::{
     cli,
     judge::{Event, Frame, Judge},
-    load::{rig::Rig, scan},
+    load::{bench_session::BenchSession, scan},
     spec::{Revision, Role, Transport},
     transport::{EventCodec, LineCodec},
 };
 
 /// An open session, driven as `mcp-conform bench` drives it.
 pub struct Client {
-    rig: Rig,
+    session: BenchSession,
     runtime: Runtime,
 }
 
@@ -26,16 +26,16 @@ impl Client {
     pub fn open(words: &[String]) -> Result<Self, String> {
         let runtime =
             Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
-        Ok(Self { rig: runtime.block_on(cli::open_rig(words))?, runtime })
+        Ok(Self { session: runtime.block_on(cli::open_bench_session(words))?, runtime })
     }
 
     /// The time that `count` requests take, `concurrency` at a time.
     pub fn time(&mut self, count: u64, concurrency: usize) -> Result<Duration, String> {
-        self.runtime.block_on(self.rig.time(count, concurrency))
+        self.runtime.block_on(self.session.time(count, concurrency))
     }
 
     pub fn close(self) {
-        self.runtime.block_on(self.rig.close());
+        self.runtime.block_on(self.session.close());
     }
 }
 
@@ -55,12 +55,12 @@ fn count_frames(mut codec: impl Decoder, mut input: BytesMut) -> usize {
 
 /// Whether the hot path's scanner takes `reply` for a success.
 pub fn scan_reply(reply: &[u8]) -> bool {
-    matches!(scan::fast(reply), Some(scan::Heard::Response { outcome: Ok(()), .. }))
+    matches!(scan::fast(reply), Some(scan::Class::Response { outcome: Ok(()), .. }))
 }
 
 /// Whether the full parser does.
 pub fn parse_reply(reply: &[u8]) -> bool {
-    matches!(scan::full(reply), scan::Heard::Response { outcome: Ok(()), .. })
+    matches!(scan::full(reply), scan::Class::Response { outcome: Ok(()), .. })
 }
 
 /// How many violations the judge finds in a legacy conversation of requests and their replies.

@@ -21,8 +21,8 @@ use crate::{
     engine::{self, Options, Revisions, Selection},
     load::{
         self,
+        bench_session::BenchSession,
         plan::{self, MAX_CONCURRENCY, MAX_SESSIONS, Plan, Request, Shard},
-        rig::Rig,
         scenario::{self, Scenario, ScenarioStage},
         vary,
     },
@@ -151,14 +151,14 @@ pub async fn execute(args: BenchArgs, settings: Settings) -> Result<ExitCode, St
 }
 
 /// A session with the server that `words` name, as they would after `mcp-conform bench`.
-pub async fn open_rig(words: &[String]) -> Result<Rig, String> {
+pub async fn open_bench_session(words: &[String]) -> Result<BenchSession, String> {
     let command = BenchArgs::augment_args(clap::Command::new("bench").no_binary_name(true));
     let args = command.try_get_matches_from(words).and_then(|matches| BenchArgs::from_arg_matches(&matches));
     let (args, settings) = (args.map_err(|error| error.to_string())?, Settings::default());
     let plan = args.plan()?;
     let options = args.options(&plan, &settings)?;
     let target = args.target.resolve(&settings)?.0.into_iter().next().ok_or("no server is named")?;
-    Rig::open(target.endpoint?, plan, &options).await
+    BenchSession::open(target.endpoint?, plan, &options).await
 }
 
 impl BenchArgs {

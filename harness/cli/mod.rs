@@ -21,7 +21,7 @@ use std::{
     process::ExitCode,
 };
 
-pub use bench::open_rig;
+pub use bench::open_bench_session;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{os, reference, transport};

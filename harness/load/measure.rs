@@ -13,14 +13,14 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    book::LATE,
     clock::Clock,
-    lane::lock,
+    driver::lock,
+    in_flight::LATE,
     plan::Plan,
+    prepare::Prepared,
     sample::Sample,
     schedule::{MILLISECOND, Nanos, SECOND},
-    scout::Scouted,
-    tally::{Tally, Window},
+    stats::{LoadStats, Window},
     usage::Meter,
     worker::{Ended, Loss, Opened, Worker},
 };
@@ -52,7 +52,7 @@ pub struct Measured {
 
 pub struct Measurement<'a> {
     pub plan: &'a Plan,
-    pub scouted: &'a Arc<Scouted>,
+    pub prepared: &'a Arc<Prepared>,
     pub show: &'a (dyn Fn(&str) + Sync),
     pub interrupt: &'a CancellationToken,
 }
@@ -60,7 +60,7 @@ pub struct Measurement<'a> {
 impl Measurement<'_> {
     /// A session belongs to one thread. On stdio each is a process, so there is one unless more are asked for.
     pub fn sessions_and_threads(&self) -> (usize, usize) {
-        let wanted = if self.scouted.transport == Transport::Stdio { 1 } else { self.plan.threads };
+        let wanted = if self.prepared.transport == Transport::Stdio { 1 } else { self.plan.threads };
         let sessions = self.plan.sessions.unwrap_or(wanted.min(self.plan.most_sessions()));
         (sessions, self.plan.threads.min(sessions))
     }
@@ -70,25 +70,25 @@ impl Measurement<'_> {
         let (start, started) = watch::channel(None);
         let (sample_sender, samples) = mpsc::channel(QUEUED_SAMPLES);
         let stop = self.interrupt.child_token();
-        let (mut tallies, mut readiness, mut workers) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut thread_stats, mut readiness, mut workers) = (Vec::new(), Vec::new(), Vec::new());
         (self.show)("opening sessions");
         for thread in 0..threads {
             let own: Vec<usize> = (thread..sessions).step_by(threads).collect();
             let shares: Vec<_> =
                 own.iter().map(|session| self.plan.shard.share(*session, sessions)).collect();
-            let tally =
-                Arc::new(Mutex::new(Tally::new(self.plan, self.scouted.workload.kinds.len(), &shares)));
+            let stats =
+                Arc::new(Mutex::new(LoadStats::new(self.plan, self.prepared.workload.kinds.len(), &shares)));
             let worker = Worker {
                 plan: self.plan.clone(),
-                scouted: self.scouted.clone(),
+                prepared: self.prepared.clone(),
                 sessions: (own, sessions),
-                tally: tally.clone(),
+                stats: stats.clone(),
                 samples: sample_sender.clone(),
                 start: started.clone(),
                 stop: stop.clone(),
             };
             let (is_ready, has_ended) = worker.spawn();
-            tallies.push(tally);
+            thread_stats.push(stats);
             readiness.push(is_ready);
             workers.push(has_ended);
         }
@@ -112,29 +112,30 @@ impl Measurement<'_> {
         let began_at = SystemTime::now() + self.plan.warmup;
         start.send_replace(Some(clock));
         let meter = Meter::new(opened.iter().filter_map(|session| session.process_id));
-        let stopped = self.accompany(clock, &tallies, samples, meter, &stop, &mut measured).await;
+        let stopped = self.supervise(clock, &thread_stats, samples, meter, &stop, &mut measured).await;
         let ended: Result<Vec<Ended>, _> = join_all(workers).await.into_iter().collect();
         let ended = ended.map_err(|_| thread_failure())?;
         measured.own_limit = ended.iter().find_map(|thread| thread.own_limit.clone());
 
-        let labels: Vec<String> = self.scouted.workload.kinds.iter().map(|kind| kind.label.clone()).collect();
+        let labels: Vec<String> =
+            self.prepared.workload.kinds.iter().map(|kind| kind.label.clone()).collect();
         let bench = &mut measured.bench;
-        for tally in &tallies {
-            bench.add(&lock(tally).figures(self.plan, &labels, stopped));
+        for stats in &thread_stats {
+            bench.add(&lock(stats).figures(self.plan, &labels, stopped));
         }
         let mut opening_times: Vec<Duration> = opened.iter().map(|session| session.opening_time).collect();
         opening_times.sort();
         let opening = opening_times.get(opening_times.len() / 2).copied();
-        let is_stdio = self.scouted.transport == Transport::Stdio;
+        let is_stdio = self.prepared.transport == Transport::Stdio;
         let milliseconds = |time: Duration| rounded(time.as_secs_f64() * 1e3);
-        bench.cold_start_ms = if is_stdio { opening } else { self.scouted.start_time }.map(milliseconds);
+        bench.cold_start_ms = if is_stdio { opening } else { self.prepared.start_time }.map(milliseconds);
         bench.handshake_ms = opening.filter(|_| !is_stdio).map(milliseconds);
         bench.harness_cpu_percent =
             (ended.iter().map(|thread| thread.cpu_share).fold(0.0, f64::max) * 100.0).round();
         bench.load.began_at_ms =
             began_at.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64);
-        measured.notes.extend(warnings(bench, &tallies, &ended));
-        measured.loss = ended.into_iter().flat_map(|thread| thread.losses).min_by_key(|loss| loss.last_heard);
+        measured.notes.extend(warnings(bench, &thread_stats, &ended));
+        measured.loss = ended.into_iter().flat_map(|thread| thread.losses).min_by_key(|loss| loss.last_reply);
         Ok(measured)
     }
 
@@ -154,10 +155,10 @@ impl Measurement<'_> {
     }
 
     /// Returns, once the threads have ended, the time at which the run was stopped early, or the greatest time.
-    async fn accompany(
+    async fn supervise(
         &self,
         clock: Clock,
-        tallies: &[Arc<Mutex<Tally>>],
+        thread_stats: &[Arc<Mutex<LoadStats>>],
         mut samples: mpsc::Receiver<Sample>,
         mut meter: Meter,
         stop: &CancellationToken,
@@ -166,9 +167,9 @@ impl Measurement<'_> {
         let window = Window::of(self.plan);
         let period = window.interval.max(SHORTEST_USAGE_PERIOD).min((window.end - window.start).div_ceil(2));
         let mut readings = interval_at(clock.instant(window.start).into(), Duration::from_nanos(period));
-        let mut glances = interval(SHOW_EVERY);
+        let mut redraws = interval(SHOW_EVERY);
         readings.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        glances.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        redraws.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut stopped = Nanos::MAX;
         loop {
             tokio::select! {
@@ -178,11 +179,11 @@ impl Measurement<'_> {
                     let at = clock.now().saturating_sub(window.start);
                     measured.bench.server_usage.extend(meter.read(at as f64 / SECOND as f64));
                 }
-                _ = glances.tick() => (self.show)(&live_figures(clock.now(), window, tallies)),
+                _ = redraws.tick() => (self.show)(&live_figures(clock.now(), window, thread_stats)),
                 sample = samples.recv() => {
                     let Some(sample) = sample else { return stopped };
                     measured.bench.judged_exchanges += u64::from(sample.is_exchange());
-                    for violation in sample.judge(self.scouted) {
+                    for violation in sample.judge(self.prepared) {
                         measured.evidence.add(violation);
                     }
                 }
@@ -195,12 +196,12 @@ fn thread_failure() -> ConnectError {
     ConnectError::new("a load thread of mcp-conform could not run", "Lower --threads.")
 }
 
-fn live_figures(now: Nanos, window: Window, tallies: &[Arc<Mutex<Tally>>]) -> String {
+fn live_figures(now: Nanos, window: Window, thread_stats: &[Arc<Mutex<LoadStats>>]) -> String {
     if now < window.start {
         return "warming up".to_owned();
     }
     let (mut requests, mut errors, mut rate, mut latency) = (0, 0, 0.0, Distribution::default());
-    for (own_requests, own_errors, interval) in tallies.iter().map(|tally| lock(tally).glance(now)) {
+    for (own_requests, own_errors, interval) in thread_stats.iter().map(|stats| lock(stats).progress(now)) {
         (requests, errors) = (requests + own_requests, errors + own_errors);
         rate += interval.successes as f64 / (interval.to_s - interval.from_s).max(1e-3);
         latency.add(&interval.latency_histogram);
@@ -218,15 +219,16 @@ fn live_figures(now: Nanos, window: Window, tallies: &[Arc<Mutex<Tally>>]) -> St
 }
 
 /// What the reader must know to trust the figures.
-fn warnings(bench: &Bench, tallies: &[Arc<Mutex<Tally>>], ended: &[Ended]) -> Vec<String> {
-    let sum = |count: fn(&Tally) -> u64| tallies.iter().map(|tally| count(&lock(tally))).sum::<u64>();
+fn warnings(bench: &Bench, thread_stats: &[Arc<Mutex<LoadStats>>], ended: &[Ended]) -> Vec<String> {
+    let sum =
+        |count: fn(&LoadStats) -> u64| thread_stats.iter().map(|stats| count(&lock(stats))).sum::<u64>();
     let notable = |count: u64| {
         Some(count as f64 / bench.total.requests.max(1) as f64)
             .filter(|share| *share > NOTABLE_SHARE)
             .map(tables::percent)
     };
     let unfinished: usize = ended.iter().map(|thread| thread.unfinished).sum();
-    let strays = sum(|tally| tally.strays);
+    let strays = sum(|stats| stats.strays);
     let warnings = [
         (bench.harness_cpu_percent > SATURATED * 100.0).then(|| {
             format!(
@@ -235,14 +237,14 @@ fn warnings(bench: &Bench, tallies: &[Arc<Mutex<Tally>>], ended: &[Ended]) -> Ve
                 bench.harness_cpu_percent
             )
         }),
-        notable(sum(|tally| tally.sent_late)).map(|share| {
+        notable(sum(|stats| stats.sent_late)).map(|share| {
             format!(
                 "Warning: mcp-conform itself sent {share} of the requests more than {} ms late, and their latency \
                  includes that. This machine is too busy; service time leaves the delay out.",
                 LATE / MILLISECOND
             )
         }),
-        notable(sum(|tally| tally.held_back))
+        notable(sum(|stats| stats.held_back))
             .map(|share| format!("--concurrency held back {share} of the requests. Their latency includes the wait.")),
         (strays > 0).then(|| format!("Messages that were no JSON-RPC, or answered no open request: {}.", tables::whole(strays))),
         (unfinished > 0).then(|| format!("Requests that were in flight when the load was stopped, and are in no figure: {unfinished}.")),

@@ -1,24 +1,24 @@
 //! The `bench` mode: puts a server under load, and measures it.
 //!
-//! An ordinary conversation settles what to send (`scout`, `workload`). Each load thread (`worker`) then
-//! drives its sessions: `schedule` says when, `book` matches replies, `scan` classes them, `tally`
-//! counts them, and `lane` and `posts` move the bytes. The full judge sees a `sample`.
+//! An ordinary conversation settles what to send (`prepare`, `workload`). Each load thread (`worker`) then
+//! drives its sessions: `schedule` says when, `in_flight` matches replies, `scan` classes them, `stats`
+//! counts them, and `driver` and `posts` move the bytes. The full judge sees a `sample`.
 
-mod book;
+pub mod bench_session;
 mod clock;
-mod lane;
+mod driver;
+mod in_flight;
 mod measure;
 pub mod plan;
 mod posts;
-pub mod rig;
+mod prepare;
 mod sample;
 pub mod scan;
 pub mod scenario;
 mod schedule;
-mod scout;
 mod search;
 mod session;
-mod tally;
+mod stats;
 #[cfg(test)]
 mod tests;
 mod throughput;
@@ -86,11 +86,11 @@ pub async fn bench(
             report.notes.extend(surveys.get(1).map(|other| {
                 format!("The server also speaks {0}; --revision {0} measures that.", other.revision)
             }));
-            let scouting = scout::scout(setup.clone(), survey, &plan.requests, &mut report.notes);
-            let Some(scouted) = interrupt.run_until_cancelled(scouting).await.transpose()? else {
+            let preparing = prepare::prepare(setup.clone(), survey, &plan.requests, &mut report.notes);
+            let Some(prepared) = interrupt.run_until_cancelled(preparing).await.transpose()? else {
                 return Ok(());
             };
-            let measurement = Measurement { plan, scouted: &Arc::new(scouted), show, interrupt };
+            let measurement = Measurement { plan, prepared: &Arc::new(prepared), show, interrupt };
             let measured =
                 if plan.is_search { search(&measurement).await? } else { measurement.take().await? };
             fill(&mut report, measured, &measurement, presentation);
@@ -136,7 +136,7 @@ async fn search(first: &Measurement<'_>) -> Result<Measured, ConnectError> {
             Err(ConnectError { message, stderr, .. }) => {
                 best.loss = Some(Loss {
                     reason: format!("after the step before, {message}"),
-                    last_heard: None,
+                    last_reply: None,
                     stderr,
                 });
                 break;
@@ -161,10 +161,10 @@ async fn search(first: &Measurement<'_>) -> Result<Measured, ConnectError> {
 
 fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, presentation: &Presentation) {
     let Measured { mut bench, evidence, loss, own_limit, notes } = measured;
-    let Measurement { plan, scouted, .. } = measurement;
+    let Measurement { plan, prepared, .. } = measurement;
     let (sessions, threads) = measurement.sessions_and_threads();
     bench.load = Load {
-        requests: scouted.workload.kinds.iter().map(|kind| kind.label.clone()).collect(),
+        requests: prepared.workload.kinds.iter().map(|kind| kind.label.clone()).collect(),
         sessions,
         threads,
         began_at_ms: bench.load.began_at_ms,
@@ -184,11 +184,11 @@ fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, pres
     report.tools.called = plan.tools().into_iter().map(str::to_owned).collect();
 
     let mut results = Results::default();
-    results.add_evidence(evidence, scouted.transport, "", "");
+    results.add_evidence(evidence, prepared.transport, "", "");
     if let Some(own_limit) = own_limit {
         results.set_untestable(own_limit.into());
     } else if let Some(loss) = loss {
-        let message = match loss.last_heard {
+        let message = match loss.last_reply {
             None => loss.reason,
             Some(0) => format!("{}; it answered no request of the load", loss.reason),
             Some(at) => format!(
@@ -200,12 +200,12 @@ fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, pres
         let violation = Violation::new(
             "jsonrpc/request-answered",
             Level::Must,
-            scouted.revision,
+            prepared.revision,
             Role::Server,
             gate::LOST_SUBJECT,
             message,
         );
-        results.add(Occurrence::new(violation, scouted.transport, "", &loss.stderr));
+        results.add(Occurrence::new(violation, prepared.transport, "", &loss.stderr));
     }
     results.fill(report, presentation);
     for finding in &mut report.findings {

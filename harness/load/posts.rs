@@ -15,11 +15,11 @@ use tokio::{
 };
 
 use super::{
-    book::Call,
     clock::{Alarm, Wake},
-    lane::{Halt, Lane},
+    driver::{Driver, Halt},
+    in_flight::Call,
     sample::{MAX_PARTS, Part},
-    scan::{self, Heard, Outcome},
+    scan::{self, Class, Outcome},
     schedule::{Nanos, SECOND},
 };
 use crate::{
@@ -41,13 +41,13 @@ const REDIAL_PAUSE: Duration = Duration::from_millis(20);
 const UNREACHABLE_FOR: Nanos = SECOND;
 
 pub struct Posts<'a, 'b> {
-    lane: &'a Lane<'b>,
+    driver: &'a Driver<'b>,
     poster: &'a Poster,
     /// On HTTP+SSE a POST is only accepted, and its response comes on the listening stream.
     is_sse: bool,
     /// The latest is used first, so that no more connections stay warm than the load needs.
     idle: RefCell<Vec<oneshot::Sender<Call>>>,
-    /// Tells the dispatcher to look at the book.
+    /// Tells the dispatcher that a request has ended, or a connection is free.
     changed: Notify,
     /// Since when connecting has failed with nothing answered, and why.
     unreachable: RefCell<Option<(Nanos, String)>>,
@@ -58,42 +58,43 @@ pub struct Posts<'a, 'b> {
 }
 
 /// A connection, and the buffers that its requests are rendered into.
-struct Worker {
+struct Sender {
     connection: PostConnection,
     fields: Vec<u8>,
     body: Vec<u8>,
 }
 
 impl<'a, 'b> Posts<'a, 'b> {
-    pub fn new(lane: &'a Lane<'b>, poster: &'a Poster, is_sse: bool) -> Self {
+    pub fn new(driver: &'a Driver<'b>, poster: &'a Poster, is_sse: bool) -> Self {
         let (idle, changed, unreachable, halt, lingers) = Default::default();
-        Self { lane, poster, is_sse, idle, changed, unreachable, halt, lingers }
+        Self { driver, poster, is_sse, idle, changed, unreachable, halt, lingers }
     }
 
     /// Runs the schedule, beginning with the connections that are `ready`.
     pub async fn drive(&self, mut ready: Vec<PostConnection>) -> Result<(), Halt> {
-        let Lane { clock, book, .. } = self.lane;
-        let most_connections = book.borrow().schedule.most_in_flight() * 2 + SPARE_CONNECTIONS;
-        let mut workers = FuturesUnordered::new();
+        let Driver { clock, in_flight, .. } = self.driver;
+        let most_connections = in_flight.borrow().schedule.most_in_flight() * 2 + SPARE_CONNECTIONS;
+        let mut senders = FuturesUnordered::new();
         let mut alarm = Alarm::new(*clock);
         loop {
             if let Some(halt) = self.halt.take() {
                 return Err(halt);
             }
             let now = clock.now();
-            self.lane.with(|book, tally| {
-                book.expire(now, tally);
+            self.driver.with(|in_flight, stats| {
+                in_flight.expire(now, stats);
                 let has_room = |connections| connections < most_connections || !self.idle.borrow().is_empty();
-                while let Some(call) = book.issue(now, has_room(workers.len()), tally) {
+                while let Some(call) = in_flight.issue(now, has_room(senders.len()), stats) {
                     let idle = self.idle.borrow_mut().pop();
                     if let Err(call) = idle.map_or(Err(call), |idle| idle.send(call)) {
-                        workers.push(
-                            self.work(ready.pop().unwrap_or_else(|| PostConnection::new(self.poster)), call),
-                        );
+                        senders.push(self.send_calls(
+                            ready.pop().unwrap_or_else(|| PostConnection::new(self.poster)),
+                            call,
+                        ));
                     }
                 }
             });
-            let is_finished = book.borrow().is_finished();
+            let is_finished = in_flight.borrow().is_finished();
             if let Some((since, why)) = &*self.unreachable.borrow()
                 && (is_finished || now > since + UNREACHABLE_FOR)
             {
@@ -102,10 +103,10 @@ impl<'a, 'b> Posts<'a, 'b> {
             if is_finished {
                 return Ok(());
             }
-            let wake = book.borrow().wake();
+            let wake = in_flight.borrow().wake();
             tokio::select! {
                 biased;
-                Some(()) = workers.next() => {}
+                Some(()) = senders.next() => {}
                 () = self.changed.notified() => {}
                 () = alarm.ring_by(wake) => {}
             }
@@ -122,7 +123,8 @@ impl<'a, 'b> Posts<'a, 'b> {
                 Err(failure) => return Halt::Lost(format!("the event stream broke: {failure}")),
             };
             let Some(message) = event.message() else { continue };
-            if self.lane.with(|book, tally| book.hear(message, self.lane.clock.now(), tally)) {
+            if self.driver.with(|in_flight, stats| in_flight.receive(message, self.driver.clock.now(), stats))
+            {
                 self.answer(message).await;
             }
             self.changed.notify_one();
@@ -130,7 +132,7 @@ impl<'a, 'b> Posts<'a, 'b> {
     }
 
     async fn answer(&self, request: &[u8]) {
-        if let Some(answer) = self.lane.answer(request) {
+        if let Some(answer) = self.driver.answer(request) {
             // If it does not arrive, the request that waits for it shows that.
             let _ = timeout(
                 Duration::from_secs(1),
@@ -140,31 +142,31 @@ impl<'a, 'b> Posts<'a, 'b> {
         }
     }
 
-    async fn work(&self, connection: PostConnection, mut call: Call) {
-        let mut worker = Worker { connection, fields: Vec::new(), body: Vec::new() };
-        let mut alarm = Alarm::new(self.lane.clock);
+    async fn send_calls(&self, connection: PostConnection, mut call: Call) {
+        let mut sender = Sender { connection, fields: Vec::new(), body: Vec::new() };
+        let mut alarm = Alarm::new(self.driver.clock);
         loop {
-            let deadline = self.lane.book.borrow().deadline(&call);
+            let deadline = self.driver.in_flight.borrow().deadline(&call);
             let has_ended = {
-                let mut exchange = pin!(self.exchange(&mut worker, call));
+                let mut exchange = pin!(self.exchange(&mut sender, call));
                 loop {
                     tokio::select! {
                         biased;
                         () = &mut exchange => break true,
                         () = alarm.ring_by(Wake { at: deadline, is_exact: false }) => {}
                     }
-                    if self.lane.clock.now() >= deadline {
+                    if self.driver.clock.now() >= deadline {
                         break false;
                     }
                 }
             };
             if !has_ended {
-                worker.connection.hang_up();
+                sender.connection.hang_up();
             }
-            let (next, has_vacancy) = self.lane.with(|book, tally| {
+            let (next, has_vacancy) = self.driver.with(|in_flight, stats| {
                 (
-                    book.issue(self.lane.clock.now(), true, tally),
-                    book.in_flight() < book.schedule.concurrency(),
+                    in_flight.issue(self.driver.clock.now(), true, stats),
+                    in_flight.count() < in_flight.schedule.concurrency(),
                 )
             });
             if has_vacancy || next.is_none() {
@@ -173,8 +175,8 @@ impl<'a, 'b> Posts<'a, 'b> {
             call = match next {
                 Some(next) => next,
                 None => {
-                    let (sender, receiver) = oneshot::channel();
-                    self.idle.borrow_mut().push(sender);
+                    let (wake, receiver) = oneshot::channel();
+                    self.idle.borrow_mut().push(wake);
                     let Ok(next) = receiver.await else { return };
                     next
                 }
@@ -182,9 +184,9 @@ impl<'a, 'b> Posts<'a, 'b> {
         }
     }
 
-    async fn exchange(&self, worker: &mut Worker, call: Call) {
-        let Worker { connection, fields, body } = worker;
-        let variant = call.variant(&self.lane.scouted.workload);
+    async fn exchange(&self, sender: &mut Sender, call: Call) {
+        let Sender { connection, fields, body } = sender;
+        let variant = call.variant(&self.driver.prepared.workload);
         fields.clear();
         body.clear();
         variant.fields.write(call.id, fields);
@@ -200,13 +202,13 @@ impl<'a, 'b> Posts<'a, 'b> {
         if matches!(failure, Failure::Oversize) {
             return self.halt(Halt::oversize()).await;
         }
-        if let Some(shortage) = Shortage::since(self.lane.clock.0) {
+        if let Some(shortage) = Shortage::since(self.driver.clock.0) {
             return self.halt(Halt::OwnLimit(shortage.into())).await;
         }
         let is_malformed = matches!(failure, Failure::Malformed(_));
         let kind = if is_malformed { ErrorKind::Malformed } else { ErrorKind::Disconnect };
-        let (now, why) = (self.lane.clock.now(), failure.to_string());
-        self.lane.with(|book, tally| book.settle(call.id, Err(kind), now, why.as_bytes(), tally));
+        let (now, why) = (self.driver.clock.now(), failure.to_string());
+        self.driver.with(|in_flight, stats| in_flight.settle(call.id, Err(kind), now, why.as_bytes(), stats));
         connection.hang_up();
         if !is_malformed && Box::pin(connection.connect()).await.is_err() {
             self.unreachable
@@ -229,17 +231,18 @@ impl<'a, 'b> Posts<'a, 'b> {
     /// Ends the request with what the server said, and says whether the judge wants to see that.
     #[inline]
     fn settle(&self, call: &Call, outcome: Outcome, what: &[u8]) -> bool {
-        let now = self.lane.clock.now();
+        let now = self.driver.clock.now();
         self.unreachable.take();
-        self.lane.with(|book, tally| {
-            book.note_sign_of_life(now);
-            book.settle(call.id, outcome, now, what, tally).is_some() && book.sampler.wants(call, outcome)
+        self.driver.with(|in_flight, stats| {
+            in_flight.note_sign_of_life(now);
+            in_flight.settle(call.id, outcome, now, what, stats).is_some()
+                && in_flight.sampler.wants(call, outcome)
         })
     }
 
     fn submit(&self, call: Call, head: Part, parts: Vec<Part>) {
         let parts = [head].into_iter().chain(parts).collect();
-        self.lane.book.borrow_mut().sampler.submit(call, parts, self.lane.clock.now());
+        self.driver.in_flight.borrow_mut().sampler.submit(call, parts, self.driver.clock.now());
     }
 
     async fn read_body(
@@ -256,7 +259,7 @@ impl<'a, 'b> Posts<'a, 'b> {
                 Err(ErrorKind::HttpStatus),
                 &[format!("status {status} ").as_bytes(), body].concat(),
             );
-            self.lane.book.borrow_mut().sampler.forget(call.id);
+            self.driver.in_flight.borrow_mut().sampler.forget(call.id);
         } else if self.is_sse {
             self.unreachable.take();
         } else {
@@ -279,7 +282,7 @@ impl<'a, 'b> Posts<'a, 'b> {
         let (mut has_event_id, mut has_retry) = (false, false);
         let is_wanted = loop {
             let Some(event) = connection.next_event().await? else {
-                if has_event_id && has_retry && !self.lane.scouted.revision.is_modern() {
+                if has_event_id && has_retry && !self.driver.prepared.revision.is_modern() {
                     self.halt(Halt::OwnLimit(ConnectError::new(
                         "the server ended a stream before its response, for the client to resume, which `bench` does not do",
                         "Measure a request that is answered on its own stream.",
@@ -294,17 +297,18 @@ impl<'a, 'b> Posts<'a, 'b> {
             let mut is_wanted = None;
             if let Some(message) = event.message() {
                 match scan::classify(message) {
-                    Heard::Progress { token } if token == Some(call.id) => {
-                        self.lane
-                            .with(|book, tally| book.note_progress(call.id, self.lane.clock.now(), tally));
+                    Class::Progress { token } if token == Some(call.id) => {
+                        self.driver.with(|in_flight, stats| {
+                            in_flight.note_progress(call.id, self.driver.clock.now(), stats)
+                        });
                     }
-                    Heard::Progress { .. } | Heard::Notification => {}
-                    Heard::Request => self.answer(message).await,
-                    heard => is_wanted = Some(self.settle(&call, outcome_of(&call, heard), message)),
+                    Class::Progress { .. } | Class::Notification => {}
+                    Class::Request => self.answer(message).await,
+                    class => is_wanted = Some(self.settle(&call, outcome_of(&call, class), message)),
                 }
             }
             // There are rules on how a stream opens, so an exchange that may yet fail keeps its first event.
-            let most_parts = if call.is_watched { MAX_PARTS } else { 1 };
+            let most_parts = if call.is_sampled { MAX_PARTS } else { 1 };
             if is_wanted.unwrap_or(parts.len() < most_parts) {
                 parts.push(Part::Event(event));
             }
@@ -331,11 +335,11 @@ impl<'a, 'b> Posts<'a, 'b> {
     }
 }
 
-/// What it means for `call` that its own HTTP response holds `heard`.
+/// What it means for `call` that its own HTTP response holds a message of this class.
 #[inline]
-fn outcome_of(call: &Call, heard: Heard) -> Outcome {
-    match heard {
-        Heard::Response { id, outcome } if id == Some(call.id) => outcome,
+fn outcome_of(call: &Call, class: Class) -> Outcome {
+    match class {
+        Class::Response { id, outcome } if id == Some(call.id) => outcome,
         _ => Err(ErrorKind::Malformed),
     }
 }

@@ -7,10 +7,10 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::{
-    book::Call,
+    in_flight::Call,
+    prepare::Prepared,
     scan::Outcome,
     schedule::{MILLISECOND, Nanos},
-    scout::Scouted,
 };
 use crate::{
     judge::{Event, Frame, Judge, Violation},
@@ -76,7 +76,7 @@ impl Sampler {
 
     #[inline]
     pub fn wants(&mut self, call: &Call, outcome: Outcome) -> bool {
-        call.is_watched || outcome.is_err_and(|kind| self.is_among_first(Some(kind)))
+        call.is_sampled || outcome.is_err_and(|kind| self.is_among_first(Some(kind)))
     }
 
     fn is_among_first(&mut self, fault: Option<ErrorKind>) -> bool {
@@ -128,28 +128,28 @@ impl Sample {
     }
 
     /// Each sample has a judge of its own, as what lay between two samples is unknown.
-    pub fn judge(self, scouted: &Scouted) -> Vec<Violation> {
-        let mut judge = Judge::new(scouted.revision, scouted.transport, &[Role::Server]);
+    pub fn judge(self, prepared: &Prepared) -> Vec<Violation> {
+        let mut judge = Judge::new(prepared.revision, prepared.transport, &[Role::Server]);
         let frame = |from, exchange, bytes: Bytes| Event::Frame { from, exchange, frame: Frame::new(bytes) };
         let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
         let opening = [
-            (Role::Client, &scouted.opener),
-            (Role::Server, &scouted.opener_reply),
+            (Role::Client, &prepared.opener),
+            (Role::Server, &prepared.opener_reply),
             (Role::Client, &initialized),
         ];
-        for (from, message) in &opening[..if scouted.revision.is_modern() { 2 } else { 3 }] {
+        for (from, message) in &opening[..if prepared.revision.is_modern() { 2 } else { 3 }] {
             judge.record(Duration::ZERO, frame(*from, None, message.to_string().into()));
         }
         // Faults of the opening are for `run` to find.
         judge.take_evidence();
 
-        let exchange = (scouted.transport == Transport::Http).then_some(1);
+        let exchange = (prepared.transport == Transport::Http).then_some(1);
         let mut events = Vec::new();
         if let Some(call) = self.call {
-            judge.learn_tools(scouted.workload.kinds[usize::from(call.kind)].tool.as_slice());
-            let variant = call.variant(&scouted.workload);
+            judge.learn_tools(prepared.workload.kinds[usize::from(call.kind)].tool.as_slice());
+            let variant = call.variant(&prepared.workload);
             events.extend(exchange.map(|exchange| {
-                let mut headers = scouted.workload.headers.clone();
+                let mut headers = prepared.workload.headers.clone();
                 let fields = variant.fields.filled(call.id);
                 let fields = String::from_utf8_lossy(&fields);
                 fields

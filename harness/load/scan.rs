@@ -15,7 +15,7 @@ const MAX_ID_DIGITS: usize = 15;
 pub type Outcome = Result<(), ErrorKind>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Heard {
+pub enum Class {
     /// `id` is `None` unless it is a whole number, as all of ours are.
     Response {
         id: Option<u64>,
@@ -45,17 +45,17 @@ struct Members {
 
 impl Members {
     #[inline]
-    fn heard(self) -> Heard {
+    fn class(self) -> Class {
         let outcome = match (self.method, self.result, self.error) {
-            (Some(_), None, None) if self.id.is_some() => return Heard::Request,
-            (Some(true), None, None) => return Heard::Progress { token: self.progress_token },
-            (Some(false), None, None) => return Heard::Notification,
-            (None, None, None) if self.id.is_none() => return Heard::Noise,
+            (Some(_), None, None) if self.id.is_some() => return Class::Request,
+            (Some(true), None, None) => return Class::Progress { token: self.progress_token },
+            (Some(false), None, None) => return Class::Notification,
+            (None, None, None) if self.id.is_none() => return Class::Noise,
             (_, Some(outcome), None) if self.is_version_2 => outcome,
             (_, None, Some(true)) if self.is_version_2 => Err(ErrorKind::JsonrpcError),
             _ => Err(ErrorKind::Malformed),
         };
-        Heard::Response { id: self.id.flatten(), outcome }
+        Class::Response { id: self.id.flatten(), outcome }
     }
 }
 
@@ -68,17 +68,17 @@ fn result_outcome(is_error: bool, wants_input: bool) -> Outcome {
 }
 
 #[inline]
-pub fn classify(message: &[u8]) -> Heard {
+pub fn classify(message: &[u8]) -> Class {
     fast(message).unwrap_or_else(|| full(message))
 }
 
 #[cold]
-pub fn full(message: &[u8]) -> Heard {
+pub fn full(message: &[u8]) -> Class {
     let frame = Frame::new(Bytes::copy_from_slice(message));
     let outline =
         if frame.is_past_limit() { json::outline(&String::from_utf8_lossy(message), 2) } else { None };
     let Some(message @ Value::Object(_)) = outline.as_ref().or(frame.json.as_ref().ok()) else {
-        return Heard::Noise;
+        return Class::Noise;
     };
     let whole = |value: &Value| {
         let float = value.as_f64().filter(|number| number.fract() == 0.0 && (0.0..9e15).contains(number));
@@ -99,11 +99,11 @@ pub fn full(message: &[u8]) -> Heard {
         error: message.get("error").map(Value::is_object),
         progress_token: whole(&message["params"]["progressToken"]),
     };
-    members.heard()
+    members.class()
 }
 
 #[inline]
-pub fn fast(message: &[u8]) -> Option<Heard> {
+pub fn fast(message: &[u8]) -> Option<Class> {
     let mut scanner = Scanner { rest: message, is_ascii: true };
     let mut members = Members::default();
     scanner.object(|scanner, name| {
@@ -121,7 +121,7 @@ pub fn fast(message: &[u8]) -> Option<Heard> {
         Some(())
     })?;
     let is_whole = scanner.peek().is_none() && (scanner.is_ascii || str::from_utf8(message).is_ok());
-    is_whole.then(|| members.heard())
+    is_whole.then(|| members.class())
 }
 
 /// Each method takes one thing from the front, after any white space; `None` declines the message.

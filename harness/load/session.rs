@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::{
-    lane::{Halt, Lane},
+    driver::{Driver, Halt},
     posts::Posts,
-    scan::{self, Heard},
-    scout::Scouted,
+    prepare::Prepared,
+    scan::{self, Class},
 };
 use crate::{
     peer::startup_error,
@@ -46,22 +46,22 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn open(scouted: &Scouted, burst: usize) -> Result<Self, ConnectError> {
+    pub async fn open(prepared: &Prepared, burst: usize) -> Result<Self, ConnectError> {
         let began = Instant::now();
-        let (mut bare, watch) = scouted.setup.connector.connect_bare().await?;
+        let (mut bare, watch) = prepared.setup.connector.connect_bare().await?;
         if let Bare::Http(poster) | Bare::Sse(poster, _) = &mut bare {
-            poster.headers = scouted.workload.headers.clone();
+            poster.headers = prepared.workload.headers.clone();
         }
         let mut session = Self { bare, watch, peer: None, ready: Vec::new(), opening_time: Duration::ZERO };
         if let Bare::Http(poster) = &mut session.bare {
-            let (peer, opening_time) = open_peer(scouted).await?;
+            let (peer, opening_time) = open_peer(prepared).await?;
             peer.session().into_iter().for_each(|id| poster.headers.set(keys::SESSION_HEADER, id));
             (session.peer, session.opening_time) = (Some(peer), opening_time);
         } else {
-            let limits = scouted.setup.connector.limits();
+            let limits = prepared.setup.connector.limits();
             let patience =
-                if scouted.transport == Transport::Stdio { limits.startup_timeout } else { limits.timeout };
-            let outcome = timeout(patience, session.shake_hands(scouted, began)).await;
+                if prepared.transport == Transport::Stdio { limits.startup_timeout } else { limits.timeout };
+            let outcome = timeout(patience, session.handshake(prepared, began)).await;
             if let Err(cause) = outcome.unwrap_or_else(|_| Err("the server did not answer".to_owned())) {
                 let cause = session.watch.exit_reason().await.unwrap_or(cause);
                 let error = ConnectError::new(
@@ -93,27 +93,27 @@ impl Session {
         }
     }
 
-    async fn shake_hands(&mut self, scouted: &Scouted, began: Instant) -> Result<(), String> {
-        self.say(&scouted.opener).await?;
+    async fn handshake(&mut self, prepared: &Prepared, began: Instant) -> Result<(), String> {
+        self.send(&prepared.opener).await?;
         let outcome = loop {
-            match scan::classify(&self.hear().await?) {
-                Heard::Response { id, outcome } if id == scouted.opener["id"].as_u64() || id.is_none() => {
+            match scan::classify(&self.receive().await?) {
+                Class::Response { id, outcome } if id == prepared.opener["id"].as_u64() || id.is_none() => {
                     break outcome;
                 }
                 _ => {}
             }
         };
         self.opening_time = began.elapsed();
-        if scouted.revision.is_modern() {
+        if prepared.revision.is_modern() {
             return Ok(());
         }
         if outcome == Err(ErrorKind::JsonrpcError) {
             return Err("the server refused `initialize`".to_owned());
         }
-        self.say(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await
+        self.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await
     }
 
-    async fn say(&mut self, message: &Value) -> Result<(), String> {
+    async fn send(&mut self, message: &Value) -> Result<(), String> {
         let message = message.to_string().into_bytes();
         match &mut self.bare {
             Bare::Duct(duct) => duct.queue(|output| output.extend(message)),
@@ -132,7 +132,7 @@ impl Session {
     }
 
     /// The next message on the stream that all requests share.
-    async fn hear(&mut self) -> Result<Bytes, String> {
+    async fn receive(&mut self) -> Result<Bytes, String> {
         loop {
             match &mut self.bare {
                 Bare::Duct(duct) => match duct.next_message() {
@@ -150,15 +150,15 @@ impl Session {
         }
     }
 
-    /// Runs the lane's schedule.
-    pub async fn bear(&mut self, lane: &Lane<'_>) -> Result<(), Halt> {
+    /// Runs the driver's schedule.
+    pub async fn run(&mut self, driver: &Driver<'_>) -> Result<(), Halt> {
         let Self { bare, watch, peer, ready, .. } = self;
         let load = async {
             match bare {
-                Bare::Duct(duct) => lane.drive_duct(duct).await,
-                Bare::Http(poster) => Posts::new(lane, poster, false).drive(std::mem::take(ready)).await,
+                Bare::Duct(duct) => driver.drive_duct(duct).await,
+                Bare::Http(poster) => Posts::new(driver, poster, false).drive(std::mem::take(ready)).await,
                 Bare::Sse(poster, events) => {
-                    let posts = Posts::new(lane, poster, true);
+                    let posts = Posts::new(driver, poster, true);
                     tokio::select! {
                         outcome = posts.drive(std::mem::take(ready)) => outcome,
                         halt = posts.listen(events) => Err(halt),
@@ -178,15 +178,15 @@ impl Session {
             () = keep_listening(peer.as_mut()) => Ok(()),
         };
         if let Err(Halt::Lost(cause)) = outcome {
-            let now = lane.clock.now();
+            let now = driver.clock.now();
             let reason = self.watch.exit_reason().await.unwrap_or(cause);
-            lane.with(|book, tally| book.give_up(now, &reason, tally));
+            driver.with(|in_flight, stats| in_flight.give_up(now, &reason, stats));
             return Err(Halt::Lost(reason));
         }
         outcome?;
-        let ignored = lane.book.borrow().ignored;
+        let ignored = driver.in_flight.borrow().ignored;
         if let Some(ignored) = ignored
-            && (ignored >= HOPELESS || !self.is_alive(lane.scouted).await)
+            && (ignored >= HOPELESS || !self.is_alive(driver.prepared).await)
         {
             let backlog = if let Bare::Duct(duct) = &self.bare { duct.backlog() } else { 0 };
             let stopped = if backlog > 0 { "reading and answering" } else { "answering" };
@@ -195,15 +195,15 @@ impl Session {
         Ok(())
     }
 
-    async fn is_alive(&mut self, scouted: &Scouted) -> bool {
-        let patience = scouted.setup.connector.limits().timeout.min(PROBE_PATIENCE);
+    async fn is_alive(&mut self, prepared: &Prepared) -> bool {
+        let patience = prepared.setup.connector.limits().timeout.min(PROBE_PATIENCE);
         if let Some(peer) = &mut self.peer {
             let reply = peer.probe(patience).await;
             return reply.ending == Ending::Answered || reply.is_http_refusal();
         }
         let probe = async {
-            self.say(&scouted.probe).await?;
-            while !matches!(scan::classify(&self.hear().await?), Heard::Response { .. }) {}
+            self.send(&prepared.probe).await?;
+            while !matches!(scan::classify(&self.receive().await?), Class::Response { .. }) {}
             Ok::<_, String>(())
         };
         timeout(patience, probe).await == Ok(Ok(()))
@@ -222,11 +222,11 @@ impl Session {
     }
 }
 
-async fn open_peer(scouted: &Scouted) -> Result<(Peer, Duration), ConnectError> {
-    let mut peer = Peer::connect(scouted.setup.clone(), scouted.profile.clone()).await?;
+async fn open_peer(prepared: &Prepared) -> Result<(Peer, Duration), ConnectError> {
+    let mut peer = Peer::connect(prepared.setup.clone(), prepared.profile.clone()).await?;
     let reply = peer.open(peer.first_answer_wait()).await;
     // A modern server may lack `server/discover`.
-    match reply.responses.first().filter(|_| reply.result().is_some() || scouted.revision.is_modern()) {
+    match reply.responses.first().filter(|_| reply.result().is_some() || prepared.revision.is_modern()) {
         Some(response) => Ok((peer, response.entry.at)),
         None => Err(startup_error::explain(&reply, &peer)),
     }

@@ -17,15 +17,15 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    book::Book,
     clock::Clock,
-    lane::{Halt, Lane},
+    driver::{Driver, Halt},
+    in_flight::InFlight,
     plan::Plan,
+    prepare::Prepared,
     sample::{Sample, Sampler},
     schedule::{Nanos, Schedule},
-    scout::Scouted,
     session::Session,
-    tally::Tally,
+    stats::LoadStats,
 };
 use crate::{
     spec::Transport,
@@ -37,10 +37,10 @@ const OPENING_AT_ONCE: usize = 8;
 
 pub struct Worker {
     pub plan: Plan,
-    pub scouted: Arc<Scouted>,
+    pub prepared: Arc<Prepared>,
     /// Which of the shard's sessions are this thread's, and how many the shard has.
     pub sessions: (Vec<usize>, usize),
-    pub tally: Arc<Mutex<Tally>>,
+    pub stats: Arc<Mutex<LoadStats>>,
     pub samples: mpsc::Sender<Sample>,
     pub start: watch::Receiver<Option<Clock>>,
     pub stop: CancellationToken,
@@ -55,7 +55,7 @@ pub struct Opened {
 pub struct Loss {
     pub reason: String,
     /// Zero if it never answered; `None` if it was lost outside a load.
-    pub last_heard: Option<Nanos>,
+    pub last_reply: Option<Nanos>,
     pub stderr: String,
 }
 
@@ -92,25 +92,26 @@ impl Worker {
         (readiness, ended)
     }
 
-    fn book(&self, session: usize) -> Book<'_> {
+    fn new_in_flight(&self, session: usize) -> InFlight<'_> {
         let Plan { shard, warmup, stages, .. } = &self.plan;
         let share = shard.share(session, self.sessions.1);
-        let timeout = self.scouted.setup.connector.limits().timeout.as_nanos() as Nanos;
+        let timeout = self.prepared.setup.connector.limits().timeout.as_nanos() as Nanos;
         let sampler = Sampler::new(self.samples.clone(), session, self.sessions.1);
-        Book::new(
+        InFlight::new(
             Schedule::new(warmup.as_secs_f64(), stages, share, timeout),
             share,
             timeout,
-            &self.scouted.workload,
+            &self.prepared.workload,
             sampler,
         )
     }
 
     async fn work(&self, ready: oneshot::Sender<Readiness>) -> Ended {
-        let scouted = &*self.scouted;
-        let books: Vec<Book> = self.sessions.0.iter().map(|session| self.book(*session)).collect();
+        let prepared = &*self.prepared;
+        let all_in_flight: Vec<InFlight> =
+            self.sessions.0.iter().map(|session| self.new_in_flight(*session)).collect();
         let mut sessions = Vec::new();
-        let readiness = self.open(&books, &mut sessions).await;
+        let readiness = self.open(&all_in_flight, &mut sessions).await;
         // Nobody listens once the run is given up, and then the start never comes.
         let _ = ready.send(readiness);
 
@@ -118,18 +119,25 @@ impl Worker {
         let clock = start.wait_for(Option::is_some).await.ok().and_then(|clock| *clock);
         let mut ended = Ended::default();
         if let Some(clock) = clock {
-            let lane = |book| Lane { book: RefCell::new(book), tally: &self.tally, scouted, clock };
-            let lanes: Vec<Lane> = books.into_iter().map(lane).collect();
-            ended = self.drive(&mut sessions, &lanes, clock).await;
+            let driver = |in_flight| Driver {
+                in_flight: RefCell::new(in_flight),
+                stats: &self.stats,
+                prepared,
+                clock,
+            };
+            let drivers: Vec<Driver> = all_in_flight.into_iter().map(driver).collect();
+            ended = self.drive(&mut sessions, &drivers, clock).await;
         }
-        join_all(sessions.into_iter().map(|session| session.close(scouted.transport))).await;
+        join_all(sessions.into_iter().map(|session| session.close(prepared.transport))).await;
         ended
     }
 
-    /// Opens a session for each book. Those that did open are in `sessions` however it ends, to be closed.
-    async fn open(&self, books: &[Book<'_>], sessions: &mut Vec<Session>) -> Readiness {
-        let at_once = if self.scouted.transport == Transport::Stdio { 1 } else { OPENING_AT_ONCE };
-        let opening = books.iter().map(|book| Session::open(&self.scouted, book.schedule.opening_burst()));
+    /// Opens the thread's sessions. Those that did open are in `sessions` however it ends, to be closed.
+    async fn open(&self, all_in_flight: &[InFlight<'_>], sessions: &mut Vec<Session>) -> Readiness {
+        let at_once = if self.prepared.transport == Transport::Stdio { 1 } else { OPENING_AT_ONCE };
+        let opening = all_in_flight
+            .iter()
+            .map(|in_flight| Session::open(&self.prepared, in_flight.schedule.opening_burst()));
         let mut opening = stream::iter(opening).buffered(at_once);
         while let Some(Some(session)) = self.stop.run_until_cancelled(opening.next()).await {
             sessions.push(session?);
@@ -141,20 +149,21 @@ impl Worker {
         Ok(sessions.iter().map(opened).collect())
     }
 
-    async fn drive(&self, sessions: &mut [Session], lanes: &[Lane<'_>], clock: Clock) -> Ended {
+    async fn drive(&self, sessions: &mut [Session], drivers: &[Driver<'_>], clock: Clock) -> Ended {
         let cpu_time =
             || clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default();
         let cpu_before = cpu_time();
         let mut ended = Ended::default();
-        let running = sessions.iter_mut().zip(lanes);
+        let running = sessions.iter_mut().zip(drivers);
         let mut running: FuturesUnordered<_> =
-            running.map(async |(session, lane)| (session.bear(lane).await, session, lane)).collect();
-        while let Some(Some((outcome, session, lane))) = self.stop.run_until_cancelled(running.next()).await {
+            running.map(async |(session, driver)| (session.run(driver).await, session, driver)).collect();
+        while let Some(Some((outcome, session, driver))) = self.stop.run_until_cancelled(running.next()).await
+        {
             match outcome {
                 Ok(()) => {}
                 Err(Halt::Lost(reason)) => {
-                    let last_heard = Some(lane.book.borrow().last_heard);
-                    ended.losses.push(Loss { reason, last_heard, stderr: session.watch.stderr() });
+                    let last_reply = Some(driver.in_flight.borrow().last_reply);
+                    ended.losses.push(Loss { reason, last_reply, stderr: session.watch.stderr() });
                 }
                 Err(Halt::OwnLimit(error)) => {
                     ended.own_limit = Some(error);
@@ -163,7 +172,7 @@ impl Worker {
             }
         }
         ended.cpu_share = (cpu_time() - cpu_before).as_nanos() as f64 / clock.now().max(1) as f64;
-        ended.unfinished = lanes.iter().map(|lane| lane.book.borrow().in_flight()).sum();
+        ended.unfinished = drivers.iter().map(|driver| driver.in_flight.borrow().count()).sum();
         ended
     }
 }

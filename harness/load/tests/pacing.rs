@@ -1,14 +1,14 @@
-//! The schedule, the book and the tally on a paused clock, which only the test moves.
+//! Scheduling, matching and counting requests on a paused clock, which only the test moves.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     load::{
-        book::{Book, Call},
+        in_flight::{Call, InFlight},
         plan::{Plan, Shard},
         sample::Sampler,
         schedule::{MILLISECOND, Nanos, Next, SECOND, Schedule},
-        tally::Tally,
+        stats::LoadStats,
         workload::Workload,
     },
     report::bench::{Bench, ErrorKind, Figures, Search, Stage},
@@ -65,33 +65,33 @@ impl Simulation {
         };
         let (workload, share) = (Workload::of_weights(&self.weights), Shard::WHOLE.share(0, 1));
         let schedule = Schedule::new(self.warmup_s as f64, &plan.stages, share, self.timeout);
-        let mut book = Book::new(
+        let mut in_flight = InFlight::new(
             schedule,
             share,
             self.timeout,
             &workload,
             Sampler::new(tokio::sync::mpsc::channel(1).0, 0, 1),
         );
-        let mut tally = Tally::new(&plan, self.weights.len(), &[share]);
+        let mut stats = LoadStats::new(&plan, self.weights.len(), &[share]);
         let (mut now, mut replies) = (0, BTreeMap::<(Nanos, u64), String>::new());
         loop {
             while let Some(reply) = replies.first_entry().filter(|reply| reply.key().0 <= now) {
-                book.hear(reply.remove().as_bytes(), now, &mut tally);
+                in_flight.receive(reply.remove().as_bytes(), now, &mut stats);
             }
             if now >= self.dies_at {
-                book.give_up(now, "it died", &mut tally);
+                in_flight.give_up(now, "it died", &mut stats);
             }
-            book.expire(now, &mut tally);
-            while let Some(Call { id, .. }) = book.issue(now, true, &mut tally) {
+            in_flight.expire(now, &mut stats);
+            while let Some(Call { id, .. }) = in_flight.issue(now, true, &mut stats) {
                 replies.extend(server(now).map(|at| ((at, id), (self.reply)(id))));
             }
-            if book.is_finished() {
+            if in_flight.is_finished() {
                 let labels: Vec<_> = workload.kinds.iter().map(|kind| kind.label.clone()).collect();
-                let mut bench = tally.figures(&plan, &labels, Nanos::MAX);
+                let mut bench = stats.figures(&plan, &labels, Nanos::MAX);
                 bench.derive_percentiles();
                 return (bench, now);
             }
-            now = replies.keys().next().map_or(Nanos::MAX, |key| key.0).min(book.wake().at);
+            now = replies.keys().next().map_or(Nanos::MAX, |key| key.0).min(in_flight.wake().at);
         }
     }
 }

@@ -8,7 +8,7 @@ use proptest::{
 };
 
 use crate::{
-    load::scan::{Heard, fast, full},
+    load::scan::{Class, fast, full},
     report::bench::ErrorKind,
 };
 
@@ -113,16 +113,16 @@ proptest! {
 
     #[test]
     fn the_scanner_agrees_with_the_parser_or_declines(message in message()) {
-        if let Some(heard) = fast(&message) {
-            prop_assert_eq!(heard, full(&message), "{}", String::from_utf8_lossy(&message));
+        if let Some(class) = fast(&message) {
+            prop_assert_eq!(class, full(&message), "{}", String::from_utf8_lossy(&message));
         }
     }
 }
 
 #[test]
 fn the_scanner_takes_ordinary_messages_itself_and_every_damaged_one_as_the_parser_does() {
-    let response = |outcome| Heard::Response { id: Some(17), outcome };
-    for (message, heard) in [
+    let response = |outcome| Class::Response { id: Some(17), outcome };
+    for (message, class) in [
         (
             r#"{"jsonrpc":"2.0","id":17,"result":{"content":[{"id":1,"isError":true,"text":"é\u00e9\"id\":2"},-1.5e3,null]}}"#,
             response(Ok(())),
@@ -141,20 +141,20 @@ fn the_scanner_takes_ordinary_messages_itself_and_every_damaged_one_as_the_parse
         ),
         (r#"{"jsonrpc":"2.0","id":17,"result":{},"error":{}}"#, response(Err(ErrorKind::Malformed))),
         (r#"{"id":17,"result":{}}"#, response(Err(ErrorKind::Malformed))),
-        (r#"{"jsonrpc":"2.0","id":17,"method":"ping"}"#, Heard::Request),
+        (r#"{"jsonrpc":"2.0","id":17,"method":"ping"}"#, Class::Request),
         (
             r#"{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":17}}"#,
-            Heard::Progress { token: Some(17) },
+            Class::Progress { token: Some(17) },
         ),
-        (r#"{"level":"info"}"#, Heard::Noise),
+        (r#"{"level":"info"}"#, Class::Noise),
     ] {
         let message = message.as_bytes();
-        assert_eq!((fast(message), full(message)), (Some(heard), heard));
+        assert_eq!((fast(message), full(message)), (Some(class), class));
         for at in 0..message.len() {
             let replaced = BYTES.iter().map(|byte| [&message[..at], &[*byte], &message[at + 1..]].concat());
             for damaged in replaced.chain([message[..at].to_vec()]) {
                 assert!(
-                    fast(&damaged).is_none_or(|heard| heard == full(&damaged)),
+                    fast(&damaged).is_none_or(|class| class == full(&damaged)),
                     "{}",
                     damaged.escape_ascii()
                 );
@@ -168,6 +168,6 @@ fn the_scanner_takes_ordinary_messages_itself_and_every_damaged_one_as_the_parse
     );
     assert_eq!(
         (fast(deep.as_bytes()), full(deep.as_bytes())),
-        (None, Heard::Response { id: Some(17), outcome: Ok(()) })
+        (None, Class::Response { id: Some(17), outcome: Ok(()) })
     );
 }

@@ -14,7 +14,7 @@ use crate::{
     transport::ConnectError,
 };
 
-pub struct Scouted {
+pub struct Prepared {
     pub setup: Arc<Setup>,
     pub profile: Profile,
     pub revision: Revision,
@@ -30,12 +30,12 @@ pub struct Scouted {
 }
 
 /// `notes` gets the choices that were made for the user.
-pub async fn scout(
+pub async fn prepare(
     setup: Arc<Setup>,
     survey: &Survey,
     requests: &[Request],
     notes: &mut Vec<String>,
-) -> Result<Scouted, ConnectError> {
+) -> Result<Prepared, ConnectError> {
     // A load cannot stand in for a model or a user, so it declares neither.
     let profile = Profile { capabilities: json!({}), ..survey.profile.clone() };
     let mut peer = Peer::connect(setup.clone(), profile.clone()).await?;
@@ -43,13 +43,13 @@ pub async fn scout(
     if reply.responses.is_empty() || reply.result().is_none() && !survey.revision.is_modern() {
         return Err(startup_error::explain(&reply, &peer));
     }
-    let workload = prepare(&mut peer, survey, requests.to_vec(), notes).await;
+    let workload = choose_requests(&mut peer, survey, requests.to_vec(), notes).await;
     let opener = peer.opener();
     let probe = peer.request(profile.probe, Value::Null);
     let mut opener_reply = reply.value().clone();
     opener_reply["id"] = opener["id"].clone();
     peer.shut_down().await;
-    Ok(Scouted {
+    Ok(Prepared {
         workload: workload?,
         revision: survey.revision,
         transport: survey.transport,
@@ -62,7 +62,7 @@ pub async fn scout(
     })
 }
 
-async fn prepare(
+async fn choose_requests(
     peer: &mut Peer,
     survey: &Survey,
     mut requests: Vec<Request>,

@@ -7,9 +7,9 @@ use bytes::Bytes;
 use super::{
     clock::Wake,
     sample::{Part, Sampler},
-    scan::{self, Heard, Outcome},
+    scan::{self, Class, Outcome},
     schedule::{MILLISECOND, Nanos, Next, Schedule, Share, Turn},
-    tally::Tally,
+    stats::LoadStats,
     workload::{Variant, Workload},
 };
 use crate::report::bench::ErrorKind;
@@ -35,7 +35,7 @@ pub struct Call {
     pub variant: u16,
     has_progress: bool,
     /// Its whole exchange goes to the judge.
-    pub is_watched: bool,
+    pub is_sampled: bool,
 }
 
 impl Call {
@@ -45,7 +45,7 @@ impl Call {
     }
 }
 
-pub struct Book<'a> {
+pub struct InFlight<'a> {
     pub schedule: Schedule,
     pub sampler: Sampler,
     workload: &'a Workload,
@@ -54,7 +54,7 @@ pub struct Book<'a> {
     /// Indexed by the low bits of a request's sequence number. A number whose slot is taken is skipped.
     slots: Vec<Call>,
     pub sequence: u64,
-    in_flight: usize,
+    count: usize,
     /// How many requests have been dealt, and each kind's next variant.
     dealt: (u64, Vec<usize>),
     /// What the schedule last said, other than to send.
@@ -64,12 +64,12 @@ pub struct Book<'a> {
     given_up: HashSet<u64>,
     /// Strays that may have been meant as replies, and the first of them.
     unclaimed: (u64, Bytes),
-    pub last_heard: Nanos,
+    pub last_reply: Nanos,
     /// If a request has timed out since then: how many of those that did were also sent since then.
     pub ignored: Option<u64>,
 }
 
-impl<'a> Book<'a> {
+impl<'a> InFlight<'a> {
     pub fn new(
         schedule: Schedule,
         share: Share,
@@ -88,26 +88,26 @@ impl<'a> Book<'a> {
             share,
             timeout,
             sequence: 0,
-            in_flight: 0,
+            count: 0,
             dealt: (0, first_variants.collect()),
             waiting: Next::At(0),
             sweep_at: timeout,
             given_up: HashSet::new(),
             unclaimed: (0, Bytes::new()),
-            last_heard: 0,
+            last_reply: 0,
             ignored: None,
         }
     }
 
     pub fn is_finished(&self) -> bool {
-        self.waiting == Next::Done && self.in_flight == 0
+        self.waiting == Next::Done && self.count == 0
     }
 
-    pub fn in_flight(&self) -> usize {
-        self.in_flight
+    pub fn count(&self) -> usize {
+        self.count
     }
 
-    /// When to call `expire` and `issue` again, if nothing is heard before.
+    /// When to call `expire` and `issue` again, if nothing arrives before.
     pub fn wake(&self) -> Wake {
         match self.waiting {
             Next::At(at) if at < self.sweep_at => Wake { at, is_exact: true },
@@ -123,14 +123,14 @@ impl<'a> Book<'a> {
 
     /// The next request to send now. Without `has_room`, the transport can take none.
     #[inline]
-    pub fn issue(&mut self, now: Nanos, has_room: bool, tally: &mut Tally) -> Option<Call> {
+    pub fn issue(&mut self, now: Nanos, has_room: bool, stats: &mut LoadStats) -> Option<Call> {
         let turn = loop {
-            match self.schedule.next(now, if has_room { self.in_flight } else { usize::MAX }) {
+            match self.schedule.next(now, if has_room { self.count } else { usize::MAX }) {
                 Next::Send(turn) => break turn,
                 Next::Overdue(turn) => {
                     let call = self.deal(turn);
-                    tally.held_back += u64::from(turn.stage.is_some());
-                    tally.record(
+                    stats.held_back += u64::from(turn.stage.is_some());
+                    stats.record(
                         &call,
                         Err(ErrorKind::Timeout),
                         now,
@@ -145,9 +145,9 @@ impl<'a> Book<'a> {
         };
         if now - turn.due > LATE && turn.stage.is_some() {
             *(if matches!(self.waiting, Next::Held(_)) {
-                &mut tally.held_back
+                &mut stats.held_back
             } else {
-                &mut tally.sent_late
+                &mut stats.sent_late
             }) += 1;
         }
         let mask = self.slots.len() - 1;
@@ -155,10 +155,10 @@ impl<'a> Book<'a> {
             self.sequence += 1;
         }
         let id = FIRST_ID + (self.sequence * self.share.of + self.share.index) * ID_STEP;
-        let call = Call { id, sent: Some(now), is_watched: self.sampler.picks(now), ..self.deal(turn) };
+        let call = Call { id, sent: Some(now), is_sampled: self.sampler.picks(now), ..self.deal(turn) };
         self.slots[self.sequence as usize & mask] = call;
         self.sequence += 1;
-        self.in_flight += 1;
+        self.count += 1;
         Some(call)
     }
 
@@ -187,56 +187,56 @@ impl<'a> Book<'a> {
         outcome: Outcome,
         now: Nanos,
         what: &[u8],
-        tally: &mut Tally,
+        stats: &mut LoadStats,
     ) -> Option<Call> {
         let call = std::mem::take(self.open_call(id)?);
-        self.in_flight -= 1;
-        tally.record(&call, outcome, now, what);
+        self.count -= 1;
+        stats.record(&call, outcome, now, what);
         Some(call)
     }
 
     #[inline]
     pub fn note_sign_of_life(&mut self, now: Nanos) {
-        (self.last_heard, self.ignored) = (now, None);
+        (self.last_reply, self.ignored) = (now, None);
     }
 
     /// Returns the request that the token names, if it is open.
-    pub fn note_progress(&mut self, token: u64, now: Nanos, tally: &mut Tally) -> Option<Call> {
+    pub fn note_progress(&mut self, token: u64, now: Nanos, stats: &mut LoadStats) -> Option<Call> {
         let call = self.open_call(token)?;
         if !std::mem::replace(&mut call.has_progress, true) {
-            tally.record_first_progress(call, now);
+            stats.record_first_progress(call, now);
         }
         Some(*call)
     }
 
     /// Takes a message from a stream that all requests share. True if it is a request, to be answered.
     #[inline]
-    pub fn hear(&mut self, message: &[u8], now: Nanos, tally: &mut Tally) -> bool {
+    pub fn receive(&mut self, message: &[u8], now: Nanos, stats: &mut LoadStats) -> bool {
         let part = || Part::Message(Bytes::copy_from_slice(message));
         match scan::classify(message) {
-            Heard::Response { id, outcome } => {
+            Class::Response { id, outcome } => {
                 self.note_sign_of_life(now);
-                match id.and_then(|id| self.settle(id, outcome, now, message, tally)) {
+                match id.and_then(|id| self.settle(id, outcome, now, message, stats)) {
                     Some(call) if self.sampler.wants(&call, outcome) => {
                         self.sampler.submit_with_progress(call, part(), now)
                     }
                     Some(_) => {}
                     None if id.is_some_and(|id| self.is_late(id)) => {}
-                    None => self.note_stray(message, true, tally),
+                    None => self.note_stray(message, true, stats),
                 }
             }
-            Heard::Progress { token } => {
+            Class::Progress { token } => {
                 if let Some(call) = token
-                    .and_then(|token| self.note_progress(token, now, tally))
-                    .filter(|call| call.is_watched)
+                    .and_then(|token| self.note_progress(token, now, stats))
+                    .filter(|call| call.is_sampled)
                 {
                     self.sampler.keep_progress(call.id, part());
                 }
             }
-            Heard::Request => return true,
-            Heard::Notification => {}
-            Heard::Noise if message.trim_ascii().is_empty() => {}
-            Heard::Noise => self.note_stray(message, message.trim_ascii().starts_with(b"{"), tally),
+            Class::Request => return true,
+            Class::Notification => {}
+            Class::Noise if message.trim_ascii().is_empty() => {}
+            Class::Noise => self.note_stray(message, message.trim_ascii().starts_with(b"{"), stats),
         }
         false
     }
@@ -246,8 +246,8 @@ impl<'a> Book<'a> {
     }
 
     #[cold]
-    fn note_stray(&mut self, message: &[u8], may_be_a_reply: bool, tally: &mut Tally) {
-        tally.strays += 1;
+    fn note_stray(&mut self, message: &[u8], may_be_a_reply: bool, stats: &mut LoadStats) {
+        stats.strays += 1;
         self.sampler.submit_stray(message);
         if may_be_a_reply && self.unclaimed.1.is_empty() {
             self.unclaimed.1 = Bytes::copy_from_slice(message);
@@ -258,7 +258,7 @@ impl<'a> Book<'a> {
     /// Ends the requests that have timed out. One whose reply seems to have come, with a wrong id or
     /// unreadable, counts as malformed.
     #[inline]
-    pub fn expire(&mut self, now: Nanos, tally: &mut Tally) {
+    pub fn expire(&mut self, now: Nanos, stats: &mut LoadStats) {
         if now < self.sweep_at {
             return;
         }
@@ -273,8 +273,8 @@ impl<'a> Book<'a> {
                     _ => (ErrorKind::Malformed, self.unclaimed.1.clone()),
                 };
                 self.unclaimed.0 = self.unclaimed.0.saturating_sub(1);
-                *self.ignored.get_or_insert(0) += u64::from(call.sent >= Some(self.last_heard));
-                self.settle(call.id, Err(kind), now, &what, tally);
+                *self.ignored.get_or_insert(0) += u64::from(call.sent >= Some(self.last_reply));
+                self.settle(call.id, Err(kind), now, &what, stats);
                 self.sampler.forget(call.id);
                 if self.given_up.len() < MAX_GIVEN_UP {
                     self.given_up.insert(call.id);
@@ -285,16 +285,16 @@ impl<'a> Book<'a> {
     }
 
     /// The server is gone: every request in flight, and every one still to fall due, is a disconnect.
-    pub fn give_up(&mut self, now: Nanos, reason: &str, tally: &mut Tally) {
+    pub fn give_up(&mut self, now: Nanos, reason: &str, stats: &mut LoadStats) {
         /// The requests that are dealt to find the mix; the rest are shared out alike.
         const DEALT: u64 = 10_000;
         for index in 0..self.slots.len() {
-            self.settle(self.slots[index].id, Err(ErrorKind::Disconnect), now, reason.as_bytes(), tally);
+            self.settle(self.slots[index].id, Err(ErrorKind::Disconnect), now, reason.as_bytes(), stats);
         }
         for (stage, left) in self.schedule.give_up() {
             for index in 0..left.min(DEALT) {
                 let kind = usize::from(self.deal(Turn::default()).kind);
-                tally.record_unsent(stage, kind, (left - index).div_ceil(DEALT), reason);
+                stats.record_unsent(stage, kind, (left - index).div_ceil(DEALT), reason);
             }
         }
         self.waiting = Next::Done;

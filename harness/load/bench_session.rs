@@ -7,15 +7,15 @@ use std::{
 };
 
 use super::{
-    book::Book,
     clock::Clock,
-    lane::{Halt, Lane, lock},
+    driver::{Driver, Halt, lock},
+    in_flight::InFlight,
     plan::{Plan, Shard},
+    prepare::{self, Prepared},
     sample::Sampler,
     schedule::{Nanos, Schedule},
-    scout::{self, Scouted},
     session::Session,
-    tally::Tally,
+    stats::LoadStats,
 };
 use crate::{
     discover,
@@ -32,15 +32,15 @@ use crate::{
 /// Longer than any batch takes.
 const BATCH_S: f64 = 86_400.0;
 
-pub struct Rig {
+pub struct BenchSession {
     plan: Plan,
-    scouted: Scouted,
+    prepared: Prepared,
     session: Session,
     /// Where the ids of the next batch begin.
     sequence: u64,
 }
 
-impl Rig {
+impl BenchSession {
     pub async fn open(endpoint: Endpoint, plan: Plan, options: &Options) -> Result<Self, String> {
         let presentation = Presentation {
             target: String::new(),
@@ -53,40 +53,46 @@ impl Rig {
         let Some((setup, surveys)) = surveyed.filter(|(_, surveys)| !surveys.is_empty()) else {
             return Err(report.problem.map(|problem| problem.message).unwrap_or_default());
         };
-        let scouted = scout::scout(setup, &surveys[0], &plan.requests, &mut Vec::new()).await;
-        let scouted = scouted.map_err(|error| error.message)?;
-        let session = Session::open(&scouted, 0).await.map_err(|error| error.message)?;
-        Ok(Self { plan: Plan { warmup: Duration::ZERO, ..plan }, scouted, session, sequence: 0 })
+        let prepared = prepare::prepare(setup, &surveys[0], &plan.requests, &mut Vec::new()).await;
+        let prepared = prepared.map_err(|error| error.message)?;
+        let session = Session::open(&prepared, 0).await.map_err(|error| error.message)?;
+        Ok(Self { plan: Plan { warmup: Duration::ZERO, ..plan }, prepared, session, sequence: 0 })
     }
 
     /// The time that `count` requests take, `concurrency` at a time. Any that fails is an error.
     pub async fn time(&mut self, count: u64, concurrency: usize) -> Result<Duration, String> {
-        let Self { plan, scouted, session, sequence } = self;
+        let Self { plan, prepared, session, sequence } = self;
         plan.stages = vec![Stage { duration_s: BATCH_S, rate: None, concurrency }];
         let (share, timeout) =
-            (Shard::WHOLE.share(0, 1), scouted.setup.connector.limits().timeout.as_nanos() as Nanos);
+            (Shard::WHOLE.share(0, 1), prepared.setup.connector.limits().timeout.as_nanos() as Nanos);
         let schedule = Schedule::new(0.0, &plan.stages, share, timeout).ending_after(count);
         let (samples, _) = tokio::sync::mpsc::channel(1);
-        let mut book = Book::new(schedule, share, timeout, &scouted.workload, Sampler::new(samples, 0, 1));
-        book.sequence = *sequence;
-        let tally = Mutex::new(Tally::new(plan, scouted.workload.kinds.len(), &[share]));
+        let mut in_flight =
+            InFlight::new(schedule, share, timeout, &prepared.workload, Sampler::new(samples, 0, 1));
+        in_flight.sequence = *sequence;
+        let stats = Mutex::new(LoadStats::new(plan, prepared.workload.kinds.len(), &[share]));
         session.dial(concurrency).await;
 
-        let lane = Lane { book: RefCell::new(book), tally: &tally, scouted, clock: Clock(Instant::now()) };
-        session.bear(&lane).await.map_err(|halt| match halt {
+        let driver = Driver {
+            in_flight: RefCell::new(in_flight),
+            stats: &stats,
+            prepared,
+            clock: Clock(Instant::now()),
+        };
+        session.run(&driver).await.map_err(|halt| match halt {
             Halt::Lost(reason) => reason,
             Halt::OwnLimit(error) => error.message,
         })?;
-        let took = lane.clock.0.elapsed();
-        *sequence = lane.book.borrow().sequence;
-        match lock(&tally).figures(plan, &[], 0).error_examples.pop_first() {
+        let took = driver.clock.0.elapsed();
+        *sequence = driver.in_flight.borrow().sequence;
+        match lock(&stats).figures(plan, &[], 0).error_examples.pop_first() {
             Some((kind, example)) => Err(format!("{}: {example}", kind.as_str())),
             None => Ok(took),
         }
     }
 
     pub async fn close(self) {
-        self.session.close(self.scouted.transport).await;
-        self.scouted.setup.connector.shut_down().await;
+        self.session.close(self.prepared.transport).await;
+        self.prepared.setup.connector.shut_down().await;
     }
 }

@@ -8,11 +8,11 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    book::Book,
     clock::{Alarm, Clock},
+    in_flight::InFlight,
+    prepare::Prepared,
     schedule::Nanos,
-    scout::Scouted,
-    tally::Tally,
+    stats::LoadStats,
 };
 use crate::transport::{ConnectError, bare::Duct};
 
@@ -39,28 +39,28 @@ impl Halt {
 }
 
 /// One session under load.
-pub struct Lane<'a> {
-    pub book: RefCell<Book<'a>>,
-    /// The thread's own; another thread only glances at it.
-    pub tally: &'a Mutex<Tally>,
-    pub scouted: &'a Scouted,
+pub struct Driver<'a> {
+    pub in_flight: RefCell<InFlight<'a>>,
+    /// The thread's own; another thread only reads it, for the progress line.
+    pub stats: &'a Mutex<LoadStats>,
+    pub prepared: &'a Prepared,
     pub clock: Clock,
 }
 
-pub fn lock(tally: &Mutex<Tally>) -> MutexGuard<'_, Tally> {
-    tally.lock().unwrap_or_else(PoisonError::into_inner)
+pub fn lock(stats: &Mutex<LoadStats>) -> MutexGuard<'_, LoadStats> {
+    stats.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl<'a> Lane<'a> {
+impl<'a> Driver<'a> {
     #[inline]
-    pub fn with<T>(&self, work: impl FnOnce(&mut Book<'a>, &mut Tally) -> T) -> T {
-        work(&mut self.book.borrow_mut(), &mut lock(self.tally))
+    pub fn with<T>(&self, work: impl FnOnce(&mut InFlight<'a>, &mut LoadStats) -> T) -> T {
+        work(&mut self.in_flight.borrow_mut(), &mut lock(self.stats))
     }
 
     /// The answer to a request from the server. A load declares no capabilities, so only `ping` is served.
     pub fn answer(&self, request: &[u8]) -> Option<Vec<u8>> {
         let request: Value =
-            serde_json::from_slice(request).ok().filter(|_| !self.scouted.revision.is_modern())?;
+            serde_json::from_slice(request).ok().filter(|_| !self.prepared.revision.is_modern())?;
         let mut response = json!({"jsonrpc": "2.0", "id": request["id"]});
         match request["method"].as_str() {
             Some("ping") => response["result"] = json!({}),
@@ -74,16 +74,16 @@ impl<'a> Lane<'a> {
         let mut alarm = Alarm::new(self.clock);
         let mut arrived_at = 0;
         loop {
-            let (has_more, wake) = self.with(|book, tally| {
-                let has_more = self.hear_batch(duct, book, arrived_at, tally);
+            let (has_more, wake) = self.with(|in_flight, stats| {
+                let has_more = self.receive_batch(duct, in_flight, arrived_at, stats);
                 let now = self.clock.now();
                 if !has_more {
-                    book.expire(now, tally);
+                    in_flight.expire(now, stats);
                 }
-                while let Some(call) = book.issue(now, duct.backlog() < MAX_BACKLOG, tally) {
-                    duct.queue(|output| call.variant(&self.scouted.workload).body.write(call.id, output));
+                while let Some(call) = in_flight.issue(now, duct.backlog() < MAX_BACKLOG, stats) {
+                    duct.queue(|output| call.variant(&self.prepared.workload).body.write(call.id, output));
                 }
-                (has_more, (!book.is_finished()).then(|| book.wake()))
+                (has_more, (!in_flight.is_finished()).then(|| in_flight.wake()))
             });
             match wake {
                 _ if has_more => duct.write_some().await,
@@ -106,10 +106,16 @@ impl<'a> Lane<'a> {
 
     /// Takes one batch of the messages that arrived `at` a time, and says whether there may be more.
     #[inline]
-    fn hear_batch(&self, duct: &mut Duct, book: &mut Book, at: Nanos, tally: &mut Tally) -> bool {
+    fn receive_batch(
+        &self,
+        duct: &mut Duct,
+        in_flight: &mut InFlight,
+        at: Nanos,
+        stats: &mut LoadStats,
+    ) -> bool {
         for _ in 0..BATCH {
             let Some(message) = duct.next_message() else { return false };
-            if book.hear(message, at, tally)
+            if in_flight.receive(message, at, stats)
                 && let Some(answer) = self.answer(message)
                 && duct.backlog() < MAX_BACKLOG
             {

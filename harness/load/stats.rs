@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hdrhistogram::Histogram;
 
 use super::{
-    book::Call,
+    in_flight::Call,
     plan::Plan,
     scan::Outcome,
     schedule::{MILLISECOND, Nanos, SECOND, Share, nanos},
@@ -58,7 +58,7 @@ struct Slice {
     latency: Histogram<u64>,
 }
 
-pub struct Tally {
+pub struct LoadStats {
     window: Window,
     kinds: Vec<Counts>,
     /// Empty unless there are several.
@@ -122,7 +122,7 @@ fn seconds(time: Nanos) -> f64 {
     time as f64 / SECOND as f64
 }
 
-impl Tally {
+impl LoadStats {
     /// `shares` are those of the thread's sessions.
     pub fn new(plan: &Plan, kinds: usize, shares: &[Share]) -> Self {
         let window = Window::of(plan);
@@ -206,7 +206,7 @@ impl Tally {
     }
 
     /// The requests and errors so far, and the latest interval that is over.
-    pub fn glance(&self, now: Nanos) -> (u64, u64, Interval) {
+    pub fn progress(&self, now: Nanos) -> (u64, u64, Interval) {
         let latest = self.window.interval_at(now.saturating_sub(self.window.interval).max(self.window.start));
         let requests = self.kinds.iter().map(|counts| counts.requests).sum();
         let errors = self.kinds.iter().flat_map(|counts| counts.errors.values()).sum();
