@@ -67,9 +67,10 @@ impl<'a> Campaign<'a> {
         let verified = self.triage.verify_timeouts().await;
         self.triage.executor.restart().await;
         if let Err(why) = searched.and(verified) {
-            let next_step = match self.triage.executor.setup.connector.is_ours() {
-                true => ASK_RUN,
-                false => "Give the server's command after `--`, so that it can be restarted.",
+            let next_step = if self.triage.executor.setup.connector.is_ours() {
+                ASK_RUN
+            } else {
+                "Give the server's command after `--`, so that it can be restarted."
             };
             self.cut_short(format!("the server could not be reached again: {why}"), next_step);
         } else if self.has_found_enough() {

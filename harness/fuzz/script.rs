@@ -70,7 +70,9 @@ impl Plan {
             case["rounds"] = self.rounds.into();
         }
         let mut steps = Vec::from_iter(self.inputs.iter().flat_map(|input| steps(input, pace)));
-        steps.extend(self.lingers.then(|| json!({"wait": "300ms"})));
+        if self.lingers {
+            steps.push(json!({"wait": "300ms"}));
+        }
         steps.push(json!({"alive": true}));
         yaml::document(&case, &steps)
     }
@@ -86,9 +88,10 @@ fn is_lawful(input: &Input) -> bool {
         Input::Delivered(_) => true,
         Input::Damaged { .. } | Input::Header { .. } => false,
         Input::Altered { member, value } => {
-            let Some(schema) = member.call.schema.as_ref().filter(|_| member.is_argument()) else {
+            if !member.is_argument() {
                 return false;
-            };
+            }
+            let Some(schema) = &member.call.schema else { return false };
             Rendered::new(&altered(member, value)["params"]["arguments"], None)
                 .is_ok_and(|it| matches!(json_schema::violation(schema, &it.value), Validation::Valid))
         }
@@ -138,7 +141,7 @@ fn answered() -> Value {
 
 fn sending(mut message: Value, wire: &Wire) -> Value {
     let is_request = message["id"] == FRESH && message["method"].as_str().is_some_and(|it| it != ABSENT);
-    if let Some(members) = message.as_object_mut().filter(|_| is_request) {
+    if is_request && let Some(members) = message.as_object_mut() {
         members.shift_remove("id");
     }
     with_wire(json!({if is_request { "request" } else { "send" }: message}), wire)
@@ -258,7 +261,9 @@ fn sequence(moves: &[Move], is_joined: bool, pause: &str) -> Vec<Value> {
                 if call.kind == CallKind::Slow || call.kind == CallKind::Quick && is_cancelled {
                     let name = format!("r{index}");
                     step = named(step, &name);
-                    running.extend((call.kind == CallKind::Slow).then(|| name.clone()));
+                    if call.kind == CallKind::Slow {
+                        running.push(name.clone());
+                    }
                     latest = Some(name);
                 }
                 steps.push(step);

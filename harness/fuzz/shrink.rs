@@ -19,7 +19,9 @@ const MAX_SELECTIONS: usize = 80;
 pub fn simpler(plan: &Plan, probe: &Arc<Call>) -> Vec<Plan> {
     let with = |inputs| Plan { inputs, ..plan.clone() };
     let mut plans = Vec::from_iter(shorter(&plan.inputs).into_iter().map(with));
-    plans.extend(plan.lingers.then(|| Plan { lingers: false, ..plan.clone() }));
+    if plan.lingers {
+        plans.push(Plan { lingers: false, ..plan.clone() });
+    }
     if plan.inputs.len() <= 4 {
         for (index, input) in plan.inputs.iter().enumerate() {
             let variants = variants(input, probe).into_iter();
@@ -84,7 +86,9 @@ fn variants(input: &Input, probe: &Arc<Call>) -> Vec<Input> {
             variants.extend(lower.map(|lower| changed(call, *lower, is_joined)));
         }
         Input::Altered { member, value } => {
-            variants.extend(member.is_envelope().then(|| alone(&EMPTY_OBJECT)));
+            if member.is_envelope() {
+                variants.push(alone(&EMPTY_OBJECT));
+            }
             variants.push(match member.call.kind {
                 CallKind::Quick => plain(&member.call),
                 _ => Input::Sequence {
@@ -115,8 +119,12 @@ fn texts(text: &Text) -> Vec<Text> {
     let mut units = Vec::new();
     if text.atoms != [&LETTER] {
         units.push(&LETTER);
-        units.extend((!text.is_ascii()).then_some(&ACCENTED));
-        units.extend(text.atoms.iter().filter(|_| text.atoms.len() > 1));
+        if !text.is_ascii() {
+            units.push(&ACCENTED);
+        }
+        if text.atoms.len() > 1 {
+            units.extend(&text.atoms);
+        }
     }
     let of_same_size = |atom| {
         let unit = Text::of(atom);

@@ -56,6 +56,7 @@ impl Families {
     pub fn new(surface: &Surface, seed: u64, revision: Revision, transport: Transport) -> Self {
         let is_http = matches!(transport, Transport::Http | Transport::Sse);
         let requests = requests(surface);
+        let headers: &[&str] = if is_http { &HEADERS[..] } else { &[] };
         let all: [Kinds; Self::COUNT] = [
             awkward_text(&requests),
             sequences(surface, &requests, if is_http { 24 } else { 100 }),
@@ -65,7 +66,7 @@ impl Families {
             surface.arguments.iter().map(altered).collect(),
             in_pieces(&requests, is_http),
             long_or_mixed(&requests, transport),
-            HEADERS.iter().filter(|_| is_http).map(|name| bad_header(surface, name)).collect(),
+            headers.iter().map(|name| bad_header(surface, name)).collect(),
         ];
         let family = |(index, kinds): (usize, Kinds)| {
             let seed = Sha256::digest(format!("{seed} {revision} {index}"));

@@ -198,8 +198,8 @@ fn protocol_calls(survey: &Survey, handshake: Value, is_ours: bool) -> Vec<Call>
     }
     let resource = items(Collection::Resources).first().map(|resource| json!({"uri": resource["uri"]}));
     calls.extend(resource.clone().map(|params| Call::new(Quick, "resources/read", params)));
-    if let Some(prompt) =
-        items(Collection::PromptsWithArguments).first().filter(|_| survey.declares("completions"))
+    if survey.declares("completions")
+        && let Some(prompt) = items(Collection::PromptsWithArguments).first()
     {
         let reference = json!({"type": "ref/prompt", "name": prompt["name"]});
         let params = json!({"ref": reference, "argument": {"name": prompt["argument"], "value": ""}});
@@ -226,8 +226,11 @@ fn protocol_calls(survey: &Survey, handshake: Value, is_ours: bool) -> Vec<Call>
     if survey.declares("logging") {
         calls.push(Call::new(Quick, "logging/setLevel", json!({"level": "error"})));
     }
-    let resource = resource.filter(|_| survey.declares("resources.subscribe"));
-    calls.extend(resource.map(|params| Call::new(Quick, "resources/unsubscribe", params)));
+    if survey.declares("resources.subscribe")
+        && let Some(params) = resource
+    {
+        calls.push(Call::new(Quick, "resources/unsubscribe", params));
+    }
     calls
 }
 

@@ -59,8 +59,10 @@ impl<'a> Driver<'a> {
 
     /// The answer to a request from the server. A load declares no capabilities, so only `ping` is served.
     pub fn answer(&self, request: &[u8]) -> Option<Vec<u8>> {
-        let request: Value =
-            serde_json::from_slice(request).ok().filter(|_| !self.prepared.revision.is_modern())?;
+        if self.prepared.revision.is_modern() {
+            return None;
+        }
+        let request: Value = serde_json::from_slice(request).ok()?;
         let mut response = json!({"jsonrpc": "2.0", "id": request["id"]});
         match request["method"].as_str() {
             Some("ping") => response["result"] = json!({}),

@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use bytes::Bytes;
 
 use super::{
+    call::Call,
     clock::Wake,
     sample::{Part, Sampler},
     scan::{self, Class, Outcome},
     schedule::{MILLISECOND, Nanos, Next, Schedule, Share, Turn},
     stats::LoadStats,
-    workload::{Variant, Workload},
+    workload::Workload,
 };
 use crate::report::bench::ErrorKind;
 
@@ -24,27 +25,6 @@ const SWEEP_GAP: Nanos = 5 * MILLISECOND;
 /// A request that leaves this long after it was due is late.
 pub const LATE: Nanos = 5 * MILLISECOND;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Call {
-    /// Zero in a free slot.
-    pub id: u64,
-    pub turn: Turn,
-    /// `None` if it never got its turn.
-    pub sent: Option<Nanos>,
-    pub kind: u16,
-    pub variant: u16,
-    has_progress: bool,
-    /// Its whole exchange goes to the judge.
-    pub is_sampled: bool,
-}
-
-impl Call {
-    #[inline]
-    pub fn variant<'a>(&self, workload: &'a Workload) -> &'a Variant {
-        &workload.kinds[usize::from(self.kind)].variants[usize::from(self.variant)]
-    }
-}
-
 pub struct InFlight<'a> {
     pub schedule: Schedule,
     pub sampler: Sampler,
@@ -55,17 +35,20 @@ pub struct InFlight<'a> {
     slots: Vec<Call>,
     pub sequence: u64,
     count: usize,
-    /// How many requests have been dealt, and each kind's next variant.
-    dealt: (u64, Vec<usize>),
+    /// How many requests have fallen due.
+    turns: u64,
+    /// By kind of request.
+    next_variants: Vec<usize>,
     /// What the schedule last said, other than to send.
     waiting: Next,
     sweep_at: Nanos,
     /// Requests that timed out, whose replies would be late rather than stray.
     given_up: HashSet<u64>,
-    /// Strays that may have been meant as replies, and the first of them.
-    unclaimed: (u64, Bytes),
+    /// How many stray messages may have been meant as replies, and are not yet put down to a request.
+    stray_replies: u64,
+    first_stray_reply: Bytes,
     pub last_reply: Nanos,
-    /// If a request has timed out since then: how many of those that did were also sent since then.
+    /// `None` until a request times out after `last_reply`; then how many that were sent after it have timed out.
     pub ignored: Option<u64>,
 }
 
@@ -89,11 +72,13 @@ impl<'a> InFlight<'a> {
             timeout,
             sequence: 0,
             count: 0,
-            dealt: (0, first_variants.collect()),
+            turns: 0,
+            next_variants: first_variants.collect(),
             waiting: Next::At(0),
             sweep_at: timeout,
             given_up: HashSet::new(),
-            unclaimed: (0, Bytes::new()),
+            stray_replies: 0,
+            first_stray_reply: Bytes::new(),
             last_reply: 0,
             ignored: None,
         }
@@ -128,7 +113,7 @@ impl<'a> InFlight<'a> {
             match self.schedule.next(now, if has_room { self.count } else { usize::MAX }) {
                 Next::Send(turn) => break turn,
                 Next::Overdue(turn) => {
-                    let call = self.deal(turn);
+                    let call = self.call_for(turn);
                     stats.held_back += u64::from(turn.stage.is_some());
                     stats.record(
                         &call,
@@ -144,18 +129,17 @@ impl<'a> InFlight<'a> {
             }
         };
         if now - turn.due > LATE && turn.stage.is_some() {
-            *(if matches!(self.waiting, Next::Held(_)) {
-                &mut stats.held_back
-            } else {
-                &mut stats.sent_late
-            }) += 1;
+            match self.waiting {
+                Next::Held(_) => stats.held_back += 1,
+                _ => stats.sent_late += 1,
+            }
         }
         let mask = self.slots.len() - 1;
         while self.slots[self.sequence as usize & mask].id != 0 {
             self.sequence += 1;
         }
         let id = FIRST_ID + (self.sequence * self.share.of + self.share.index) * ID_STEP;
-        let call = Call { id, sent: Some(now), is_sampled: self.sampler.picks(now), ..self.deal(turn) };
+        let call = Call { id, sent: Some(now), is_sampled: self.sampler.picks(now), ..self.call_for(turn) };
         self.slots[self.sequence as usize & mask] = call;
         self.sequence += 1;
         self.count += 1;
@@ -163,11 +147,11 @@ impl<'a> InFlight<'a> {
     }
 
     #[inline]
-    fn deal(&mut self, turn: Turn) -> Call {
-        let kind = self.workload.kind_of(self.dealt.0 * self.share.of + self.share.index);
-        self.dealt.0 += 1;
-        let variant = self.dealt.1[kind];
-        self.dealt.1[kind] =
+    fn call_for(&mut self, turn: Turn) -> Call {
+        let kind = self.workload.kind_of(self.turns * self.share.of + self.share.index);
+        self.turns += 1;
+        let variant = self.next_variants[kind];
+        self.next_variants[kind] =
             if variant + 1 == self.workload.kinds[kind].variants.len() { 0 } else { variant + 1 };
         Call { turn, kind: kind as u16, variant: variant as u16, ..Call::default() }
     }
@@ -249,10 +233,10 @@ impl<'a> InFlight<'a> {
     fn note_stray(&mut self, message: &[u8], may_be_a_reply: bool, stats: &mut LoadStats) {
         stats.strays += 1;
         self.sampler.submit_stray(message);
-        if may_be_a_reply && self.unclaimed.1.is_empty() {
-            self.unclaimed.1 = Bytes::copy_from_slice(message);
+        if may_be_a_reply && self.first_stray_reply.is_empty() {
+            self.first_stray_reply = Bytes::copy_from_slice(message);
         }
-        self.unclaimed.0 += u64::from(may_be_a_reply);
+        self.stray_replies += u64::from(may_be_a_reply);
     }
 
     /// Ends the requests that have timed out. One whose reply seems to have come, with a wrong id or
@@ -268,11 +252,11 @@ impl<'a> InFlight<'a> {
             if call.id != 0 && now < self.deadline(&call) {
                 self.sweep_at = self.sweep_at.min(self.deadline(&call));
             } else if call.id != 0 {
-                let (kind, what) = match self.unclaimed.0 {
+                let (kind, what) = match self.stray_replies {
                     0 => (ErrorKind::Timeout, Bytes::from_static(b"no response came within --timeout")),
-                    _ => (ErrorKind::Malformed, self.unclaimed.1.clone()),
+                    _ => (ErrorKind::Malformed, self.first_stray_reply.clone()),
                 };
-                self.unclaimed.0 = self.unclaimed.0.saturating_sub(1);
+                self.stray_replies = self.stray_replies.saturating_sub(1);
                 *self.ignored.get_or_insert(0) += u64::from(call.sent >= Some(self.last_reply));
                 self.settle(call.id, Err(kind), now, &what, stats);
                 self.sampler.forget(call.id);
@@ -286,15 +270,15 @@ impl<'a> InFlight<'a> {
 
     /// The server is gone: every request in flight, and every one still to fall due, is a disconnect.
     pub fn give_up(&mut self, now: Nanos, reason: &str, stats: &mut LoadStats) {
-        /// The requests that are dealt to find the mix; the rest are shared out alike.
-        const DEALT: u64 = 10_000;
+        /// So many requests are drawn to find the mix of kinds, and each stands for its share of the rest.
+        const DRAWN: u64 = 10_000;
         for index in 0..self.slots.len() {
             self.settle(self.slots[index].id, Err(ErrorKind::Disconnect), now, reason.as_bytes(), stats);
         }
         for (stage, left) in self.schedule.give_up() {
-            for index in 0..left.min(DEALT) {
-                let kind = usize::from(self.deal(Turn::default()).kind);
-                stats.record_unsent(stage, kind, (left - index).div_ceil(DEALT), reason);
+            for index in 0..left.min(DRAWN) {
+                let kind = usize::from(self.call_for(Turn::default()).kind);
+                stats.record_unsent(stage, kind, (left - index).div_ceil(DRAWN), reason);
             }
         }
         self.waiting = Next::Done;

@@ -128,8 +128,10 @@ impl Measurement<'_> {
         let opening = opening_times.get(opening_times.len() / 2).copied();
         let is_stdio = self.prepared.transport == Transport::Stdio;
         let milliseconds = |time: Duration| rounded(time.as_secs_f64() * 1e3);
-        bench.cold_start_ms = if is_stdio { opening } else { self.prepared.start_time }.map(milliseconds);
-        bench.handshake_ms = opening.filter(|_| !is_stdio).map(milliseconds);
+        let (cold_start, handshake) =
+            if is_stdio { (opening, None) } else { (self.prepared.start_time, opening) };
+        (bench.cold_start_ms, bench.handshake_ms) =
+            (cold_start.map(milliseconds), handshake.map(milliseconds));
         bench.harness_cpu_percent =
             (ended.iter().map(|thread| thread.cpu_share).fold(0.0, f64::max) * 100.0).round();
         bench.load.began_at_ms =
@@ -229,25 +231,34 @@ fn warnings(bench: &Bench, thread_stats: &[Arc<Mutex<LoadStats>>], ended: &[Ende
     };
     let unfinished: usize = ended.iter().map(|thread| thread.unfinished).sum();
     let strays = sum(|stats| stats.strays);
-    let warnings = [
-        (bench.harness_cpu_percent > SATURATED * 100.0).then(|| {
-            format!(
-                "Warning: mcp-conform was the bottleneck: a load thread used {}% of a core, so the server may be \
-                 faster than these figures. Raise --threads, or use --shard.",
-                bench.harness_cpu_percent
-            )
-        }),
-        notable(sum(|stats| stats.sent_late)).map(|share| {
-            format!(
-                "Warning: mcp-conform itself sent {share} of the requests more than {} ms late, and their latency \
-                 includes that. This machine is too busy; service time leaves the delay out.",
-                LATE / MILLISECOND
-            )
-        }),
-        notable(sum(|stats| stats.held_back))
-            .map(|share| format!("--concurrency held back {share} of the requests. Their latency includes the wait.")),
-        (strays > 0).then(|| format!("Messages that were no JSON-RPC, or answered no open request: {}.", tables::whole(strays))),
-        (unfinished > 0).then(|| format!("Requests that were in flight when the load was stopped, and are in no figure: {unfinished}.")),
-    ];
-    warnings.into_iter().flatten().collect()
+    let mut warnings = Vec::new();
+    if bench.harness_cpu_percent > SATURATED * 100.0 {
+        warnings.push(format!(
+            "Warning: mcp-conform was the bottleneck: a load thread used {}% of a core, so the server may be \
+             faster than these figures. Raise --threads, or use --shard.",
+            bench.harness_cpu_percent
+        ));
+    }
+    if let Some(share) = notable(sum(|stats| stats.sent_late)) {
+        warnings.push(format!(
+            "Warning: mcp-conform itself sent {share} of the requests more than {} ms late, and their latency \
+             includes that. This machine is too busy; service time leaves the delay out.",
+            LATE / MILLISECOND
+        ));
+    }
+    if let Some(share) = notable(sum(|stats| stats.held_back)) {
+        warnings.push(format!(
+            "--concurrency held back {share} of the requests. Their latency includes the wait."
+        ));
+    }
+    if strays > 0 {
+        let strays = tables::whole(strays);
+        warnings.push(format!("Messages that were no JSON-RPC, or answered no open request: {strays}."));
+    }
+    if unfinished > 0 {
+        warnings.push(format!(
+            "Requests that were in flight when the load was stopped, and are in no figure: {unfinished}."
+        ));
+    }
+    warnings
 }

@@ -5,6 +5,7 @@
 //! counts them, and `driver` and `posts` move the bytes. The full judge sees a `sample`.
 
 pub mod bench_session;
+mod call;
 mod clock;
 mod driver;
 mod in_flight;
@@ -153,7 +154,10 @@ async fn search(first: &Measurement<'_>) -> Result<Measured, ConnectError> {
             best.notes.extend(warnings.map(|note| format!("At {}: {note}", tables::rate(rate))));
         }
         (best.loss, best.own_limit) = (step.loss, step.own_limit);
-        plan.stages[0].rate = search.next_rate().filter(|_| is_whole && best.loss.is_none());
+        if !is_whole || best.loss.is_some() {
+            break;
+        }
+        plan.stages[0].rate = search.next_rate();
     }
     best.bench.search = Some(search);
     Ok(best)
@@ -178,9 +182,12 @@ fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, pres
         *example = clip(&masked.split_whitespace().collect::<Vec<_>>().join(" "), MAX_EXAMPLE);
     }
     report.notes.extend(notes);
-    report.notes.extend((threads < plan.threads).then(|| {
-        format!("Only {threads} of {} threads ran, as each needs a session. On stdio, --sessions N starts N servers.", plan.threads)
-    }));
+    if threads < plan.threads {
+        report.notes.push(format!(
+            "Only {threads} of {} threads ran, as each needs a session. On stdio, --sessions N starts N servers.",
+            plan.threads
+        ));
+    }
     report.tools.called = plan.tools().into_iter().map(str::to_owned).collect();
 
     let mut results = Results::default();

@@ -46,7 +46,9 @@ pub struct Request {
 impl Request {
     pub fn of_tool(name: &str, arguments: Option<Value>) -> Self {
         let mut params = json!({"name": name});
-        arguments.into_iter().for_each(|arguments| params["arguments"] = arguments);
+        if let Some(arguments) = arguments {
+            params["arguments"] = arguments;
+        }
         Self::of_method("tools/call", params)
     }
 
@@ -65,7 +67,10 @@ impl Request {
     }
 
     pub fn tool(&self) -> Option<&str> {
-        self.variants.first()?["name"].as_str().filter(|_| self.method == "tools/call")
+        if self.method != "tools/call" {
+            return None;
+        }
+        self.variants.first()?["name"].as_str()
     }
 
     /// Refuses a request that cannot be sent over and over.

@@ -15,9 +15,9 @@ use tokio::{
 };
 
 use super::{
+    call::Call,
     clock::{Alarm, Wake},
     driver::{Driver, Halt},
-    in_flight::Call,
     sample::{MAX_PARTS, Part},
     scan::{self, Class, Outcome},
     schedule::{Nanos, SECOND},
@@ -318,7 +318,9 @@ impl<'a, 'b> Posts<'a, 'b> {
         };
         let rest = async {
             while let Ok(Some(event)) = connection.next_event().await {
-                parts.extend((is_wanted && parts.len() < MAX_PARTS).then_some(Part::Event(event)));
+                if is_wanted && parts.len() < MAX_PARTS {
+                    parts.push(Part::Event(event));
+                }
             }
         };
         // Waiting does not slow a closed loop: the dispatcher sends the next request on another connection.

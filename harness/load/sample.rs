@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::{
-    in_flight::Call,
+    call::Call,
     prepare::Prepared,
     scan::Outcome,
     schedule::{MILLISECOND, Nanos},
@@ -87,7 +87,9 @@ impl Sampler {
 
     pub fn keep_progress(&mut self, id: u64, part: Part) {
         let kept = self.progress.entry(id).or_default();
-        kept.extend((kept.len() < MAX_PARTS).then_some(part));
+        if kept.len() < MAX_PARTS {
+            kept.push(part);
+        }
     }
 
     pub fn forget(&mut self, id: u64) {
@@ -148,16 +150,21 @@ impl Sample {
         if let Some(call) = self.call {
             judge.learn_tools(prepared.workload.kinds[usize::from(call.kind)].tool.as_slice());
             let variant = call.variant(&prepared.workload);
-            events.extend(exchange.map(|exchange| {
+            if let Some(exchange) = exchange {
                 let mut headers = prepared.workload.headers.clone();
                 let fields = variant.fields.filled(call.id);
-                let fields = String::from_utf8_lossy(&fields);
-                fields
-                    .lines()
-                    .filter_map(|line| line.split_once(": "))
-                    .for_each(|(name, value)| headers.set(name, value));
-                Event::HttpRequest { exchange, method: "POST".to_owned(), headers, is_crafted: false }
-            }));
+                for (name, value) in
+                    String::from_utf8_lossy(&fields).lines().filter_map(|line| line.split_once(": "))
+                {
+                    headers.set(name, value);
+                }
+                events.push(Event::HttpRequest {
+                    exchange,
+                    method: "POST".to_owned(),
+                    headers,
+                    is_crafted: false,
+                });
+            }
             events.push(frame(Role::Client, exchange, variant.body.filled(call.id).into()));
         }
         for part in self.parts {

@@ -113,7 +113,8 @@ pub fn fast(message: &[u8]) -> Option<Class> {
             b"method" => members.method = Some(scanner.plain_string()? == b"notifications/progress"),
             b"result" => members.result = Some(scanner.result()?),
             b"error" => {
-                members.error = Some(scanner.object(|scanner, _| scanner.value(2)).is_some().then_some(true)?)
+                scanner.object(|scanner, _| scanner.value(2))?;
+                members.error = Some(true);
             }
             b"params" => members.progress_token = scanner.progress_token()?,
             _ => scanner.value(1)?,
@@ -199,7 +200,10 @@ impl<'a> Scanner<'a> {
     }
 
     fn container(&mut self, depth: u32) -> Option<()> {
-        let (opener, rest) = self.rest.split_first().filter(|_| depth < MAX_DEPTH)?;
+        if depth >= MAX_DEPTH {
+            return None;
+        }
+        let (opener, rest) = self.rest.split_first()?;
         let (is_object, closer) = if *opener == b'{' { (true, b'}') } else { (false, b']') };
         self.rest = rest;
         if self.take(closer).is_some() {

@@ -14,8 +14,8 @@ impl Search {
     pub fn add_step(&mut self, rate: f64, bench: &Bench, thresholds: &[Threshold], duration_s: f64) -> bool {
         let figures = &bench.total;
         // A threshold on errors says how many may fail. One reply may fall just past the end.
-        let excused =
-            figures.error_rate().filter(|_| thresholds.iter().any(Threshold::is_on_errors)).unwrap_or(0.0);
+        let allows_errors = thresholds.iter().any(Threshold::is_on_errors);
+        let excused = if allows_errors { figures.error_rate().unwrap_or(0.0) } else { 0.0 };
         let is_behind = figures.throughput_rps + 1.0 / duration_s < rate * (1.0 - excused) * KEEPING_UP;
         // A higher rate would mend a throughput that is too low, so the final gate alone looks at that.
         let limits: Vec<Threshold> =

@@ -55,7 +55,9 @@ impl Session {
         let mut session = Self { bare, watch, peer: None, ready: Vec::new(), opening_time: Duration::ZERO };
         if let Bare::Http(poster) = &mut session.bare {
             let (peer, opening_time) = open_peer(prepared).await?;
-            peer.session().into_iter().for_each(|id| poster.headers.set(keys::SESSION_HEADER, id));
+            if let Some(id) = peer.session() {
+                poster.headers.set(keys::SESSION_HEADER, id);
+            }
             (session.peer, session.opening_time) = (Some(peer), opening_time);
         } else {
             let limits = prepared.setup.connector.limits();
@@ -226,9 +228,11 @@ async fn open_peer(prepared: &Prepared) -> Result<(Peer, Duration), ConnectError
     let mut peer = Peer::connect(prepared.setup.clone(), prepared.profile.clone()).await?;
     let reply = peer.open(peer.first_answer_wait()).await;
     // A modern server may lack `server/discover`.
-    match reply.responses.first().filter(|_| reply.result().is_some() || prepared.revision.is_modern()) {
-        Some(response) => Ok((peer, response.entry.at)),
-        None => Err(startup_error::explain(&reply, &peer)),
+    match reply.responses.first() {
+        Some(response) if reply.result().is_some() || prepared.revision.is_modern() => {
+            Ok((peer, response.entry.at))
+        }
+        _ => Err(startup_error::explain(&reply, &peer)),
     }
 }
 

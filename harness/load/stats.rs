@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hdrhistogram::Histogram;
 
 use super::{
-    in_flight::Call,
+    call::Call,
     plan::Plan,
     scan::Outcome,
     schedule::{MILLISECOND, Nanos, SECOND, Share, nanos},

@@ -24,7 +24,10 @@ impl Meter {
 
     /// The use since the last call; `None` the first time, and when no such process is alive.
     pub fn read(&mut self, at_s: f64) -> Option<Usage> {
-        let system = self.system.as_mut().filter(|_| !self.roots.is_empty())?;
+        if self.roots.is_empty() {
+            return None;
+        }
+        let system = self.system.as_mut()?;
         let wanted = ProcessRefreshKind::nothing().without_tasks().with_cpu().with_memory();
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
         let is_ours = |id: Pid| {
@@ -39,8 +42,10 @@ impl Meter {
             .collect();
         let times: HashMap<_, _> =
             ours.iter().map(|process| (process.pid(), process.accumulated_cpu_time())).collect();
-        let (then, before) =
-            self.last.replace((Instant::now(), times.clone())).filter(|_| !ours.is_empty())?;
+        let (then, before) = self.last.replace((Instant::now(), times.clone()))?;
+        if ours.is_empty() {
+            return None;
+        }
         let used: u64 =
             times.iter().map(|(id, time)| time.saturating_sub(*before.get(id).unwrap_or(&0))).sum();
         Some(Usage {

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     load::{
-        in_flight::{Call, InFlight},
+        call::Call,
+        in_flight::InFlight,
         plan::{Plan, Shard},
         sample::Sampler,
         schedule::{MILLISECOND, Nanos, Next, SECOND, Schedule},

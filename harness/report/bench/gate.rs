@@ -45,7 +45,9 @@ pub fn apply(report: &mut Report, thresholds: &[Threshold]) {
     let is_lost = report.findings.iter().any(|finding| finding.subject == LOST_SUBJECT);
     let told: Vec<Threshold> = thresholds.iter().filter(|threshold| can_tell(threshold)).cloned().collect();
     let mut found = if bench.total.requests > 0 { misses(bench, &told, is_lost) } else { Vec::new() };
-    found.extend(fruitless_search(bench).filter(|_| found.is_empty() && !is_lost && !report.interrupted));
+    if found.is_empty() && !is_lost && !report.interrupted {
+        found.extend(fruitless_search(bench));
+    }
     let Some((revision, transport)) = report.target.revisions.last().zip(report.target.transport) else {
         return;
     };

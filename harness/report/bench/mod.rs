@@ -271,7 +271,9 @@ impl Bench {
 
 /// Adds item to item, and appends what `own` has no place for.
 fn add_each<T: Clone>(own: &mut Vec<T>, theirs: &[T], add: impl Fn(&mut T, &T)) {
-    own.iter_mut().zip(theirs).for_each(|(own, theirs)| add(own, theirs));
+    for (own, theirs) in own.iter_mut().zip(theirs) {
+        add(own, theirs);
+    }
     own.extend(theirs.iter().skip(own.len()).cloned());
 }
 
