@@ -10,6 +10,7 @@ use super::{
 };
 
 const MAX_NAME_BYTES: usize = 64;
+const DECIDING_BYTES: usize = 128;
 /// A shorter word with a digit in it is as likely to be a name or a version.
 const MIN_RANDOM_BYTES: usize = 16;
 
@@ -97,11 +98,12 @@ fn url_passwords(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Values after a telling name: in JSON at any depth of escaping, in what Node and Python print, in
-/// `NAME=value`, and in connection strings and queries.
+/// `NAME=value`, after a flag, and in connection strings and queries.
 fn named(bytes: &[u8], source: Source) -> Vec<(Range<usize>, String)> {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| {
         let stems = "pass|pwd|secret|token|key|auth|credential|cookie|connection|dsn|jwt|_pat|sig|webhook";
-        bytes_regex(&format!(r#"(?i)(?:api )?[\w-]*(?:{stems})[\w-]*\\*["']?[ \t]*[:=][ \t]*"#))
+        let name = format!(r"[\w-]*(?:{stems})[\w-]*");
+        bytes_regex(&format!(r#"(?i)(?:api )?{name}\\*["']?[ \t]*[:=][ \t]*|--{name} +"#))
     });
     let (mut found, mut position) = (Vec::new(), 0);
     while let Some(label) = LABEL.find_at(bytes, position) {
@@ -110,12 +112,17 @@ fn named(bytes: &[u8], source: Source) -> Vec<(Range<usize>, String)> {
         // The `n` of an escaped line break is no part of the name.
         let text = String::from_utf8_lossy(&label.as_bytes()[usize::from(before == b'\\')..]);
         let name = text.trim_end_matches(['\\', '"', '\'', ' ', '\t', ':', '=']);
-        if name.len() > MAX_NAME_BYTES {
+        let is_in_query = matches!(before, b'?' | b'&');
+        let is_in_connection_string = before == b';' || bytes[..label.start()].ends_with(b"; ");
+        let may_have_spaces = is_in_connection_string || label.start() == 0 && source == Source::User;
+        let (rest, separator) = (&bytes[position..], &text[name.len()..]);
+        let name =
+            if is_in_connection_string && name.eq_ignore_ascii_case("pwd") { "password" } else { name };
+        let may_be_setting = (source == Source::User || is_in_query) && is_secret_setting(name);
+        if name.len() > MAX_NAME_BYTES || !may_be_setting && !is_secret_member(name, "any-long-word") {
             continue;
         }
-        let is_in_connection_string = before == b';' || bytes[..label.start()].ends_with(b"; ");
-        let (rest, separator) = (&bytes[position..], &text[name.len()..]);
-        let Some(range) = quoted(rest).or_else(|| bare(rest, separator, is_in_connection_string)) else {
+        let Some(range) = quoted(rest).or_else(|| bare(rest, separator, may_have_spaces)) else {
             continue;
         };
         let value = String::from_utf8_lossy(&rest[range.clone()]);
@@ -123,12 +130,9 @@ fn named(bytes: &[u8], source: Source) -> Vec<(Range<usize>, String)> {
             // A tool's `key` is as often the name of a record.
             Source::User if name == "key" && !value.contains(|c: char| c.is_ascii_digit()) => false,
             Source::User => value.len() >= MIN_CHARACTERS,
-            Source::Peer => matches!(before, b'?' | b'&') && is_random(&value),
+            Source::Peer => is_random(&value),
         };
-        let name =
-            if is_in_connection_string && name.eq_ignore_ascii_case("pwd") { "password" } else { name };
-        if is_secret_member(name, &value) || is_setting && is_secret_setting(name) && !is_placeholder(&value)
-        {
+        if is_secret_member(name, &value) || may_be_setting && is_setting && !is_placeholder(&value) {
             found.push((position + range.start..position + range.end, name.to_owned()));
             position += range.end;
         }
@@ -164,14 +168,17 @@ fn bare(text: &[u8], separator: &str, may_have_spaces: bool) -> Option<Range<usi
             r#"^(?:(?i:bearer|basic) )?[^\x00-\x20"'`\\;&,=<>(){}\[\]][^\x00-\x20"'`\\;&,<>(){}\[\]]*"#,
         )
     });
-    static UP_TO_SEMICOLON: LazyLock<Regex> = LazyLock::new(|| bytes_regex(r#"^[^\x00-\x1f"'\\;]{1,128};"#));
+    static UP_TO_SEMICOLON: LazyLock<Regex> =
+        LazyLock::new(|| bytes_regex(r#"^(\{[^}]+\}|[^\x00-\x1f"'\\;]+)(?:;|$)"#));
     if may_have_spaces
         && separator == "="
-        && let Some(value) = UP_TO_SEMICOLON.find(text)
+        && let Some(found) = UP_TO_SEMICOLON.captures(&text[..text.len().min(DECIDING_BYTES)])
+        && found[0].len() < DECIDING_BYTES
     {
-        return Some(0..value.end() - 1);
+        return Some(0..found[1].len());
     }
-    let word = WORD.find(text)?.as_bytes();
+    // Only its start decides, so that a long line of labels is not read once for each.
+    let word = WORD.find(&text[..text.len().min(DECIDING_BYTES)])?.as_bytes();
     let is_call = text.get(word.len()).is_some_and(|next| b"([".contains(next));
     let is_value = if separator == "=" {
         true
@@ -181,5 +188,5 @@ fn bare(text: &[u8], separator: &str, may_have_spaces: bool) -> Option<Range<usi
         let is_mixed = word.iter().any(u8::is_ascii_digit) && word.iter().any(u8::is_ascii_alphabetic);
         word.len() >= 6 && is_mixed || word.contains(&b' ') && word.len() >= MIN_RANDOM_BYTES
     };
-    (is_value && !is_call).then_some(0..word.len())
+    if is_value && !is_call { Some(WORD.find(text)?.range()) } else { None }
 }

@@ -1,8 +1,9 @@
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
+use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
-use super::{Secrets, hide_values};
+use super::{Secrets, hide_values, locate};
 use crate::spec::catalogue;
 
 fn secret(name: &str, value: &str) -> Secrets {
@@ -132,6 +133,9 @@ fn secrets_within_an_argument_are_masked_however_short_and_a_shell_puts_them_bac
         (r#"{"apiKey":"pw1","region":"eu"}"#, r#"'{"apiKey":"'"$APIKEY"'","region":"eu"}'"#),
         (r#"--params={"key":"hunter2hunter2"}"#, r#"'--params={"key":"'"$KEY"'"}'"#),
         ("Server=db;Password=p w;Pooling=true", r#"'Server=db;Password='"$PASSWORD"';Pooling=true'"#),
+        ("Password=p w;Uid=me", r#"Password="$PASSWORD"';Uid=me'"#),
+        ("Uid=me;Pwd={p;w}", r#"'Uid=me;Pwd='"$PASSWORD""#),
+        ("exec server --x-token abc123def -v", r#"'exec server --x-token '"$X_TOKEN"' -v'"#),
         ("Uid=me;Pwd=pw1", r#"'Uid=me;Pwd='"$PASSWORD""#),
         ("redis://:pw1@db", r#"redis://:"$URL_PASSWORD"@db"#),
         ("https://pw1@h/mcp?key=pw2", r#"https://"$URL_USER"'@h/mcp?key='"$KEY""#),
@@ -234,3 +238,30 @@ fn data_becomes_its_types_and_the_protocol_stays() {
         assert_eq!(String::from_utf8(hide_values(message.as_bytes(), None, false).0).unwrap(), shown);
     }
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn masking_keeps_to_whole_characters_in_any_text(pieces in vec(select(Vec::from_iter(PIECES.split('|'))), 0..14)) {
+        let text = pieces.concat();
+        for (range, _) in secret("X_KEY", "é-hunter2-é").find(text.as_bytes()) {
+            prop_assert!(text.get(range).is_some());
+        }
+        prop_assert!(str::from_utf8(&hide_values(text.as_bytes(), None, false).0).is_ok());
+    }
+
+    #[test]
+    fn the_faulty_value_stays_marked_and_its_neighbours_go(before in ".+", faulty in ".*", after in ".+") {
+        let data = serde_json::json!({"a": [before], "b": faulty, "c": after});
+        let message = format!(r#"{{"result":{{"structuredContent":{data}}}}}"#);
+        let mark = locate(message.as_bytes(), &words(&["result", "structuredContent", "b"]));
+        let (shown, mark) = hide_values(message.as_bytes(), mark, false);
+        let (shown, marked) = (String::from_utf8(shown).unwrap(), format!(r#""b":{}"#, data["b"]));
+        prop_assert_eq!(&shown[mark.unwrap()], &marked);
+        prop_assert_eq!(shown, format!(r#"{{"result":{{"structuredContent":{{"a":[<string>],{marked},"c":<string>}}}}}}"#));
+    }
+}
+
+const PIECES: &str =
+    r#"password|token|é-hunter2-é|é|=|:|"|'|\|;| |{"result":|{|}|[|,|1|://|@|Bearer |sk_live_12345678|…"#;
