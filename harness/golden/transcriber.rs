@@ -172,7 +172,9 @@ impl Transcriber {
         match value {
             Value::String(text) => self.text_pattern(key, text),
             Value::Number(number)
-                if number.as_f64().is_some_and(volatile::is_now) || self.varies(&number.to_string()) =>
+                if number.as_f64().is_some_and(volatile::is_now)
+                    || self.varies(&number.to_string())
+                    || is_secret_member(key, &number.to_string()) =>
             {
                 "<number>".into()
             }
