@@ -7,15 +7,16 @@ use std::{
     collections::BTreeMap,
     ffi::OsString,
     fs::{self, File},
-    io::Write,
+    io::{BufRead, BufReader, Read, Seek, Write},
     net::TcpListener,
+    os::unix::process::ExitStatusExt,
     path::Path,
-    process::{Command, Stdio},
-    thread::sleep,
-    time::Duration,
+    process::{Child, Command, ExitStatus, Stdio},
+    thread::{self, sleep},
+    time::{Duration, Instant},
 };
 
-use common::{BINARY, Ended, Listening, failures_in_parallel, mcp_conform, table};
+use common::{BINARY, Listening, failures_in_parallel, mcp_conform, table};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -30,6 +31,48 @@ const RUN: [&str; 5] =
     ["run", "--case=tools/list", "--case=tools/call", "--call-tools=none", "--max-pages=20"];
 const FUZZ: [&str; 5] = ["fuzz", "--seed=1", "--runs=15", "--call-tools=none", "--fail-fast"];
 const BENCH: [&str; 5] = ["bench", "--tool=add", r#"--args={"a":1,"b":2}"#, "--warmup=0", "--duration=300ms"];
+
+/// Only a hang takes this long, however busy the machine.
+const DEADLINE: Duration = Duration::from_secs(180);
+
+/// Where `fuzz` or `bench` ends in another exit code than `run`, whose code is in the table.
+const OTHER_EXITS: &[(&str, &str, i32)] = &[
+    // `run` cancels the slow tool, and `fuzz` waits for its answer.
+    ("endless-progress", "fuzz", 1),
+    // They need only the tools that they call.
+    ("fresh-cursors", "fuzz", 0),
+    ("fresh-cursors", "bench", 0),
+];
+
+/// Waits for `is_done`, and kills `process` if that takes too long.
+fn wait_until(
+    process: &mut Child,
+    what: &str,
+    mut is_done: impl FnMut(&mut Child) -> bool,
+) -> Result<(), String> {
+    let began = Instant::now();
+    while !is_done(process) {
+        if began.elapsed() > DEADLINE {
+            process.kill().and_then(|()| process.wait()).unwrap();
+            return Err(format!("it did not {what} within {DEADLINE:?}"));
+        }
+        sleep(Duration::from_millis(20));
+    }
+    Ok(())
+}
+
+fn wait_for_exit(process: &mut Child) -> Result<ExitStatus, String> {
+    wait_until(process, "end", |process| process.try_wait().unwrap().is_some())?;
+    Ok(process.wait().unwrap())
+}
+
+/// The exit code, and all that it printed. A file takes the output, since a pipe could keep its reader waiting.
+fn finish(mut process: Child, mut terminal: File) -> Result<(i32, String), String> {
+    let status = wait_for_exit(&mut process)?;
+    let mut shown = String::new();
+    terminal.rewind().and_then(|()| terminal.read_to_string(&mut shown)).unwrap();
+    Ok((status.code().ok_or_else(|| format!("{status}: {shown}"))?, shown))
+}
 
 /// The command that starts the server. Its processes carry `out` in their environment.
 fn on_stdio(command: &mut Command, fault: &str, out: &Path) {
@@ -49,8 +92,8 @@ fn leaves_a_process(out: &Path) -> bool {
     })
 }
 
-/// What is wrong with the way that a mode ended, whatever its verdict.
-fn lapse(shown: &str, out: &Path) -> Option<String> {
+/// Whatever its verdict, a mode leaves a report, no process, and no output with a secret or live markup.
+fn check_ending(shown: &str, out: &Path) -> Result<(), String> {
     let files = fs::read_dir(out).unwrap().map(|file| file.unwrap().path()).filter(|path| path.is_file());
     let mut outputs: BTreeMap<String, String> = files
         .map(|path| (path.file_name().unwrap().display().to_string(), fs::read_to_string(path).unwrap()))
@@ -62,13 +105,17 @@ fn lapse(shown: &str, out: &Path) -> Option<String> {
         }
         _ => vec!["\n::error", "\0", "\x1b"],
     };
-    let leak = outputs.iter().find_map(|(name, text)| {
-        let found =
-            forbidden(name).into_iter().chain(["hunter2", "panicked"]).find(|it| text.contains(it))?;
-        Some(format!("{name} holds {found:?}"))
-    });
-    leak.or_else(|| (!outputs.contains_key("report.json")).then(|| "there is no report".to_owned()))
-        .or_else(|| leaves_a_process(out).then(|| "a process is left".to_owned()))
+    for (name, text) in &outputs {
+        if let Some(found) =
+            forbidden(name).into_iter().chain(["hunter2", "panicked"]).find(|it| text.contains(it))
+        {
+            return Err(format!("{name} holds {found:?}"));
+        }
+    }
+    if !outputs.contains_key("report.json") {
+        return Err("there is no report".to_owned());
+    }
+    if leaves_a_process(out) { Err("a process is left".to_owned()) } else { Ok(()) }
 }
 
 fn face(mode: &[&str], fault: &str, transport: &str) -> Result<(i32, Value), String> {
@@ -83,9 +130,11 @@ fn face(mode: &[&str], fault: &str, transport: &str) -> Result<(i32, Value), Str
         Some(server) => _ = command.args(["--url", &server.url, "-H", &format!("X-Key: {SECRET}")]),
         None => on_stdio(&mut command, fault, out.path()),
     }
-    let ended = Ended::from(command.output().unwrap());
-    lapse(&(ended.stdout + &ended.stderr), out.path()).map_or(Ok(()), Err)?;
-    Ok((ended.code, serde_json::from_slice(&fs::read(out.path().join("report.json")).unwrap()).unwrap()))
+    let terminal = tempfile::tempfile().unwrap();
+    command.stdout(terminal.try_clone().unwrap()).stderr(terminal.try_clone().unwrap());
+    let (code, shown) = finish(command.spawn().unwrap(), terminal)?;
+    check_ending(&shown, out.path())?;
+    Ok((code, serde_json::from_slice(&fs::read(out.path().join("report.json")).unwrap()).unwrap()))
 }
 
 #[test]
@@ -107,7 +156,7 @@ fn run_gives_the_fitting_verdict_on_every_transport() {
 }
 
 #[test]
-fn fuzz_and_bench_end_in_a_report_and_pass_no_server_that_never_answers() {
+fn fuzz_and_bench_give_the_fitting_verdict() {
     let rows = table(HOSTILITIES);
     // These modes keep no replies that could add up.
     let rows = rows.iter().filter(|row| row["name"] != "heavy-replies");
@@ -115,21 +164,52 @@ fn fuzz_and_bench_end_in_a_report_and_pass_no_server_that_never_answers() {
     let failures = failures_in_parallel(trials, |(row, mode)| {
         let transport = row["transports"].split(',').next().unwrap();
         let verdict = face(&mode, row["name"], transport).and_then(|(code, _)| {
-            let fitting: &[i32] = match (row["name"], mode[0]) {
-                // `bench` classes a reply without holding its values.
-                ("wide-reply", "bench") => &[0, 1, 3],
-                _ if row["exit"] == "0" => &[0, 1],
-                _ => &[1, 3],
-            };
-            fitting.contains(&code).then_some(()).ok_or(format!("exit {code}"))
+            let other =
+                OTHER_EXITS.iter().find(|(name, command, _)| (*name, *command) == (row["name"], mode[0]));
+            let wanted = other.map_or_else(|| row["exit"].parse().unwrap(), |(.., code)| *code);
+            if code == wanted { Ok(()) } else { Err(format!("exit {code}, not {wanted}")) }
         });
         verdict.err().map(|problem| format!("{} under {}: {problem}", row["name"], mode[0]))
     });
     assert!(failures.is_empty(), "{failures:#?}");
 }
 
-fn signal(process: &std::process::Child, signal: Signal) {
+fn signal(process: &Child, signal: Signal) {
     kill(Pid::from_raw(process.id().cast_signed()), signal).unwrap();
+}
+
+/// Opens a conversation through `record`, and ends it with TERM as a host would.
+fn record(fault: &str) -> Result<(), String> {
+    let out = tempfile::tempdir().unwrap();
+    let mut command = mcp_conform();
+    command.args(["record", "--max-message=20000000", "--out"]).arg(out.path());
+    on_stdio(&mut command, fault, out.path());
+    let mut recorder =
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    // The server's own stderr passes unchanged, so only the lines that `record` adds can be checked.
+    let lines = BufReader::new(recorder.stderr.take().unwrap()).split(b'\n').map_while(Result::ok);
+    let own_lines = lines
+        .filter(|line| [&b"mcp-conform:"[..], b"error:", b"thread"].iter().any(|it| line.starts_with(it)));
+    let said = thread::spawn(move || own_lines.collect::<Vec<_>>().join(&b'\n'));
+
+    let client = json!({"name": "host", "version": "1"});
+    let opening = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+    for message in [
+        json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": opening}),
+        json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/list"}),
+    ] {
+        writeln!(recorder.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+    wait_until(&mut recorder, "begin a recording", |_| out.path().join("recording-1.yaml").exists())?;
+    sleep(Duration::from_millis(500));
+    signal(&recorder, Signal::SIGTERM);
+    let status = wait_for_exit(&mut recorder)?;
+    // A process that is left would hold stderr open.
+    check_ending("", out.path())?;
+    check_ending(&String::from_utf8_lossy(&said.join().unwrap()), out.path())?;
+    // It ends as its server did.
+    if status.signal() == Some(Signal::SIGTERM as i32) { Ok(()) } else { Err(status.to_string()) }
 }
 
 #[test]
@@ -138,28 +218,7 @@ fn record_ends_in_a_report_when_the_host_ends_it() {
     let is_fit =
         |row: &BTreeMap<&str, &str>| row["transports"].contains("stdio") && row["name"] != "ignores-term";
     let failures = failures_in_parallel(table(HOSTILITIES).into_iter().filter(is_fit).collect(), |row| {
-        let out = tempfile::tempdir().unwrap();
-        let mut command = mcp_conform();
-        command.args(["record", "--max-message=20000000", "--out"]).arg(out.path());
-        on_stdio(&mut command, row["name"], out.path());
-        let mut recorder =
-            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let client = json!({"name": "host", "version": "1"});
-        let opening = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
-        for message in [
-            json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": opening}),
-            json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
-            json!({"jsonrpc": "2.0", "id": 2, "method": "tools/list"}),
-        ] {
-            writeln!(recorder.stdin.as_ref().unwrap(), "{message}").unwrap();
-        }
-        while !out.path().join("recording-1.yaml").exists() {
-            sleep(Duration::from_millis(20));
-        }
-        sleep(Duration::from_millis(500));
-        signal(&recorder, Signal::SIGTERM);
-        recorder.wait().unwrap();
-        lapse("", out.path()).map(|problem| format!("{}: {problem}", row["name"]))
+        record(row["name"]).err().map(|problem| format!("{}: {problem}", row["name"]))
     });
     assert!(failures.is_empty(), "{failures:#?}");
 }
@@ -183,35 +242,36 @@ fn no_reference_in_a_schema_is_followed() {
     assert!(listener.accept().is_err());
 }
 
+/// `ending` is the name of a signal, or says that stdout is `closed` or `full`.
+fn end_badly(mode: &[&str], ending: &str, wanted: i32) -> Result<(), String> {
+    let (out, terminal) = (tempfile::tempdir().unwrap(), tempfile::tempfile().unwrap());
+    let started = out.path().join("started");
+    let mut command = mcp_conform();
+    command.args(mode).args(LIMITS).args(["--call-tools=none", "--out"]).arg(out.path());
+    command.args(["--env", &format!("TEST_OUT={}", out.path().display()), "--", "sh", "-c"]);
+    let server = r#": > "$0"; exec "$1" serve --quirk tools-only --fault escaping-grandchild"#;
+    command.arg(server).arg(&started).arg(BINARY).stderr(terminal.try_clone().unwrap());
+    let stdout = if ending == "full" { File::create("/dev/full").unwrap().into() } else { Stdio::piped() };
+    let mut process = command.stdout(stdout).spawn().unwrap();
+    drop(process.stdout.take());
+    wait_until(&mut process, "start its server", |_| started.exists())?;
+    if let Ok(sent) = format!("SIG{ending}").parse() {
+        signal(&process, sent);
+    }
+    let (code, shown) = finish(process, terminal)?;
+    if code != wanted {
+        return Err(format!("exit {code}: {shown}"));
+    }
+    check_ending(&shown, out.path())
+}
+
 #[test]
 fn no_process_is_left_after_a_signal_a_closed_stdout_or_a_full_disk() {
     let modes = [["run", "--jobs=2"], ["fuzz", "--duration=1s"], ["bench", "--duration=1s"]];
-    let trials =
-        modes.iter().flat_map(|mode| ["INT", "TERM", "closed", "full"].map(|it| (mode, it))).collect();
-    let failures = failures_in_parallel(trials, |(mode, ending)| {
-        let out = tempfile::tempdir().unwrap();
-        let started = out.path().join("started");
-        let mut command = mcp_conform();
-        command.args(mode).args(LIMITS).args(["--call-tools=none", "--out"]).arg(out.path());
-        command.args(["--env", &format!("TEST_OUT={}", out.path().display()), "--", "sh", "-c"]);
-        let server = r#": > "$0"; exec "$1" serve --quirk tools-only --fault escaping-grandchild"#;
-        command.arg(server).arg(&started).arg(BINARY).stderr(Stdio::piped());
-        let stdout =
-            if ending == "full" { File::create("/dev/full").unwrap().into() } else { Stdio::piped() };
-        let mut process = command.stdout(stdout).spawn().unwrap();
-        drop(process.stdout.take());
-        while !started.exists() {
-            sleep(Duration::from_millis(10));
-        }
-        if let Ok(sent) = format!("SIG{ending}").parse() {
-            signal(&process, sent);
-        }
-        let ended = Ended::from(process.wait_with_output().unwrap());
-        let wanted = BTreeMap::from([("INT", 130), ("TERM", 130), ("closed", 0), ("full", 2)])[ending];
-        let wrong_code = (ended.code != wanted).then(|| format!("exit {}: {}", ended.code, ended.stderr));
-        wrong_code
-            .or_else(|| lapse(&ended.stderr, out.path()))
-            .map(|it| format!("{} {ending}: {it}", mode[0]))
+    let endings = [("INT", 130), ("TERM", 130), ("closed", 0), ("full", 2)];
+    let trials = modes.iter().flat_map(|mode| endings.map(|it| (mode, it))).collect();
+    let failures = failures_in_parallel(trials, |(mode, (ending, wanted))| {
+        end_badly(mode, ending, wanted).err().map(|problem| format!("{} {ending}: {problem}", mode[0]))
     });
     assert!(failures.is_empty(), "{failures:#?}");
 }
