@@ -23,7 +23,7 @@ use crate::{
         model::{Kind, Problem, Report, Target, Verdict},
         render::{self, Format},
     },
-    results::Presentation,
+    results::{self, Presentation},
     spec::{Level, Role, Transport},
     transport::{ConnectError, Endpoint, Upstream},
 };
@@ -226,6 +226,7 @@ impl Reporter {
         report
             .notes
             .extend((!is_final).then(|| "The recording is still going on, or was killed.".to_owned()));
+        results::withdraw_after_shortage(&mut report, self.began);
         self.secrets.mask_report(&mut report);
         gate::decide(&mut report, Level::Must, None);
         report

@@ -4,21 +4,31 @@ use std::{
     convert::Infallible,
     error::Error,
     io,
-    net::Ipv4Addr,
+    net::{Ipv4Addr, SocketAddr},
     sync::{
         Arc,
         atomic::{AtomicU32, Ordering},
     },
+    time::Duration,
 };
 
 use axum::{Router, response::IntoResponse};
 use http::StatusCode;
 use http_body_util::LengthLimitError;
-use tokio::{net::TcpListener, sync::oneshot};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::oneshot,
+    time::sleep,
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::wire::{Body, Input, Inputs, Request};
-use crate::spec::wire::{ExchangeId, Headers};
+use crate::{
+    spec::wire::{ExchangeId, Headers},
+    transport::Shortage,
+};
+
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Listens on loopback until the handle is dropped. Returns the origin.
 pub async fn listen(
@@ -33,8 +43,33 @@ pub async fn listen(
         let watch = Watch { exchange: count.fetch_add(1, Ordering::Relaxed), inputs: inputs.clone() };
         async move { hand_on(request, watch, max_message).await.ok_or(StatusCode::SERVICE_UNAVAILABLE) }
     });
-    let listener = axum::serve::ListenerExt::tap_io(listener, |socket| _ = socket.set_nodelay(true));
+    let listener = Listener(listener);
     Ok((origin, AbortOnDropHandle::new(tokio::spawn(async move { _ = axum::serve(listener, router).await }))))
+}
+
+/// Axum's own listener hides why it cannot accept, and the client would be blamed for the delay.
+struct Listener(TcpListener);
+
+impl axum::serve::Listener for Listener {
+    type Io = TcpStream;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (TcpStream, SocketAddr) {
+        loop {
+            match self.0.accept().await {
+                Ok((socket, address)) => {
+                    let _ = socket.set_nodelay(true);
+                    return (socket, address);
+                }
+                Err(error) => Shortage::note(&error),
+            }
+            sleep(ACCEPT_PAUSE).await;
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
 }
 
 /// Dropped with the request or its response, which is how a hang-up shows.

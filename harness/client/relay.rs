@@ -19,7 +19,10 @@ use tokio::{
 use tokio_util::{codec::FramedRead, task::AbortOnDropHandle};
 
 use super::wire::{Ending, Input, Inputs, PipeId};
-use crate::{os, transport::LineCodec};
+use crate::{
+    os,
+    transport::{LineCodec, Shortage},
+};
 
 pub const MESSAGE: u8 = b'>';
 pub const STDERR: u8 = b'!';
@@ -49,7 +52,7 @@ pub fn listen(inputs: Inputs, max_message: usize) -> io::Result<(PathBuf, TempDi
     fs::set_permissions(&program, PermissionsExt::from_mode(0o700))?;
     let accepting = tokio::spawn(async move {
         for pipe in 1.. {
-            let Ok((socket, _)) = listener.accept().await else { break };
+            let Ok((socket, _)) = listener.accept().await.inspect_err(Shortage::note) else { break };
             tokio::spawn(attend(socket, pipe, inputs.clone(), max_message));
         }
     });
