@@ -6,7 +6,7 @@ mod timed;
 
 use std::{fs, net::TcpListener, process::Stdio, thread::sleep, time::Duration};
 
-use common::{BINARY, Ended, against_reference, execute, mcp_conform, text};
+use common::{BINARY, Ended, against_reference, execute, failures_in_parallel, mcp_conform, text};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -181,12 +181,13 @@ fn against_timed(flags: &str, behaviour: &str) -> (Ended, Vec<String>) {
 
 #[test]
 fn a_tool_that_never_answers_is_a_finding_and_is_not_called_again() {
-    for behaviour in ["drop=1", "hang-after=0", "die-after=0"] {
+    let failures = failures_in_parallel(vec!["drop=1", "hang-after=0", "die-after=0"], |behaviour| {
         let (ended, calls) = against_timed("--runs 1 --timeout 1s", behaviour);
-        let expected = vec!["must jsonrpc/request-answered".to_owned()];
-        assert_eq!((ended.code, ended.findings(), calls.len()), (1, expected, 1), "{}", ended.stdout);
-        assert_eq!(ended.json()["findings"][0]["subject"], "tool work");
-    }
+        let is_found = ended.findings() == ["must jsonrpc/request-answered"]
+            && ended.json()["findings"][0]["subject"] == "tool work";
+        (!is_found || (ended.code, calls.len()) != (1, 1)).then(|| format!("{behaviour}: {}", ended.stdout))
+    });
+    assert!(failures.is_empty(), "{failures:#?}");
 }
 
 #[test]

@@ -33,8 +33,8 @@ pub use load::{built_in, from_paths, parse, scenarios, scenarios_from_paths};
 use outcome::Stop;
 pub use outcome::{Loss, Outcome, Skip};
 pub use stage::SURVIVES_INVALID_INPUT;
-pub use survey::{Opening, Survey};
-pub use timeouts::Patience;
+pub use survey::{Opening, Survey, may_write};
+pub use timeouts::{LONG_WAIT_TIMEOUTS, Patience};
 
 use crate::{
     golden::Golden,
@@ -134,6 +134,12 @@ impl Case {
             Connection::Shared if self.script.client_capabilities.is_some() => Connection::Fresh,
             connection => connection,
         }
+    }
+
+    /// Whether a step sets the server's log level, which many servers keep for all their clients.
+    pub fn sets_log_level(&self) -> bool {
+        let mut requests = self.script.steps.iter().filter_map(|step| step.value.request.as_ref());
+        requests.any(|request| request["method"] == "logging/setLevel")
     }
 
     /// Whether the case needs to know what the server's tools do when called.

@@ -70,7 +70,7 @@ pub async fn execute(args: FuzzArgs, settings: Settings) -> Result<ExitCode, Str
         selection: engine::Selection::default(),
         jobs: Some(1),
         limits: args.target.limits(),
-        max_items: engine::DEFAULT_MAX_ITEMS,
+        max_items: usize::MAX,
         max_pages: engine::DEFAULT_MAX_PAGES,
         calls: args.target.call_tools,
         allowed_tools: target::globs("--allow-tool", &args.target.allow_tool)?,

@@ -52,6 +52,11 @@ impl Selection {
             && !self.skipped.is_match(&case.id)
     }
 
+    /// Whether the user wrote `case`, or asked for it by its very id.
+    pub fn asks_for(&self, case: &Case) -> bool {
+        case.is_users() || self.patterns.contains(&case.id)
+    }
+
     /// Skipping nothing hides no fault, so a typo there gets no more than a note.
     pub fn note(&self, cases: &[Case]) -> Option<String> {
         unmatched(&self.skip_patterns, &self.skipped, cases).map(|it| format!("--skip {it} matches no case."))

@@ -153,6 +153,10 @@ impl<'a> Campaign<'a> {
             }
             let call = Call::of_tool(&tool);
             let input = Input::plain(&Arc::new(call.clone()));
+            // It has failed in another revision.
+            if self.triage.causes.avoids(&input) {
+                continue;
+            }
             let Execution { failure, skip, took } = self.triage.execute(target, input, history).await?;
             self.hung_tools += usize::from(failure == Some(FailureKind::Timeout));
             let kind = match (failure, skip) {

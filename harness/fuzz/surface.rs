@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    case::{Collection, Survey, template},
+    case::{Collection, Survey, may_write, template},
     peer::sample,
     spec::keys,
 };
@@ -114,7 +114,7 @@ impl Call {
             label: format!("tool {}", template::as_text(&tool["name"])),
             text_argument: fields.find(|(_, field)| is_free_text(field)).map(|(name, _)| name.clone()),
             schema: Some(Arc::new(schema.clone())),
-            may_write: tool["definition"]["annotations"]["readOnlyHint"] != true,
+            may_write: may_write(&tool["definition"]),
             ..Self::new(CallKind::Quick, "tools/call", tool_params(tool))
         }
     }

@@ -14,7 +14,7 @@ use super::{
     surface::Call,
 };
 use crate::{
-    case::Survey,
+    case::{LONG_WAIT_TIMEOUTS, Survey},
     judge::Violation,
     peer::Setup,
     report::model::Problem,
@@ -25,8 +25,6 @@ use crate::{
 /// The wait for a reply while a failure is reproduced, and in the search once a hang has been found.
 /// What runs out of it is given the whole timeout later.
 pub const SHORT_WAIT: Duration = Duration::from_secs(1);
-/// A tool's first call may have to load code or a model, so it gets this many timeouts until one has hung.
-const FIRST_CALL_TIMEOUTS: u32 = 3;
 
 /// The server in one revision.
 pub struct Target {
@@ -109,7 +107,7 @@ impl<'a> Triage<'a> {
         let has_hung =
             self.causes.all.iter().any(|cause| cause.smallest.symptom.kind == FailureKind::Timeout);
         if input.is_plain_tool_call() {
-            self.timeout() * if has_hung { 1 } else { FIRST_CALL_TIMEOUTS }
+            self.timeout() * if has_hung { 1 } else { LONG_WAIT_TIMEOUTS }
         } else if input.has_large_number() || has_hung && !input.may_write() {
             SHORT_WAIT.min(self.timeout())
         } else {

@@ -9,7 +9,7 @@ use super::Run;
 use crate::{
     case::{Case, Outcome, Phase, Skip, Survey, format::Connection},
     discover::Found,
-    engine::CaseRunner,
+    engine::{CaseRunner, Context},
     spec::Level,
 };
 
@@ -72,6 +72,20 @@ async fn play_all<'a>(
     suspects
 }
 
+/// The items to play a case for, or why it is not played.
+fn items_of(run: &Run<'_>, case: &Case, survey: &Survey) -> Result<Vec<Value>, Skip> {
+    let items = case.items(survey)?;
+    let Context { setup, options, .. } = &run.context;
+    if case.sets_log_level() && !setup.connector.is_local() && !options.selection.asks_for(case) {
+        let reason = format!(
+            "it would change the log level of a server that is not local; --case {} plays it",
+            case.id
+        );
+        return Err(Skip::untested(reason));
+    }
+    Ok(items)
+}
+
 /// Plays a case for each of its items, and returns the failures that want confirming.
 async fn play<'a>(
     run: &Run<'_>,
@@ -81,7 +95,7 @@ async fn play<'a>(
 ) -> Vec<Suspect<'a>> {
     // Every conversation has an opening, so what is wrong with it counts under any selection.
     let counts = run.context.options.selection.includes(case) || case.phase() == Phase::Opening;
-    let items = case.items(survey).unwrap_or_else(|skip| {
+    let items = items_of(run, case, survey).unwrap_or_else(|skip| {
         if counts {
             run.record(survey.revision, case, Outcome { skip: Some(skip), ..Outcome::default() });
         }

@@ -45,7 +45,9 @@ async fn trial(stage: &mut Stage<'_>) -> Result<(), Stop> {
     if tool["definition"]["execution"]["taskSupport"] == "required" {
         return Err(Skip::untested("the tool runs only as a task").into());
     }
-    if stage.survey.trials.is_empty() && !stage.is_modern() && stage.survey.declares("logging") {
+    // Many servers keep one log level for all their clients.
+    let may_set_level = stage.peer.setup().connector.is_local() && stage.survey.declares("logging");
+    if may_set_level && stage.survey.trials.is_empty() && !stage.is_modern() {
         stage.ask("logging/setLevel", json!({"level": "debug"})).await?;
     }
     let params = tracked_call_params(&tool, format!("progress-{}", stage.peer.fresh_id()).into());

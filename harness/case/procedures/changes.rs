@@ -44,6 +44,15 @@ pub const PROCEDURES: &[Procedure] = &[procedure!(
 async fn changes(stage: &mut Stage<'_>) -> Result<(), Stop> {
     let resources = Collection::Resources.items(&stage.survey).unwrap_or_default();
     let uris: Vec<&Value> = resources.iter().take(MAX_SUBSCRIBED).map(|resource| &resource["uri"]).collect();
+    let outcome = watch_changes(stage, &uris).await;
+    // A server without sessions has nothing else by which to know that the subscriptions are over.
+    if matches!(outcome, Ok(()) | Err(Stop::Skipped(_) | Stop::Failed)) {
+        subscribe(stage, "resources/unsubscribe", &uris).await?;
+    }
+    outcome
+}
+
+async fn watch_changes(stage: &mut Stage<'_>, uris: &[&Value]) -> Result<(), Stop> {
     let filters = [
         json!({"toolsListChanged": true, "promptsListChanged": true, "resourcesListChanged": true, "resourceSubscriptions": uris}),
         // Whatever else reaches this one was not asked for.
@@ -54,7 +63,7 @@ async fn changes(stage: &mut Stage<'_>) -> Result<(), Stop> {
         // Every notification quotes the id, and code tends to take these for none, or for a number.
         listens = listen(stage, &filters, [json!(0), json!("9")]).await?;
     } else {
-        subscribe(stage, "resources/subscribe", &uris).await?;
+        subscribe(stage, "resources/subscribe", uris).await?;
     }
     let can_hear = stage.is_modern() || stage.peer.is_listening().await;
     if can_hear && !stage.is_modern() && stage.survey.transport == Transport::Http {
@@ -92,8 +101,7 @@ async fn changes(stage: &mut Stage<'_>) -> Result<(), Stop> {
         judge_announcement(stage, list, requirement, &before).await?;
     }
     stage.alive().await?;
-    judge_teardown(stage, &listens).await?;
-    subscribe(stage, "resources/unsubscribe", &uris).await
+    judge_teardown(stage, &listens).await
 }
 
 async fn snapshot(stage: &mut Stage<'_>, list: &List) -> Result<Vec<String>, Stop> {
