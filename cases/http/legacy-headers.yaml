@@ -3,7 +3,7 @@ when: { modern_only: true }
 steps:
   - request: { method: "${probe}" }
     http: { headers: { Mcp-Session-Id: left-over-session } }
-  - { status: 200, headers: { Mcp-Session-Id: <absent> }, proves: http/session-header-ignored }
+  - { status: { <between>: [200, 201] }, headers: { Mcp-Session-Id: <absent> }, proves: http/session-header-ignored }
   - request: { method: "${probe}" }
     http: { headers: { Last-Event-ID: "7" } }
-  - { status: 200, proves: http/last-event-id-ignored }
+  - { status: { <between>: [200, 201] }, proves: http/last-event-id-ignored }

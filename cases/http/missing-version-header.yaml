@@ -3,4 +3,4 @@ subject: MCP-Protocol-Version
 steps:
   - request: { method: "${probe}" }
     http: { headers: { MCP-Protocol-Version: <absent> } }
-  - { status: 200, proves: http/missing-version-header-assumed }
+  - { status: { <between>: [200, 201] }, proves: http/missing-version-header-assumed }

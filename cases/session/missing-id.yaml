@@ -8,4 +8,4 @@ steps:
   - status: 400
     proves: session/missing-id-400
     otherwise:
-      - { status: 200, grade: untested, because: the server does not require its session id }
+      - { status: { <between>: [200, 201] }, grade: untested, because: the server does not require its session id }

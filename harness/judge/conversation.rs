@@ -43,6 +43,11 @@ impl Exchange {
         self.method == "GET" && self.request_headers.get(keys::LAST_EVENT_ID_HEADER).is_some()
     }
 
+    /// Whether clients read the response's body for messages. They take these three statuses to have none.
+    pub fn carries_messages(&self) -> bool {
+        self.is_success() && !matches!(self.status, Some(202 | 204 | 205))
+    }
+
     pub fn is_success(&self) -> bool {
         self.status.is_some_and(|status| (200..300).contains(&status))
     }
@@ -219,6 +224,7 @@ impl Conversation {
             Event::HttpResponse { status, headers, .. } => {
                 (exchange.status, exchange.response_headers) = (Some(*status), headers.clone());
             }
+            Event::HttpResent { .. } => {}
             Event::ExchangeEnded { .. } => {
                 exchange.has_ended = true;
                 return;

@@ -189,6 +189,12 @@ impl Verdicts {
         std::mem::take(&mut self.evidence)
     }
 
+    /// The violations since the last `take`.
+    pub(super) fn violations(&self) -> impl Iterator<Item = &Violation> {
+        let draft = self.draft.iter().filter(|(_, counts)| *counts).map(|(violation, _)| violation);
+        self.evidence.violations.iter().chain(draft)
+    }
+
     fn file_draft(&mut self) {
         if let Some((violation, true)) = self.draft.take() {
             self.evidence.add(violation);

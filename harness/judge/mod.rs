@@ -78,6 +78,11 @@ impl Judge {
         &self.transcript
     }
 
+    /// The finding on a reply that was sent and could not be read, if there is one in the evidence.
+    pub fn unreadable_reply(&self) -> Option<&Violation> {
+        self.verdicts.violations().find(|violation| violation.is_unreadable_reply())
+    }
+
     /// The evidence gathered since the last call.
     pub fn take_evidence(&mut self) -> Evidence {
         self.verdicts.take()

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use super::{Frame, lean::gist};
 use crate::spec::{
     Role,
-    wire::{ExchangeEnd, ExchangeId, Headers, SseEvent},
+    wire::{ExchangeEnd, ExchangeId, Headers, Resend, SseEvent},
 };
 
 const MAX_ENTRIES: usize = 2_000;
@@ -28,6 +28,10 @@ pub enum Event {
         method: String,
         headers: Headers,
         is_crafted: bool,
+    },
+    HttpResent {
+        exchange: ExchangeId,
+        resend: Resend,
     },
     HttpResponse {
         exchange: ExchangeId,
@@ -77,6 +81,7 @@ impl Event {
         match self {
             Self::Frame { exchange, .. } => *exchange,
             Self::HttpRequest { exchange, .. }
+            | Self::HttpResent { exchange, .. }
             | Self::HttpResponse { exchange, .. }
             | Self::Sse { exchange, .. }
             | Self::ExchangeEnded { exchange, .. } => Some(*exchange),

@@ -21,7 +21,7 @@ use std::{
 
 pub use answers::{Answers, Style, full_capabilities};
 pub use lines::Reassembly;
-pub use policy::{CallTools, INVENTED_TOOL, ToolPolicy};
+pub use policy::{CallTools, INVENTED_TOOL, ToolPolicy, may_have_effect};
 pub use sending::{Draft, HeaderCase, Refusal, Ticket};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -193,7 +193,7 @@ impl Peer {
         self.link.stderr()
     }
 
-    /// The start of what the server has written without a line break.
+    /// The start of what the server has written without a line break, or on an event stream a blank line.
     pub fn unterminated(&self) -> bytes::Bytes {
         self.link.unterminated()
     }

@@ -11,6 +11,21 @@ use crate::judge::Frame;
 /// The name of a tool that no server has.
 pub const INVENTED_TOOL: &str = "mcp-conform-no-such-tool";
 
+/// The first part of each method's name that is safe to send twice, `tools/call` aside.
+const HARMLESS_AREAS: [&str; 11] = [
+    "initialize",
+    "ping",
+    "server",
+    "tools",
+    "prompts",
+    "resources",
+    "completion",
+    "logging",
+    "subscriptions",
+    "notifications",
+    "mcp-conform",
+];
+
 static JSON_ESCAPE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\\u([0-9a-fA-F]{4})|\\(.)").expect("a valid pattern"));
 static NAME_MEMBER: LazyLock<Regex> =
@@ -81,6 +96,18 @@ impl ToolPolicy {
             None => Err("any tool".to_owned()),
         }
     }
+}
+
+/// Whether a server may change anything for `frame`: it calls a tool that is not known to be read-only,
+/// or a method that is neither the protocol's nor one that we made up.
+pub fn may_have_effect<'a>(frame: &Frame, listed: &dyn Fn(&str) -> Option<&'a Value>) -> bool {
+    if let Some(names) = called_names(frame, &HashSet::new()) {
+        let is_read_only = |tool: &Value| tool["annotations"]["readOnlyHint"] == true;
+        return names.iter().any(|name| name != INVENTED_TOOL && !listed(name).is_some_and(is_read_only));
+    }
+    let method = frame.json.as_ref().ok().and_then(|message| message["method"].as_str());
+    let area = method.and_then(|method| method.split('/').next());
+    area.is_some_and(|area| !HARMLESS_AREAS.contains(&area))
 }
 
 /// `None` if no server could read `frame` as a tool call.
@@ -165,6 +192,22 @@ mod tests {
         assert!(is_sent(CallTools::ReadOnly, call));
         assert!(!is_sent(CallTools::None, call));
         assert!(is_sent(CallTools::None, r#"{"method":"tools/list"}"#));
+    }
+
+    #[test]
+    fn only_the_protocols_own_methods_and_read_only_tools_are_without_effect() {
+        let read = json!({"name": "read", "annotations": {"readOnlyHint": true}});
+        let listed = |name: &str| (name == "read").then_some(&read);
+        for (text, expected) in [
+            (r#"{"method":"tools/call","params":{"name":"read"}}"#, false),
+            (r#"{"method":"tools/list"}"#, false),
+            ("no JSON", false),
+            (r#"{"method":"tools/call","params":{"name":"wipe"}}"#, true),
+            (r#"[{"method":"tools/call","params":{"name":"wipe"}}]"#, true),
+            (r#"{"method":"notes/erase"}"#, true),
+        ] {
+            assert_eq!(may_have_effect(&Frame::new(text.into()), &listed), expected, "{text}");
+        }
     }
 
     #[test]

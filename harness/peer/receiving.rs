@@ -24,7 +24,7 @@ pub(super) struct Stream {
     pub end: Option<ExchangeEnd>,
     pub last_event_id: Option<String>,
     pub retry_ms: Option<u64>,
-    /// The first entries of the exchange, and its end.
+    /// The first entries of the exchange, and its response's head and end.
     pub entries: Vec<Entry>,
     /// The GET stream that the handshake opened.
     pub is_listening: bool,
@@ -67,6 +67,9 @@ impl Peer {
                 self.lines.push(bytes).into_iter().for_each(|frame| self.take_frame(None, frame));
             }
             Incoming::Frame { exchange, bytes } => self.take_frame(exchange, Frame::new(bytes)),
+            Incoming::Resent { exchange, resend } => {
+                _ = self.take_event(Event::HttpResent { exchange, resend })
+            }
             Incoming::Head { exchange, status, headers } => {
                 self.with_stream(exchange, |stream| stream.head = Some((status, headers.clone())));
                 self.take_event(Event::HttpResponse { exchange, status, headers });
@@ -107,8 +110,9 @@ impl Peer {
         let (entry, messages) = self.record(event);
         if let Some(exchange) = entry.event.exchange() {
             self.with_stream(exchange, |stream| {
-                let is_end = matches!(*entry.event, Event::ExchangeEnded { .. });
-                if stream.entries.len() < MAX_STREAM_ENTRIES || is_end {
+                let is_vital =
+                    matches!(*entry.event, Event::HttpResponse { .. } | Event::ExchangeEnded { .. });
+                if stream.entries.len() < MAX_STREAM_ENTRIES || is_vital {
                     stream.entries.push(entry.clone());
                 }
             });

@@ -5,7 +5,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::{Peer, policy::KnownTools, receiving::Stream};
+use super::{
+    Peer,
+    policy::{KnownTools, may_have_effect},
+    receiving::Stream,
+};
 use crate::{
     judge::{Entry, Event, Form, Frame},
     spec::{Role, Transport, wire::ExchangeId},
@@ -69,6 +73,8 @@ pub struct Ticket {
     pub is_crafted: bool,
     /// Silence is an outcome that the sender reckons with, so it is not waited out.
     pub is_response_optional: bool,
+    /// On HTTP, it is not sent again after a status that leaves open whether it was carried out.
+    pub may_have_effect: bool,
 }
 
 impl Ticket {
@@ -131,6 +137,9 @@ impl Peer {
             (outgoing.exchange, outgoing.http_method, outgoing.query) =
                 (exchange, draft.http_method, draft.query);
             outgoing.headers = headers.clone();
+            let listed = |name: &str| self.judge.conversation().tool(name);
+            outgoing.may_have_effect = frames.iter().any(|frame| may_have_effect(frame, &listed));
+            ticket.may_have_effect = outgoing.may_have_effect;
             ticket.exchange = Some(exchange);
             let (head, _) = self.record(Event::HttpRequest { exchange, method, headers, is_crafted });
             self.recent.streams.insert(exchange, Stream::opened_by(head));

@@ -4,7 +4,7 @@
 use crate::{
     judge::{Event, MessageKind},
     peer::{Ending, Peer, Reply},
-    spec::{Role, Transport, shapes::quote},
+    spec::{Role, Transport, catalogue, shapes::quote},
     transport::ConnectError,
 };
 
@@ -12,6 +12,11 @@ pub fn explain(reply: &Reply, peer: &Peer) -> ConnectError {
     let opener = if peer.profile.revision.is_modern() { "server/discover" } else { "initialize" };
     let is_stdio = peer.transport() == Transport::Stdio;
     let stderr = peer.stderr();
+    if let Some(unreadable) = peer.judge.unreadable_reply() {
+        let message = format!("the server's answer to {opener} cannot be read: {}", unreadable.message);
+        let fix = catalogue::find(&unreadable.requirement).and_then(|rule| rule.fix).unwrap_or_default();
+        return ConnectError { stderr, ..ConnectError::new(message, fix) };
+    }
     let (message, next_step) = match (reply.ending, peer.closed().map(|entry| &*entry.event)) {
         (Ending::Closed, Some(Event::Closed { reason })) => (
             format!("{reason} before it answered {opener}"),
@@ -28,6 +33,10 @@ pub fn explain(reply: &Reply, peer: &Peer) -> ConnectError {
         (Ending::Closed, _) => (
             format!("the connection broke before the server answered {opener}"),
             "Look at the server's log for why.",
+        ),
+        (Ending::Silent, _) if matches!(reply.status, Some(300..400)) => (
+            format!("the server answered {opener} with {}", reply.summary()),
+            "Give --url the final address, or redirect with 307 or 308 within the origin.",
         ),
         (Ending::Answered | Ending::Silent, _) => {
             let said = reply.value()["error"]["message"].as_str().map(|text| format!(": {}", quote(text)));
@@ -47,6 +56,9 @@ pub fn explain(reply: &Reply, peer: &Peer) -> ConnectError {
                 }
                 true => {
                     "If it serves HTTP, add --url. If it is slow to start, raise --startup-timeout. Otherwise see that it reads lines from stdin, and flushes stdout."
+                }
+                false if !peer.unterminated().is_empty() => {
+                    "It began an event, and sent no blank line after it. End each event with \\n\\n, and flush."
                 }
                 false => "Check the address, or raise --timeout.",
             },

@@ -86,6 +86,9 @@ impl Reply {
             ),
         };
         match self.status {
+            Some(status @ 300..400) if self.responses.is_empty() => {
+                format!("status {status}, a redirect that could not be followed")
+            }
             Some(status) if self.responses.is_empty() => format!("status {status} with no JSON-RPC response"),
             Some(status) if status != 200 && status != 202 => format!("status {status} with {body}"),
             _ => body,
@@ -266,7 +269,7 @@ impl Peer {
     pub fn reply_so_far(&self, ticket: &Ticket, otherwise: Ending) -> Reply {
         let responses: Vec<Message> = self.responses(ticket).cloned().collect();
         let Stream { head, end, mut entries, .. } = self.stream(ticket).cloned().unwrap_or_default();
-        let is_broken = head.is_none() && matches!(end, Some(ExchangeEnd::Broken(_)));
+        let is_broken = head.is_none() && matches!(end, Some(ExchangeEnd::HungUp | ExchangeEnd::Broken(_)));
         let ending = match () {
             _ if !responses.is_empty() => Ending::Answered,
             _ if is_broken || self.closed.is_some() && head.as_ref().is_none_or(|head| head.0 < 300) => {

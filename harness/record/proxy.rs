@@ -25,7 +25,9 @@ use uuid::Uuid;
 
 use super::{Recorder, relay::Relay};
 use crate::{
+    judge::Frame,
     os::{self, Exit, Kind, Process, Signal, Supervisor},
+    peer,
     spec::wire::{ExchangeId, Headers},
     transport::{ConnectError, Limits, Outgoing, Remote, Upstream, is_loopback},
 };
@@ -176,7 +178,12 @@ async fn forward(State(proxy): State<Arc<Proxy>>, request: Request) -> Response 
     proxy.learn_credentials(&headers, head.uri.query());
 
     let url = proxy.target(path, head.uri.query());
+    // The proxy does not know which tools are read-only.
+    let may_have_effect = !head.method.is_safe()
+        && proxy.recorder.survive(|| peer::may_have_effect(&Frame::new(body.clone()), &|_| None))
+            != Some(false);
     let request = Outgoing {
+        may_have_effect,
         exchange: proxy.next_exchange.fetch_add(1, Ordering::Relaxed),
         http_method: Some(head.method.to_string()),
         chunks: Vec::from_iter(Some(body).filter(|body| !body.is_empty())),
@@ -184,11 +191,12 @@ async fn forward(State(proxy): State<Arc<Proxy>>, request: Request) -> Response 
         ..Outgoing::default()
     };
     let mut relay = Relay::begin(proxy.clone(), url.clone(), &request);
-    let reply = match proxy.upstream.send(&url, &request).await {
+    let reply = match proxy.upstream.send(&url, &request, |resend| relay.resent(resend)).await {
         Ok(reply) => reply,
-        Err(cause) => {
-            relay.fail(&cause);
-            return refusal(StatusCode::BAD_GATEWAY, &format!("the server gave no answer: {cause}"));
+        Err(end) => {
+            let cause = end.to_string();
+            relay.end(end);
+            return refusal(StatusCode::BAD_GATEWAY, &cause);
         }
     };
     let mut response = Response::new(Body::empty());

@@ -92,7 +92,10 @@ impl Recorder {
                 message.into_iter().for_each(|bytes| self.record(channel, frame(Some(exchange), bytes)));
             }
             Incoming::Oversize { limit, .. } => self.record(channel, Event::Oversize { from, limit }),
-            Incoming::Head { .. } | Incoming::Ended { .. } | Incoming::Closed { .. } => {}
+            Incoming::Resent { .. }
+            | Incoming::Head { .. }
+            | Incoming::Ended { .. }
+            | Incoming::Closed { .. } => {}
         }
     }
 

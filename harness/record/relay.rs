@@ -12,7 +12,7 @@ use crate::{
     judge::{Event, Frame},
     spec::{
         Role, keys,
-        wire::{ExchangeEnd, ExchangeId, SseEvent},
+        wire::{ExchangeEnd, ExchangeId, Resend, SseEvent},
     },
     transport::{Incoming, Outgoing, Response, Tap},
 };
@@ -60,8 +60,8 @@ impl Relay {
         relay
     }
 
-    pub fn fail(&mut self, cause: &str) {
-        self.end(ExchangeEnd::Broken(cause.to_owned()));
+    pub fn resent(&mut self, resend: Resend) {
+        self.record(Event::HttpResent { exchange: self.exchange, resend });
     }
 
     /// Passes each piece on as it arrives.
@@ -90,7 +90,9 @@ impl Relay {
     async fn next_piece(&mut self, response: &mut Response, tap: &mut Tap) -> io::Result<(Bytes, bool)> {
         loop {
             let piece = response.next_piece().await.map_err(|failure| failure.to_string());
-            let piece = piece.inspect_err(|cause| self.fail(cause)).map_err(io::Error::other)?;
+            let piece = piece
+                .inspect_err(|cause| self.end(ExchangeEnd::Broken(cause.clone())))
+                .map_err(io::Error::other)?;
             let is_last = piece.is_none() || response.is_read();
             let piece = piece.unwrap_or_default();
             self.unsent.extend_from_slice(&piece);
@@ -157,7 +159,7 @@ impl Relay {
         }
     }
 
-    fn end(&mut self, end: ExchangeEnd) {
+    pub fn end(&mut self, end: ExchangeEnd) {
         self.decide(None);
         let reason = end.to_string();
         self.record(Event::ExchangeEnded { exchange: self.exchange, end });

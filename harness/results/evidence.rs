@@ -81,6 +81,7 @@ fn line(entry: &Entry, member: Option<&[String]>, shows_values: bool, secrets: &
             return line;
         }
         Event::HttpRequest { method, headers, .. } => (actor, format!("{method}{}", telling(headers))),
+        Event::HttpResent { resend, .. } => (None, resend.to_string()),
         Event::HttpResponse { status, headers, .. } => (actor, format!("HTTP {status}{}", telling(headers))),
         Event::Sse { event, .. } => {
             let data = |data: &[u8]| {
@@ -113,6 +114,7 @@ fn telling(headers: &Headers, shows_values: bool) -> String {
                 name,
                 "accept"
                     | "content-type"
+                    | "content-encoding"
                     | "origin"
                     | "last-event-id"
                     | "x-accel-buffering"

@@ -1,6 +1,6 @@
 //! What transports carry beside messages, in a form that both they and the judge can name.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 /// One HTTP request and its response, numbered within a conversation.
 pub type ExchangeId = u32;
@@ -28,6 +28,11 @@ impl Headers {
     pub fn media_type(&self) -> Option<String> {
         let value = self.get("content-type")?;
         Some(value.split(';').next().unwrap_or(value).trim().to_ascii_lowercase())
+    }
+
+    /// How the body is compressed, if it is.
+    pub fn content_coding(&self) -> Option<&str> {
+        self.get("content-encoding").filter(|coding| !coding.eq_ignore_ascii_case("identity"))
     }
 
     pub fn is_event_stream(&self) -> bool {
@@ -58,6 +63,32 @@ impl SseEvent {
     }
 }
 
+/// A response that was not final: the request was sent again because of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resend {
+    pub status: u16,
+    pub cause: ResendCause,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ResendCause {
+    /// To this path.
+    Redirected(String),
+    Throttled(Duration),
+    TokenRenewed,
+}
+
+impl fmt::Display for Resend {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "HTTP {}, so the request was sent again ", self.status)?;
+        match &self.cause {
+            ResendCause::Redirected(path) => write!(formatter, "to {path}"),
+            ResendCause::Throttled(wait) => write!(formatter, "after {} ms", wait.as_millis()),
+            ResendCause::TokenRenewed => formatter.write_str("with a new token"),
+        }
+    }
+}
+
 /// How an HTTP exchange ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ExchangeEnd {
@@ -65,7 +96,9 @@ pub enum ExchangeEnd {
     Complete,
     /// The client hung up on purpose.
     Abandoned,
-    /// The connection failed before the response was whole.
+    /// The server took the connection, and closed it without a byte of answer.
+    HungUp,
+    /// The connection failed in another way before the response was whole.
     Broken(String),
 }
 
@@ -74,6 +107,7 @@ impl fmt::Display for ExchangeEnd {
         match self {
             Self::Complete => formatter.write_str("the response ended"),
             Self::Abandoned => formatter.write_str("the client closed the stream"),
+            Self::HungUp => formatter.write_str("the server closed the connection without an answer"),
             Self::Broken(cause) => write!(formatter, "the connection broke: {cause}"),
         }
     }

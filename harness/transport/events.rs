@@ -33,6 +33,10 @@ impl EventCodec {
         self.data.is_none()
     }
 
+    pub fn pending_data(&self) -> &[u8] {
+        self.data.as_deref().unwrap_or_default()
+    }
+
     fn next_line(&mut self, buffer: &mut BytesMut) -> Result<Option<BytesMut>, DecodeError> {
         if !buffer.is_empty() && std::mem::take(&mut self.after_cr) && buffer[0] == b'\n' {
             buffer.advance(1);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::sync::{Semaphore, mpsc};
 
 use super::Incoming;
+use crate::spec::wire::{ExchangeId, Resend};
 
 const CAPACITY: usize = 1 << 20;
 /// Charged for every item, so that empty ones cannot pile up either.
@@ -28,6 +29,13 @@ impl Reporter {
         if let Ok(permit) = self.room.acquire_many(weight(&incoming)).await {
             permit.forget();
             let _ = self.sender.send(incoming);
+        }
+    }
+
+    /// Takes no room, since one request is sent again only a few times.
+    pub fn resent(&self, exchange: ExchangeId, resend: Resend) {
+        if !self.room.is_closed() {
+            let _ = self.sender.send(Incoming::Resent { exchange, resend });
         }
     }
 
@@ -64,6 +72,7 @@ fn weight(incoming: &Incoming) -> u32 {
             let fields: usize = event.name.iter().chain(&event.id).map(String::len).sum();
             fields + event.data.as_ref().map_or(0, |data| data.len())
         }
+        Incoming::Resent { .. } => return 0,
         Incoming::Ended { .. } | Incoming::Oversize { .. } | Incoming::Closed { .. } => 0,
     };
     (payload + OVERHEAD).min(CAPACITY) as u32

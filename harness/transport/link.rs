@@ -20,9 +20,10 @@ use super::{
 };
 use crate::{
     os::Process,
-    spec::wire::{ExchangeEnd, ExchangeId, Headers, SseEvent},
+    spec::wire::{ExchangeEnd, ExchangeId, Headers, Resend, SseEvent},
 };
 
+const KEPT_UNTERMINATED: usize = 4 << 10;
 /// The wait for a socket or a stream to end in good order.
 pub(super) const CLOSING_WAIT: Duration = Duration::from_millis(500);
 
@@ -42,6 +43,8 @@ pub struct Outgoing {
     pub headers: Headers,
     /// A parameter that is added to the address.
     pub query: Option<(String, String)>,
+    /// It is sent again only after a status that says that it was not carried out: 307, 308 or 401.
+    pub may_have_effect: bool,
 }
 
 impl Outgoing {
@@ -67,6 +70,8 @@ pub enum Incoming {
     /// A line without its line break, a WebSocket message, or a non-empty HTTP body that is not an
     /// event stream.
     Frame { exchange: Option<ExchangeId>, bytes: Bytes },
+    /// The request of an exchange was sent again.
+    Resent { exchange: ExchangeId, resend: Resend },
     /// The final status and headers of an exchange.
     Head { exchange: ExchangeId, status: u16, headers: Headers },
     /// A block of an event stream. Its message, if any, is not repeated as a `Frame`.
@@ -98,10 +103,16 @@ pub(super) struct Wiring {
 
 #[derive(Default)]
 pub(super) struct Gauges {
-    pub unterminated: Mutex<Bytes>,
+    unterminated: Mutex<Bytes>,
     pub throttled: Mutex<Duration>,
     /// The stream or the sockets have ended.
     pub ended: CancellationToken,
+}
+
+impl Gauges {
+    pub fn set_unterminated(&self, bytes: &[u8]) {
+        *lock(&self.unterminated) = Bytes::copy_from_slice(&bytes[..bytes.len().min(KEPT_UNTERMINATED)]);
+    }
 }
 
 /// What is at the other end of a link, and whether it ends with the link.
@@ -198,7 +209,7 @@ impl Link {
         }
     }
 
-    /// On stdio, the start of what has arrived with no line break after it yet.
+    /// The start of what has arrived with no line break after it yet, or on an event stream no blank line.
     pub fn unterminated(&self) -> Bytes {
         lock(&self.gauges.unterminated).clone()
     }

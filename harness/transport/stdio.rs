@@ -2,7 +2,7 @@
 
 use std::{process::Stdio, sync::Arc, time::Duration};
 
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     time::{Instant, timeout_at},
@@ -13,12 +13,10 @@ use super::{
     Command, ConnectError, Incoming, Link,
     lines::LineCodec,
     link::{Lifetime, Order, Orders, Wiring},
-    lock,
 };
 use crate::os::{Process, Supervisor};
 
 const READ_SIZE: usize = 64 << 10;
-const KEPT_UNTERMINATED: usize = 4 << 10;
 /// Stdout ends a moment before the exit that explains it.
 const EXIT_AFTER_EOF: Duration = Duration::from_secs(1);
 /// A process that left the group may hold the pipe for ever, so reading after the exit is bounded:
@@ -110,12 +108,11 @@ async fn read_lines(mut source: Source<impl AsyncRead + Unpin>, wiring: Wiring, 
                 if let (Some(process), Some(b'{')) = (&source.process, bytes.first()) {
                     process.mark_started();
                 }
-                lock(&gauges.unterminated).clear();
+                gauges.set_unterminated(&[]);
                 reporter.report(Incoming::Frame { exchange: None, bytes }).await;
             }
             Ok(None) if open => {
-                let start = &buffer[..buffer.len().min(KEPT_UNTERMINATED)];
-                *lock(&gauges.unterminated) = Bytes::copy_from_slice(start);
+                gauges.set_unterminated(&buffer);
                 open = source.fill(&mut buffer).await;
             }
             Ok(None) => {

@@ -12,7 +12,9 @@ mod output;
 mod own_cases;
 mod own_files;
 mod privacy;
+mod resending;
 mod safety;
+mod stopping;
 mod targets;
 mod working;
 

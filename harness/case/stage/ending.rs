@@ -45,7 +45,8 @@ impl Stage<'_> {
         outcome.observed = self.peer.take_evidence();
         outcome.concluded.merge(self.verdicts.take());
         // A reply that we did not read is not one that never came.
-        let unread = outcome.observed.violations.iter().find(|seen| seen.is_past_limit());
+        let is_unread = |seen: &&Violation| seen.is_past_limit() || seen.is_unreadable_reply();
+        let unread = outcome.observed.violations.iter().find(is_unread);
         if let Some((loss, unread)) = outcome.loss.as_mut().zip(unread) {
             loss.violation = Violation { count: 0, ..unread.clone() };
             (loss.is_death, loss.is_tentative) = (false, false);

@@ -9,6 +9,7 @@ use crate::{
     case::{Skip, format::Input, timeouts::LONG_WAIT_TIMEOUTS},
     judge::{Event, Frame},
     peer::{Ending, Reply, Ticket},
+    spec::Transport,
 };
 
 /// WebSocket: protocol error, unsupported data, invalid payload, policy violation, too big.
@@ -51,7 +52,14 @@ impl Stage<'_> {
         self.check_session(ticket, &reply).await?;
         match (reply.ending, reply.status) {
             (_, Some(status @ (429 | 503))) => {
-                Err(Skip::untested(format!("the server kept answering status {status}")).into())
+                let reason = if ticket.may_have_effect {
+                    format!(
+                        "the server answered status {status} to a request that may have had an effect, so it was not sent again"
+                    )
+                } else {
+                    format!("the server kept answering status {status}")
+                };
+                Err(Skip::untested(reason).into())
             }
             (_, Some(status @ (401 | 403))) if !ticket.is_crafted => {
                 self.survey.guard.note_refusal(ticket.message(), status);
@@ -62,6 +70,9 @@ impl Stage<'_> {
             }
             (Ending::Silent, Some(200..300)) if ticket.is_plain_request() => {
                 Err(self.lose(&reply, "the HTTP exchange ended without a response".to_owned(), false))
+            }
+            (Ending::Silent, Some(300..=399)) if ticket.is_plain_request() && !ticket.is_crafted => {
+                Err(self.lose(&reply, format!("the request got {}", reply.summary()), false))
             }
             (Ending::Answered | Ending::Silent, _) => Ok(reply),
             (Ending::StillWorking, _) => {
@@ -93,7 +104,14 @@ impl Stage<'_> {
         } else {
             "--timeout".to_owned()
         };
-        let problem = format!("{what} within {} ({limit})", humantime::format_duration(waited.max(timeout)));
+        let mut problem =
+            format!("{what} within {} ({limit})", humantime::format_duration(waited.max(timeout)));
+        if !self.peer.unterminated().is_empty() {
+            problem += match self.peer.transport() {
+                Transport::Stdio => "; the last output has no line break after it",
+                _ => "; the last event has no blank line after it",
+            };
+        }
         let mut stop = self.lose(reply, problem, waited < timeout);
         self.peer.cancel(ticket);
         if let Stop::Lost(loss) = &mut stop {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::Monitor;
+use super::{Monitor, http_delivery::unreadable_body};
 use crate::{
     judge::{
-        Conversation, Entry, Event, Frame, MessageKind, Sent, Verdicts, Violation,
+        Conversation, Entry, Event, Form, Frame, MessageKind, Sent, Verdicts, Violation,
         frame::{MAX_VALUES, Salvage, Unreadable},
     },
-    spec::{Role, Transport, shapes::quote},
+    spec::{Role, Transport},
 };
 
 checks! {
@@ -51,15 +51,14 @@ impl Monitor for Framing {
             Event::Frame { from, frame, .. }
                 if frame.is_past_limit() || carries_messages(entry, conversation) =>
             {
-                match coding(entry, conversation) {
-                    Some(coding) => {
-                        let problem = format!(
-                            "the body is coded as {}, which the request did not accept",
-                            quote(coding)
-                        );
-                        verdicts.fail(IS_MESSAGE, "framing", problem);
-                    }
-                    None => judge_frame(frame, *from, conversation, verdicts),
+                let exchange = conversation.exchange_of(entry);
+                let has_own_rule = *from == Role::Server
+                    && exchange.is_some_and(|exchange| {
+                        Form::of(exchange.sent()) == Form::Request
+                            && unreadable_body(frame, exchange).is_some()
+                    });
+                if !has_own_rule {
+                    judge_frame(frame, *from, conversation, verdicts);
                 }
             }
             _ => {}
@@ -74,14 +73,7 @@ fn carries_messages(entry: &Entry, conversation: &Conversation) -> bool {
     let is_json_reply =
         is_json && conversation.transport == Transport::Http && exchange.sent().get("id").is_some();
     entry.event.actor() == Role::Client
-        || exchange.status == Some(200) && (is_json_reply || exchange.response_headers.is_event_stream())
-}
-
-/// How a server compressed a body, if it did.
-fn coding<'a>(entry: &Entry, conversation: &'a Conversation) -> Option<&'a str> {
-    let coding = conversation.exchange_of(entry)?.response_headers.get("content-encoding")?;
-    let is_unread = entry.event.frame()?.json.is_err() && entry.event.actor() == Role::Server;
-    (is_unread && !coding.eq_ignore_ascii_case("identity")).then_some(coding)
+        || exchange.carries_messages() && (is_json_reply || exchange.response_headers.is_event_stream())
 }
 
 fn judge_frame(frame: &Frame, from: Role, conversation: &Conversation, verdicts: &mut Verdicts) {

@@ -29,11 +29,10 @@ pub struct HttpReplies {
 
 impl Monitor for HttpReplies {
     fn event(&mut self, entry: &Entry, conversation: &Conversation, verdicts: &mut Verdicts) {
-        let Some(exchange) =
-            conversation.exchange_of(entry).filter(|_| conversation.transport == Transport::Http)
-        else {
+        if conversation.transport != Transport::Http {
             return;
-        };
+        }
+        let Some(exchange) = conversation.exchange_of(entry) else { return };
         match &*entry.event {
             Event::HttpRequest { exchange: id, method, .. } if method == "GET" => {
                 _ = self.listening.insert(*id)
@@ -99,7 +98,7 @@ fn judge_post(exchange: &Exchange, status: u16, verdicts: &mut Verdicts) {
         None if exchange.is_success() && Form::of(exchange.sent()) == Form::Request => {
             let media_type = headers.media_type();
             let problem = match media_type.as_deref() {
-                _ if status != 200 => {
+                _ if !exchange.carries_messages() => {
                     Some(format!("a request got status {status}, which has no room for a response"))
                 }
                 Some("application/json" | "text/event-stream") => None,
@@ -110,9 +109,13 @@ fn judge_post(exchange: &Exchange, status: u16, verdicts: &mut Verdicts) {
         }
         None => return,
     };
-    verdicts.check(requirement, subject(exchange), problem).map(|violation| violation.general());
+    if let Some(violation) = verdicts.check(requirement, subject(exchange), problem) {
+        violation.general();
+    }
 
-    if let Some(session) = headers.get(keys::SESSION_HEADER).filter(|_| subject(exchange) == "initialize") {
+    if subject(exchange) == "initialize"
+        && let Some(session) = headers.get(keys::SESSION_HEADER)
+    {
         let stray = session.chars().find(|character| !character.is_ascii_graphic());
         let problem =
             stray.map(|character| format!("the session id holds the character U+{:04X}", character as u32));
@@ -124,7 +127,8 @@ fn judge_get(exchange: &Exchange, status: u16, verdicts: &mut Verdicts) {
     if matches!(status, 401 | 403 | 429 | 503) {
         return;
     }
-    let is_lawful = status == 405 || status == 200 && exchange.response_headers.is_event_stream();
+    let is_lawful =
+        status == 405 || exchange.carries_messages() && exchange.response_headers.is_event_stream();
     let media_type = exchange.response_headers.media_type().unwrap_or_else(|| "no content type".to_owned());
     let problem =
         (!is_lawful).then(|| format!("GET got status {status} and {media_type}, neither a stream nor 405"));

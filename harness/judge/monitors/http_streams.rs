@@ -43,6 +43,7 @@ const BROADCAST_WINDOW: Duration = Duration::from_millis(250);
 struct Stream {
     has_event_id: bool,
     has_retry: bool,
+    has_cut_off_data: bool,
     /// A response came, or a cancellation in place of one.
     is_concluded: bool,
 }
@@ -134,6 +135,7 @@ impl HttpStreams {
         let stream = self.open.entry(id).or_default();
         let event_id = event.id.as_ref().filter(|id| !id.is_empty() && !event.cut_off);
         stream.has_event_id |= event_id.is_some();
+        stream.has_cut_off_data = event.cut_off && event.data.is_some();
         stream.has_retry |= event.retry.is_some();
         // Before `initialize` is answered, the server cannot know that the client takes empty events.
         if is_first
@@ -178,13 +180,20 @@ impl HttpStreams {
         let is_get =
             |entry: &Entry| conversation.exchange_of(entry).is_some_and(|other| other.method == "GET");
         // Two log lines or change notices may well read alike; on two listening streams they are a broadcast.
-        let is_unique =
-            message.kind != MessageKind::Notification || message.method() == "notifications/progress";
+        // The same goes for progress under a token of no request, which has a finding of its own.
+        let is_unique = message.kind != MessageKind::Notification || owner(message, conversation).is_some();
+        // A request that reads like one on a stream that has ended uses its id again, and is no copy either.
+        let is_over = |earlier: &Message| {
+            earlier.kind == MessageKind::Request
+                && earlier.exchange().is_none_or(|id| !self.open.contains_key(&id))
+        };
         // Ids and tokens may be used again, so what belongs to this stream's own request is no copy.
         let is_own = |message: &Message| owner(message, conversation) == message.exchange();
         let is_new = is_own(message) && !matches!(message.link, Link::Repeats(_));
-        let copy = self.recent.iter().filter(|_| !is_new).find(|earlier| {
-            earlier.exchange() != message.exchange()
+        let copy = self.recent.iter().find(|earlier| {
+            !is_new
+                && !is_over(earlier)
+                && earlier.exchange() != message.exchange()
                 && earlier.value() == message.value()
                 && (is_unique
                     || exchange.method == "GET"
@@ -250,21 +259,71 @@ fn judge_end(
     let method = request["method"].as_str().unwrap_or_default();
     let early = (!stream.is_concluded).then(|| "the stream ended before its response".to_owned());
     let is_cancelled = conversation.is_cancelled(Role::Client, &request["id"]);
-    let (requirement, problem) = match () {
-        _ if method == "subscriptions/listen" => (TEARDOWN_RESULT, early),
-        _ if stream.is_concluded => {
-            verdicts.pass(OPEN_UNTIL_RESPONSE);
-            (CARRIES_RESPONSE, None)
-        }
-        _ if is_cancelled || matches!(end, ExchangeEnd::Broken(_)) && !stream.has_event_id => return,
-        _ if conversation.revision < Revision::V2025_11_25 && stream.has_event_id => {
-            (OPEN_UNTIL_RESPONSE, early)
-        }
-        _ if stream.has_event_id => (
-            RETRY_BEFORE_CLOSE,
-            (!stream.has_retry).then(|| "the stream closed early with no `retry` field".to_owned()),
-        ),
-        _ => (CARRIES_RESPONSE, early),
+    let is_broken = matches!(end, ExchangeEnd::Broken(_));
+    // The response may be there, unreadable, and then another rule says why.
+    let is_unreadable = stream.has_cut_off_data || exchange.response_headers.content_coding().is_some();
+    let (requirement, problem) = if method == "subscriptions/listen" {
+        (TEARDOWN_RESULT, early)
+    } else if stream.is_concluded {
+        verdicts.pass(OPEN_UNTIL_RESPONSE);
+        (CARRIES_RESPONSE, None)
+    } else if is_cancelled || is_unreadable || is_broken && !stream.has_event_id {
+        return;
+    } else if !stream.has_event_id {
+        (CARRIES_RESPONSE, early)
+    } else if conversation.revision < Revision::V2025_11_25 {
+        (OPEN_UNTIL_RESPONSE, early)
+    } else {
+        let problem = (!stream.has_retry).then(|| "the stream closed early with no `retry` field".to_owned());
+        (RETRY_BEFORE_CLOSE, problem)
     };
-    verdicts.check(requirement, method, problem).map(|violation| violation.general());
+    if let Some(violation) = verdicts.check(requirement, method, problem) {
+        violation.general();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        judge::{Frame, Judge, monitors::testing::broken},
+        spec::wire::Headers,
+    };
+
+    /// What is broken when two calls, with the tokens 1 and 2, each get progress under `token`.
+    fn broken_by_progress_under(token: Value) -> Vec<String> {
+        let mut judge = Judge::new(Revision::V2025_11_25, Transport::Http, &[Role::Server]);
+        let mut record = |event| drop(judge.record(Duration::ZERO, event));
+        let frame = |from, exchange, message: Value| Event::Frame {
+            from,
+            exchange: Some(exchange),
+            frame: Frame::new(message.to_string().into()),
+        };
+        for exchange in [1, 2] {
+            let params = json!({"name": "slow", "_meta": {"progressToken": exchange}});
+            let call = json!({"jsonrpc": "2.0", "id": exchange, "method": "tools/call", "params": params});
+            let params = json!({"progressToken": token, "progress": 1});
+            let progress = json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params});
+            let headers = Headers(vec![("Content-Type".into(), "text/event-stream".into())]);
+            record(Event::HttpRequest {
+                exchange,
+                method: "POST".into(),
+                headers: Headers::default(),
+                is_crafted: false,
+            });
+            record(frame(Role::Client, exchange, call));
+            record(Event::HttpResponse { exchange, status: 200, headers });
+            record(frame(Role::Server, exchange, progress));
+        }
+        broken(&judge.take_evidence()).into_iter().map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn progress_under_a_made_up_token_is_no_copy_though_progress_of_one_request_is() {
+        let made_up = broken_by_progress_under(json!("made-up"));
+        assert!(!made_up.is_empty() && made_up.iter().all(|id| id.starts_with("progress/")), "{made_up:?}");
+        assert!(broken_by_progress_under(json!(1)).contains(&ONE_STREAM.to_owned()));
+    }
 }

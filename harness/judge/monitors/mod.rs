@@ -26,6 +26,7 @@ pub mod client;
 mod content;
 mod envelope;
 pub mod framing;
+mod http_delivery;
 mod http_replies;
 mod http_streams;
 mod initiative;
@@ -43,6 +44,7 @@ monitors![
     responses::Responses,
     progress::Progress,
     initiative::Initiative,
+    http_delivery::HttpDelivery,
     http_replies::HttpReplies,
     http_streams::HttpStreams,
     definitions::Definitions,

@@ -179,10 +179,13 @@ impl Strand {
                     !frame.is_utf8 || Form::of(first_message(&entry.event)) == Form::Invalid;
             }
             Event::HttpRequest { method, .. } if method == "DELETE" => self.is_deleted = true,
-            Event::HttpResponse { status: 200, headers, .. } if self.is_handshake(&entry) => {
+            Event::HttpResponse { status: 200..300, headers, .. } if self.is_handshake(&entry) => {
                 self.session = headers.get(keys::SESSION_HEADER).map(str::to_owned);
             }
             Event::ExchangeEnded { end: ExchangeEnd::Complete, .. } => self.blame_empty_reply(&entry),
+            Event::ExchangeEnded { end: end @ ExchangeEnd::HungUp, .. } => {
+                self.blame_request_of(&entry, &end.to_string());
+            }
             _ => {}
         }
         messages.iter().for_each(|message| self.learn(message));
@@ -265,13 +268,23 @@ impl Strand {
     fn blame_empty_reply(&mut self, end: &Entry) {
         let conversation = self.conversation();
         let is_final = conversation.exchange_of(end).is_some_and(|exchange| {
-            exchange.status == Some(200)
+            exchange.carries_messages()
                 && exchange.response_headers.media_type().as_deref() == Some("application/json")
         });
-        let is_own = |sent: &&Arc<Sent>| sent.entry.event.exchange() == end.event.exchange();
-        let open = conversation.open_requests(Role::Client).find(is_own).cloned();
-        if let Some(request) = open.filter(|_| is_final && conversation.transport == Transport::Http) {
-            let problem = "the HTTP exchange ended without a response";
+        if is_final && conversation.transport == Transport::Http && self.judge.unreadable_reply().is_none() {
+            self.blame_request_of(end, "the HTTP exchange ended without a response");
+        }
+    }
+
+    /// Blames the server for the request, if one is open, whose exchange ended at `end`.
+    fn blame_request_of(&mut self, end: &Entry, problem: &str) {
+        let conversation = self.conversation();
+        let is_owed = |sent: &&Arc<Sent>| {
+            sent.entry.event.exchange() == end.event.exchange()
+                && sent.id().is_some_and(|id| !conversation.is_cancelled(Role::Client, id))
+        };
+        let open = conversation.open_requests(Role::Client).find(is_owed).cloned();
+        if let Some(request) = open {
             self.blame(REQUEST_ANSWERED, Level::Must, &request, end, problem);
         }
     }

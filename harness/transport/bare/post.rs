@@ -2,9 +2,8 @@
 
 use std::{
     io::{ErrorKind, Write},
-    mem::MaybeUninit,
     sync::Arc,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use bytes::{Buf, BytesMut};
@@ -18,15 +17,13 @@ use crate::{
     transport::{
         Token,
         events::EventCodec,
-        http::{Claim, Failure, Framing, MAX_HEAD, MAX_HEADERS, Origin, Socket},
+        http::{Claim, Failure, Framing, Head, Origin, Socket},
     },
 };
 
 const READ_SIZE: usize = 8 << 10;
 /// A buffer that has grown past this is not kept for the next response.
 const MAX_KEPT: usize = 4 << 20;
-/// A server may close a connection that has been idle this long, just as a request leaves.
-const STALE_AFTER: Duration = Duration::from_secs(1);
 
 /// Where POSTs go.
 #[derive(Clone)]
@@ -42,7 +39,8 @@ pub struct Poster {
 pub struct PostConnection {
     poster: Poster,
     socket: Option<Socket>,
-    last_used: Instant,
+    /// When the socket last brought anything; `None` while it is new.
+    last_read: Option<Instant>,
     /// The request line and the headers that do not change, with the token that they carry.
     opening: (Vec<u8>, Option<Arc<Token>>),
     output: Vec<u8>,
@@ -62,7 +60,7 @@ impl PostConnection {
             opening: (poster.origin.post_opening(&poster.url, &poster.headers, None), None),
             poster: poster.clone(),
             socket: None,
-            last_used: Instant::now(),
+            last_read: None,
             output: Vec::new(),
             input: BytesMut::new(),
             head: Vec::new(),
@@ -88,17 +86,31 @@ impl PostConnection {
         }
     }
 
-    /// Makes sure of a socket, and says whether it is one that was there already.
-    pub async fn connect(&mut self) -> Result<bool, Failure> {
+    /// Dials ahead of the first request.
+    pub async fn connect(&mut self) -> Result<(), Failure> {
+        self.poster.origin.keep_alive.settle().await;
+        self.ensure_socket().await
+    }
+
+    async fn ensure_socket(&mut self) -> Result<(), Failure> {
         let is_clean = self.is_reusable && self.framing == Framing::Done && self.input.is_empty();
-        if self.socket.is_some() && is_clean && self.fill().now_or_never().is_none() {
-            return Ok(true);
+        if self.socket.is_some() && is_clean {
+            let idle_since = self.last_read;
+            let is_open = self.fill().now_or_never().is_none();
+            let keep_alive = &self.poster.origin.keep_alive;
+            let is_safe = idle_since.is_none_or(|since| keep_alive.allows(since.elapsed()));
+            match (is_open, idle_since) {
+                (true, _) if is_safe => return Ok(()),
+                (true, Some(since)) => keep_alive.offer(self.socket.take().expect("it is open"), since),
+                (false, Some(_)) if is_safe => keep_alive.forget(),
+                _ => {}
+            }
         }
         self.hang_up();
         self.input.clear();
         self.socket = Some(Box::pin(self.poster.origin.dialer.dial()).await?);
-        (self.is_reusable, self.framing, self.last_used) = (true, Framing::Done, Instant::now());
-        Ok(false)
+        (self.is_reusable, self.framing, self.last_read) = (true, Framing::Done, None);
+        Ok(())
     }
 
     /// Sends `body`, with `fields` as further header lines, and returns the response's status.
@@ -128,15 +140,13 @@ impl PostConnection {
         self.output.extend_from_slice(fields);
         write!(self.output, "Content-Length: {}\r\n\r\n", body.len())?;
         self.output.extend_from_slice(body);
-        loop {
-            let is_reused = self.connect().await?;
-            let now = Instant::now();
-            let may_be_stale = is_reused && now - std::mem::replace(&mut self.last_used, now) > STALE_AFTER;
-            match self.exchange().await {
-                Err(Failure::NoAnswer) if may_be_stale && now.elapsed() < STALE_AFTER => {}
-                outcome => return outcome,
-            }
+        self.ensure_socket().await?;
+        let is_reused = self.last_read.is_some();
+        let outcome = self.exchange().await;
+        if is_reused && matches!(outcome, Err(Failure::NoAnswer)) {
+            self.poster.origin.keep_alive.forget();
         }
+        outcome
     }
 
     async fn exchange(&mut self) -> Result<u16, Failure> {
@@ -150,59 +160,26 @@ impl PostConnection {
             if !self.fill().await.unwrap_or(false) {
                 return Err(if self.input.is_empty() { Failure::NoAnswer } else { Failure::CutOff });
             }
-            while let Some(status) = self.take_head()? {
-                if status >= 200 {
-                    return Ok(status);
+            while let Some(head) = Head::parse(&self.input)? {
+                if !head.is_interim() {
+                    self.begin_response(&head);
+                    return Ok(head.status);
                 }
-                self.is_reusable = false;
+                self.input.advance(head.length);
             }
         }
     }
 
-    fn take_head(&mut self) -> Result<Option<u16>, Failure> {
-        let mut fields = [const { MaybeUninit::uninit() }; MAX_HEADERS];
-        let mut parsed = httparse::Response::new(&mut []);
-        let parser = httparse::ParserConfig::default();
-        let length = match parser.parse_response_with_uninit_headers(&mut parsed, &self.input, &mut fields) {
-            Ok(httparse::Status::Complete(length)) => length,
-            Ok(httparse::Status::Partial) if self.input.len() <= MAX_HEAD => return Ok(None),
-            Ok(httparse::Status::Partial) => return Err(Failure::malformed("its head does not end")),
-            Err(error) => return Err(Failure::malformed(error)),
-        };
-        let status = parsed.code.unwrap_or_default();
-        let (mut framing, mut is_chunked, mut keeps_alive) =
-            (Framing::UntilClose, false, parsed.version == Some(1));
-        self.is_event_stream = false;
-        for field in &*parsed.headers {
-            let is = |name: &str| field.name.eq_ignore_ascii_case(name);
-            let lists = |word: &str| {
-                let mut items = field.value.split(|byte| matches!(byte, b',' | b';'));
-                items.any(|item| item.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
-            };
-            if is("content-length") {
-                framing = Framing::of_length(&String::from_utf8_lossy(field.value))?;
-            } else if is("content-type") {
-                self.is_event_stream = lists("text/event-stream");
-            } else if is("transfer-encoding") {
-                is_chunked |= lists("chunked");
-            } else if is("connection") {
-                keeps_alive &= !lists("close");
-            }
-        }
-        self.framing = match status {
-            204 | 304 => Framing::Done,
-            _ if is_chunked => Framing::ChunkSize,
-            _ => framing,
-        };
-        self.is_reusable = keeps_alive;
+    fn begin_response(&mut self, head: &Head) {
+        (self.framing, self.is_reusable, self.is_event_stream) =
+            (head.framing, head.keeps_alive, head.is_event_stream);
         self.head.clear();
-        self.head.extend_from_slice(&self.input[..length]);
-        self.input.advance(length);
+        self.head.extend_from_slice(&self.input[..head.length]);
+        self.input.advance(head.length);
         self.body.clear();
         if self.is_event_stream {
             self.events = EventCodec::new(self.poster.max_message);
         }
-        Ok(Some(status))
     }
 
     /// Reads more input; false at the end of the stream.
@@ -213,7 +190,9 @@ impl PostConnection {
             _ => 0,
         };
         self.input.reserve(READ_SIZE.max(expected));
-        match socket.read_buf(&mut self.input).await {
+        let read = socket.read_buf(&mut self.input).await;
+        self.last_read = Some(Instant::now());
+        match read {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
             read => Ok(read? > 0),
         }
@@ -265,8 +244,6 @@ impl PostConnection {
 
     /// The headers of the latest response.
     pub fn headers(&self) -> Headers {
-        let head = String::from_utf8_lossy(&self.head);
-        let fields = head.lines().skip(1).filter_map(|line| line.split_once(':'));
-        Headers(fields.map(|(name, value)| (name.to_owned(), value.trim().to_owned())).collect())
+        Head::headers(&self.head)
     }
 }

@@ -2,8 +2,7 @@
 
 use bytes::{Buf, BytesMut};
 
-use super::{Failure, request::lists};
-use crate::spec::wire::Headers;
+use super::Failure;
 
 /// The longest chunk-size or trailer line.
 const MAX_LINE: usize = 16 << 10;
@@ -21,16 +20,6 @@ pub enum Framing {
 }
 
 impl Framing {
-    pub fn of(status: u16, headers: &Headers, is_head: bool) -> Result<Self, Failure> {
-        if is_head || matches!(status, 101 | 204 | 304) {
-            return Ok(Self::Done);
-        }
-        if lists(headers, "transfer-encoding", "chunked") {
-            return Ok(Self::ChunkSize);
-        }
-        headers.get("content-length").map_or(Ok(Self::UntilClose), Self::of_length)
-    }
-
     pub fn of_length(content_length: &str) -> Result<Self, Failure> {
         match content_length.parse() {
             Ok(0) => Ok(Self::Done),

@@ -1,4 +1,7 @@
-//! From a request to its final response: kept-alive connections, redirects and throttling.
+//! From a request to its final response: redirects, throttling and the renewal of tokens.
+//!
+//! Each request gets a connection of its own. On a kept one, a hang-up could not be told from an idle
+//! timeout that crossed with the request, and neither a finding nor a second try would be safe.
 
 use std::{
     borrow::Cow,
@@ -6,29 +9,25 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use url::Url;
 
 use super::{
     Dialer, Failure, Response,
     connection::Connection,
+    keep_alive::KeepAlive,
     request::{Rendered, method},
     throttle::Throttle,
 };
 use crate::{
-    spec::wire::Headers,
-    transport::{Outgoing, Token, TokenSource, link::Gauges, lock},
+    spec::wire::{Headers, Resend, ResendCause},
+    transport::{Outgoing, Token, TokenSource, inbox::Reporter, link::Gauges, lock},
 };
 
 const MAX_REDIRECTS: u32 = 5;
-/// A middlebox may forget an older connection without a word.
-const MAX_IDLE: Duration = Duration::from_secs(30);
-/// A stale connection fails within a round trip. A later failure means that the server took the
-/// request, so it is not sent twice.
-const STALE_WITHIN: Duration = Duration::from_secs(3);
 
 /// What all links to a server share. No request ever goes to another origin.
 pub struct Origin {
@@ -36,19 +35,28 @@ pub struct Origin {
     /// Sent with every request that does not name them itself.
     headers: Headers,
     pub tokens: Option<TokenSource>,
+    pub keep_alive: KeepAlive,
     /// Waiting did not help last time, and nothing has been served since.
     throttled_past_bound: AtomicBool,
 }
 
 impl Origin {
     pub fn new(dialer: Dialer, headers: Headers, tokens: Option<TokenSource>) -> Self {
-        Self { dialer, headers, tokens, throttled_past_bound: AtomicBool::new(false) }
+        Self {
+            dialer,
+            headers,
+            tokens,
+            keep_alive: KeepAlive::default(),
+            throttled_past_bound: AtomicBool::new(false),
+        }
     }
 
     /// The head of a POST with the headers `own`, up to where the body's length would come.
     pub fn post_opening(&self, url: &Url, own: &Headers, token: Option<&Token>) -> Vec<u8> {
         let mut request = Outgoing { headers: own.clone(), ..Outgoing::default() };
-        token.into_iter().for_each(|token| request.headers.set("Authorization", token.authorization()));
+        if let Some(token) = token {
+            request.headers.set("Authorization", token.authorization());
+        }
         let head = Rendered::new(&request, url, &self.headers, self.dialer.forwarding_headers())
             .writes
             .chunks
@@ -71,59 +79,118 @@ impl Origin {
 
 /// An address that moves when it is redirected. Clones move together.
 #[derive(Clone)]
-pub struct Route(Arc<Mutex<Url>>);
+pub struct Route {
+    given: Url,
+    current: Arc<Mutex<Url>>,
+}
 
 impl Route {
     pub fn new(url: Url) -> Self {
-        Self(Arc::new(Mutex::new(without_userinfo(url))))
+        let given = without_userinfo(url);
+        Self { current: Arc::new(Mutex::new(given.clone())), given }
     }
 
     pub fn url(&self) -> Url {
-        lock(&self.0).clone()
+        lock(&self.current).clone()
+    }
+
+    pub fn move_to(&self, url: Url) {
+        *lock(&self.current) = url;
     }
 }
 
-/// The connections of one link.
+/// Sends the requests of one link.
 pub struct Client {
     origin: Arc<Origin>,
     gauges: Arc<Gauges>,
-    idle: Mutex<Vec<(Connection, Instant)>>,
+    /// Is told of each request that is sent again.
+    reporter: Option<Reporter>,
+    has_posted: AtomicBool,
 }
 
 impl Client {
     pub fn new(origin: Arc<Origin>, gauges: Arc<Gauges>) -> Self {
-        Self { origin, gauges, idle: Mutex::default() }
+        Self { origin, gauges, reporter: None, has_posted: AtomicBool::new(false) }
     }
 
-    /// A redirect that is not followed, and a 429 or 503 past the bound, are final responses.
+    pub(in crate::transport) fn reporting_to(self, reporter: Reporter) -> Self {
+        Self { reporter: Some(reporter), ..self }
+    }
+
+    /// A redirect that is not followed, and a 429 or 503 that is not waited out, are final responses.
     pub async fn send(&self, route: &Route, outgoing: &Outgoing) -> Result<Response, Failure> {
-        let mut url = route.url();
+        let mut url = self.first_address(route, outgoing);
         if let Some((name, value)) = &outgoing.query {
             url.query_pairs_mut().append_pair(name, value);
         }
-        let mut redirects = 0;
+        let mut on_resend = |resend| {
+            if let Some(reporter) = &self.reporter {
+                reporter.resent(outgoing.exchange, resend);
+            }
+        };
         let mut throttle = Throttle::default();
+        let first_url = url.clone();
         loop {
-            let response = self.send_signed(&url, outgoing).await?;
-            let target = redirect_target(&url, &response).filter(|target| target.origin() == url.origin());
-            if let Some(target) = target.filter(|_| redirects < MAX_REDIRECTS) {
-                (url, redirects) = (target, redirects + 1);
-            } else if let Some(wait) = self.wait_for(&response, &mut throttle) {
-                drop(response);
-                *lock(&self.gauges.throttled) += wait;
-                sleep(wait).await;
-            } else {
-                if redirects > 0 && shows_that_the_endpoint_moved(outgoing, &response) {
-                    *lock(&route.0) = url;
+            let response = self.send_following(&mut url, outgoing, &mut on_resend).await?;
+            let Some(wait) = self.wait_for(outgoing, &response, &mut throttle) else {
+                if url != first_url && shows_that_the_endpoint_moved(outgoing, &response) {
+                    route.move_to(url);
                 }
                 return Ok(response);
+            };
+            on_resend(Resend { status: response.status, cause: ResendCause::Throttled(wait) });
+            drop(response);
+            *lock(&self.gauges.throttled) += wait;
+            sleep(wait).await;
+        }
+    }
+
+    /// A link's first POST goes where the user pointed, so that its transcript shows any redirect.
+    fn first_address(&self, route: &Route, outgoing: &Outgoing) -> Url {
+        let may_go_the_long_way =
+            self.reporter.is_some() && method(outgoing) == "POST" && !outgoing.may_have_effect;
+        if may_go_the_long_way && !self.has_posted.swap(true, Ordering::Relaxed) {
+            route.given.clone()
+        } else {
+            route.url()
+        }
+    }
+
+    /// Follows redirects within the origin, and leaves `url` at the last address.
+    pub async fn send_following(
+        &self,
+        url: &mut Url,
+        outgoing: &Outgoing,
+        on_resend: &mut impl FnMut(Resend),
+    ) -> Result<Response, Failure> {
+        let mut redirects = 0;
+        loop {
+            let response = self.send_signed(url, outgoing, on_resend).await?;
+            let may_follow = match response.status {
+                // These say that the request was not carried out.
+                307 | 308 => true,
+                303 => method(outgoing) == "GET",
+                _ => !outgoing.may_have_effect,
+            };
+            match redirect_target(url, &response) {
+                Some(target)
+                    if may_follow && target.origin() == url.origin() && redirects < MAX_REDIRECTS =>
+                {
+                    let cause = ResendCause::Redirected(target.path().to_owned());
+                    on_resend(Resend { status: response.status, cause });
+                    *url = target;
+                    redirects += 1;
+                }
+                _ => return Ok(response),
             }
         }
     }
 
-    /// Keeps the connection for another request, if the response has been read to its end.
-    pub fn recycle(&self, response: Response) {
-        lock(&self.idle).extend(response.into_reusable().map(|connection| (connection, Instant::now())));
+    /// Takes a response that has been read, whose connection may show how long the server keeps one.
+    pub fn finish(&self, response: Response) {
+        if let Some(socket) = response.into_idle_socket() {
+            self.origin.keep_alive.offer(socket, Instant::now());
+        }
     }
 
     pub fn throttled_for(&self) -> Duration {
@@ -143,24 +210,45 @@ impl Client {
         }
     }
 
-    fn wait_for(&self, response: &Response, throttle: &mut Throttle) -> Option<Duration> {
+    fn wait_for(
+        &self,
+        outgoing: &Outgoing,
+        response: &Response,
+        throttle: &mut Throttle,
+    ) -> Option<Duration> {
         let past_bound = &self.origin.throttled_past_bound;
-        let is_throttled = matches!(response.status, 429 | 503);
-        let worth_waiting = is_throttled && !past_bound.load(Ordering::Relaxed);
-        let wait = worth_waiting.then(|| throttle.next_wait(&response.headers, SystemTime::now())).flatten();
-        past_bound.store(is_throttled && wait.is_none(), Ordering::Relaxed);
+        if !matches!(response.status, 429 | 503) {
+            past_bound.store(false, Ordering::Relaxed);
+            return None;
+        }
+        // Either status may come from a service behind the server, after the work was done.
+        if outgoing.may_have_effect || past_bound.load(Ordering::Relaxed) {
+            return None;
+        }
+        let wait = throttle.next_wait(&response.headers, SystemTime::now());
+        past_bound.store(wait.is_none(), Ordering::Relaxed);
         wait
     }
 
-    /// With the current token, and once more with its successor after a 401.
-    pub async fn send_signed(&self, url: &Url, outgoing: &Outgoing) -> Result<Response, Failure> {
-        let tokens = self.origin.tokens.as_ref().filter(|_| outgoing.headers.get("authorization").is_none());
-        let Some(tokens) = tokens else { return self.send_once(url, outgoing, None).await };
+    /// With the current token, and once more with its successor after a 401, which says that the
+    /// request was not applied (RFC 9110, section 15.5.2).
+    async fn send_signed(
+        &self,
+        url: &Url,
+        outgoing: &Outgoing,
+        on_resend: &mut impl FnMut(Resend),
+    ) -> Result<Response, Failure> {
+        let tokens = match &self.origin.tokens {
+            Some(tokens) if outgoing.headers.get("authorization").is_none() => tokens,
+            _ => return self.send_once(url, outgoing, None).await,
+        };
         let token = tokens.current().await;
         let response = self.send_once(url, outgoing, token.as_deref()).await?;
         let Some(token) = tokens.after(token.as_ref(), response.status, &response.headers).await else {
             return Ok(response);
         };
+        on_resend(Resend { status: response.status, cause: ResendCause::TokenRenewed });
+        drop(response);
         let response = self.send_once(url, outgoing, Some(&token)).await?;
         if response.status != 401 {
             tokens.after(Some(&token), response.status, &response.headers).await;
@@ -181,29 +269,16 @@ impl Client {
             headers.to_mut().set("Authorization", token.authorization());
         }
         let request = Rendered::new(outgoing, url, &headers, dialer.forwarding_headers());
-        if let Some(connection) = self.take_idle() {
-            let sent = Instant::now();
-            match connection.exchange(request.clone()).await {
-                Err(Failure::NoAnswer) if sent.elapsed() < STALE_WITHIN => {}
-                outcome => return outcome,
-            }
-        }
         Connection::new(dialer.dial().await?).exchange(request).await
-    }
-
-    fn take_idle(&self) -> Option<Connection> {
-        let mut idle = lock(&self.idle);
-        std::iter::from_fn(|| idle.pop()).find_map(|(mut connection, since)| {
-            (since.elapsed() < MAX_IDLE && connection.is_idle()).then_some(connection)
-        })
     }
 }
 
-/// Where a redirect that keeps the method leads.
+/// Where a redirect leads.
 pub fn redirect_target(url: &Url, response: &Response) -> Option<Url> {
-    let location =
-        response.headers.get("location").filter(|_| matches!(response.status, 301 | 302 | 307 | 308));
-    url.join(location?).ok().map(without_userinfo)
+    if !matches!(response.status, 301..=303 | 307 | 308) {
+        return None;
+    }
+    url.join(response.headers.get("location")?).ok().map(without_userinfo)
 }
 
 /// A stray GET that is sent to the docs, or a request without credentials that is sent to a sign-in

@@ -1,4 +1,4 @@
-//! One socket, and one exchange on it at a time.
+//! One socket, and the one exchange on it.
 
 use std::io::{self, ErrorKind};
 
@@ -33,10 +33,10 @@ impl Connection {
     /// Sends `request` and waits for the final head of its response.
     pub async fn exchange(mut self, request: Rendered) -> Result<Response, Failure> {
         let mut writer = self.writer.take().ok_or(Failure::NoAnswer)?;
-        let Rendered { writes, reusable, is_head } = request;
+        let Rendered { writes, is_head } = request;
         self.upload = Some(async move { writes.write_to(&mut writer).await.map(|()| writer) }.boxed());
         match self.fill().await {
-            Ok(true) => Response::read(self, reusable, is_head).await,
+            Ok(true) => Response::read(self, is_head).await,
             Err(error) if error.kind() == ErrorKind::InvalidData => Err(Failure::Tls(error.to_string())),
             Ok(false) | Err(_) => Err(Failure::NoAnswer),
         }
@@ -60,9 +60,10 @@ impl Connection {
         }
     }
 
-    /// Whether the last request was sent whole, and nothing has come since its response.
-    pub fn is_idle(&mut self) -> bool {
-        self.writer.is_some() && self.buffer.is_empty() && self.fill().now_or_never().is_none()
+    /// The socket, if the request was sent whole and nothing has come since its response.
+    pub fn into_idle_socket(self) -> Option<Socket> {
+        let writer = self.writer?;
+        self.buffer.is_empty().then(|| self.reader.unsplit(writer))
     }
 
     /// The socket, and what has been read from it but not used.

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::transport::lines::DecodeError;
+use crate::{spec::wire::ExchangeEnd, transport::lines::DecodeError};
 
 /// Its text never holds a header value, a password or a query.
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +44,15 @@ impl From<DecodeError> for Failure {
         match error {
             DecodeError::Oversize => Self::Oversize,
             DecodeError::Io(error) => Self::Io(error),
+        }
+    }
+}
+
+impl From<Failure> for ExchangeEnd {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::NoAnswer => Self::HungUp,
+            other => Self::Broken(other.to_string()),
         }
     }
 }

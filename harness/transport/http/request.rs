@@ -5,12 +5,9 @@ use url::{Position, Url};
 
 use crate::{spec::wire::Headers, transport::Outgoing};
 
-#[derive(Clone)]
 pub(super) struct Rendered {
     /// The writes, and the pause between them.
     pub writes: Outgoing,
-    /// False when the server may disagree with us on where the request ends.
-    pub reusable: bool,
     pub is_head: bool,
 }
 
@@ -57,10 +54,8 @@ impl Rendered {
             }
             None => chunks.push(first_write.into()),
         }
-        let breaks_lines = headers.0.iter().any(|(_, value)| value.contains(['\r', '\n']));
         Self {
             writes: Outgoing { chunks, pause: outgoing.pause, ..Outgoing::default() },
-            reusable: !frames_itself && !breaks_lines && !lists(&headers, "connection", "close"),
             is_head: method == "HEAD",
         }
     }
@@ -70,12 +65,12 @@ impl Rendered {
         headers.set("Host", authority);
         let chunks = vec![head("CONNECT", authority, &headers).into()];
         let writes = Outgoing { chunks, ..Outgoing::default() };
-        Self { writes, reusable: false, is_head: true }
+        Self { writes, is_head: true }
     }
 }
 
 /// Whether a header that is a comma-separated list holds `token`.
-pub(super) fn lists(headers: &Headers, name: &str, token: &str) -> bool {
+fn lists(headers: &Headers, name: &str, token: &str) -> bool {
     let fields = headers.0.iter().filter(|(held, _)| held.eq_ignore_ascii_case(name));
     fields.flat_map(|(_, value)| value.split(',')).any(|item| item.trim().eq_ignore_ascii_case(token))
 }

@@ -3,18 +3,14 @@
 use bytes::{Buf, BytesMut};
 use tokio_util::codec::Decoder;
 
-use super::{Claim, Failure, Socket, body::Framing, connection::Connection, request::lists};
+use super::{Claim, Failure, Head, Socket, body::Framing, connection::Connection};
 use crate::{
     spec::wire::{Headers, SseEvent},
     transport::events::EventCodec,
 };
 
-pub const MAX_HEAD: usize = 256 << 10;
-pub const MAX_HEADERS: usize = 256;
 /// The start of a line that is this short needs no claim.
 const MAX_IDLE_BUFFER: usize = 64 << 10;
-/// How a TLS alert begins.
-const TLS_ALERT: u8 = 0x15;
 
 /// Dropping it closes its socket.
 pub struct Response {
@@ -24,34 +20,24 @@ pub struct Response {
     pub(in crate::transport) claim: Claim,
     connection: Connection,
     framing: Framing,
-    reusable: bool,
-}
-
-struct Head {
-    status: u16,
-    headers: Headers,
     keeps_alive: bool,
 }
 
 impl Response {
-    pub(super) async fn read(
-        mut connection: Connection,
-        reusable: bool,
-        is_head: bool,
-    ) -> Result<Self, Failure> {
+    pub(super) async fn read(mut connection: Connection, is_head: bool) -> Result<Self, Failure> {
         loop {
-            match take_head(&mut connection.buffer)? {
-                Some(Head { status: 100 | 102..200, .. }) => {}
-                Some(Head { status, headers, keeps_alive }) => {
-                    let framing = Framing::of(status, &headers, is_head)?;
-                    let reusable = reusable && keeps_alive && status != 101 && framing != Framing::UntilClose;
+            match Head::parse(&connection.buffer)? {
+                Some(head) if head.is_interim() => connection.buffer.advance(head.length),
+                Some(Head { length, status, framing, keeps_alive, .. }) => {
+                    let headers = Head::headers(&connection.buffer.split_to(length));
+                    let framing = if is_head { Framing::Done } else { framing };
                     return Ok(Self {
                         status,
                         headers,
                         claim: Claim::default(),
                         connection,
                         framing,
-                        reusable,
+                        keeps_alive,
                     });
                 }
                 None if connection.fill().await? => {}
@@ -111,31 +97,10 @@ impl Response {
         self.connection.into_socket().await
     }
 
-    pub(super) fn into_reusable(self) -> Option<Connection> {
-        (self.reusable && self.framing == Framing::Done).then_some(self.connection)
+    /// The socket, if the response has been read to its end and lets it take another request.
+    pub(super) fn into_idle_socket(self) -> Option<Socket> {
+        if self.keeps_alive && self.is_read() { self.connection.into_idle_socket() } else { None }
     }
-}
-
-fn take_head(buffer: &mut BytesMut) -> Result<Option<Head>, Failure> {
-    let mut fields = [httparse::EMPTY_HEADER; MAX_HEADERS];
-    let mut parsed = httparse::Response::new(&mut fields);
-    let length = match parsed.parse(buffer) {
-        Ok(httparse::Status::Complete(length)) => length,
-        Ok(httparse::Status::Partial) if buffer.len() <= MAX_HEAD => return Ok(None),
-        Ok(httparse::Status::Partial) => {
-            return Err(Failure::malformed(format_args!("its head is longer than {MAX_HEAD} bytes")));
-        }
-        Err(_) if buffer.first() == Some(&TLS_ALERT) => return Err(Failure::WantsTls),
-        Err(error) => return Err(Failure::malformed(error)),
-    };
-    let fields = parsed.headers.iter();
-    let headers = Headers(
-        fields.map(|field| (field.name.to_owned(), String::from_utf8_lossy(field.value).into())).collect(),
-    );
-    let keeps_alive = parsed.version == Some(1) && !lists(&headers, "connection", "close");
-    let status = parsed.code.unwrap_or_default();
-    buffer.advance(length);
-    Ok(Some(Head { status, headers, keeps_alive }))
 }
 
 pub struct EventStream {
@@ -147,6 +112,12 @@ pub struct EventStream {
 }
 
 impl EventStream {
+    /// The data of an event whose last line has ended, with no blank line after it yet.
+    pub fn unterminated(&self) -> &[u8] {
+        if self.buffer.is_empty() { self.codec.pending_data() } else { &[] }
+    }
+
+    /// Cancel-safe.
     pub async fn next(&mut self) -> Result<Option<SseEvent>, Failure> {
         while self.end.is_none() {
             if let Some(event) = self.codec.decode(&mut self.buffer)? {

@@ -55,7 +55,12 @@ pub(super) fn refusal(site: &Site, response: &Response) -> Option<ConnectError> 
         _ => {
             let url = site.route.url();
             let target = redirect_target(&url, response)?;
-            if target.origin() == url.origin() {
+            if status == 303 && target.origin() == url.origin() {
+                ConnectError::new(
+                    answered(&format!(", a redirect to {} that turns a POST into a GET", shown(&target))),
+                    "Give --url the final address, or redirect with 307 or 308, which keep the method and the body.",
+                )
+            } else if target.origin() == url.origin() {
                 ConnectError::new(answered(": it redirects without end"), "Give --url the final address.")
             } else {
                 ConnectError::new(

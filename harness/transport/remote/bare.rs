@@ -17,6 +17,7 @@ impl RemoteTarget {
             Some(server) => Watch(Some(server.running(&self.site).await?)),
             None => Watch(None),
         };
+        self.site.origin.keep_alive.want();
         let client = Client::new(self.site.origin.clone(), Default::default());
         let poster = |route: &Route| Poster {
             origin: self.site.origin.clone(),

@@ -161,6 +161,7 @@ impl Detector<'_> {
         match (response.status, looks_like_json_rpc(&body, response.is_success())) {
             (405, true) | (202, false) => Sign::Faint,
             (_, true) => Sign::Certain(Transport::Http),
+            (200..300, false) if is_json && response.headers.content_coding().is_some() => Sign::Faint,
             (200, false) if is_json && (!is_whole || body.is_empty()) => Sign::Faint,
             (status, false) => {
                 Sign::Nothing { status, wrong_address: advice::wrong_address(self.site, &response) }

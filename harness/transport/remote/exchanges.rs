@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{server::exit_reason, sessions::Sessions};
 use crate::{
     os::Process,
-    spec::wire::{ExchangeEnd, ExchangeId},
+    spec::wire::{ExchangeEnd, ExchangeId, SseEvent},
     transport::{
         Incoming, Link, Outgoing,
         http::{Client, EventStream, Failure, Route},
@@ -18,6 +18,8 @@ use crate::{
 
 /// Once a link is lost, how long its exchanges have to deliver what has already arrived.
 const DRAIN: Duration = Duration::from_millis(250);
+/// How often a silent event stream is checked for an unfinished event.
+const STALL: Duration = Duration::from_millis(250);
 
 pub(super) struct Exchanges {
     pub client: Arc<Client>,
@@ -65,7 +67,9 @@ impl Exchanges {
                         self.begin(&mut in_flight, outgoing.exchange, Work::Request(outgoing));
                     }
                     Some(Order::Abandon(exchange)) => {
-                        in_flight.hang_ups.remove(&exchange).inspect(CancellationToken::cancel);
+                        if let Some(hang_up) = in_flight.hang_ups.remove(&exchange) {
+                            hang_up.cancel();
+                        }
                     }
                     Some(Order::CloseInput) => {}
                     Some(Order::ShutDown) | None => {
@@ -138,7 +142,7 @@ impl Exchanges {
                 ExchangeEnd::Abandoned
             }
             Err(failure) => {
-                ExchangeEnd::Broken(exit_reason(self.process.as_ref()).await.unwrap_or(failure.to_string()))
+                exit_reason(self.process.as_ref()).await.map_or(failure.into(), ExchangeEnd::Broken)
             }
         }
     }
@@ -156,7 +160,7 @@ impl Exchanges {
         let mut body = Vec::new();
         response.read_body(&mut body, self.limit).await?;
         let _held_until_reported = std::mem::take(&mut response.claim);
-        self.client.recycle(response);
+        self.client.finish(response);
         if !body.is_empty() {
             self.report(Incoming::Frame { exchange: Some(exchange), bytes: body.into() }).await;
         }
@@ -164,10 +168,25 @@ impl Exchanges {
     }
 
     async fn relay(&self, exchange: ExchangeId, mut events: EventStream) -> Result<(), Failure> {
-        while let Some(event) = events.next().await? {
+        while let Some(event) = self.next_event(&mut events).await? {
             self.report(Incoming::Sse { exchange, event }).await;
         }
-        self.client.recycle(events.response);
+        self.client.finish(events.response);
         Ok(())
+    }
+
+    /// While it waits, the link shows any event that lacks only its blank line.
+    async fn next_event(&self, events: &mut EventStream) -> Result<Option<SseEvent>, Failure> {
+        let mut is_shown = false;
+        loop {
+            let next = timeout(STALL, events.next()).await;
+            if is_shown || !events.unterminated().is_empty() {
+                self.wiring.gauges.set_unterminated(events.unterminated());
+                is_shown = true;
+            }
+            if let Ok(next) = next {
+                return next;
+            }
+        }
     }
 }

@@ -95,6 +95,7 @@ impl RemoteTarget {
             link.spawn(websocket::run(socket, orders, wiring, process, limit));
             return Ok(link);
         }
+        let client = client.reporting_to(wiring.reporter.clone());
         let route = self.site.route.clone();
         let (post_route, listening) = if self.transport == Transport::Sse {
             let (route, events) =

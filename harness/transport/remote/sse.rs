@@ -71,13 +71,19 @@ pub(super) async fn await_endpoint(
         None
     };
     let limit = site.limits.timeout;
-    match timeout(limit, search).await {
-        Ok(Some(endpoint)) => Ok(endpoint),
-        Ok(None) => Err(bad_endpoint(site, "ended without an `endpoint` event")),
-        Err(_) => {
-            Err(bad_endpoint(site, &format!("sent no `endpoint` event within {}", format_duration(limit))))
-        }
+    let mut fault = match timeout(limit, search).await {
+        Ok(Some(endpoint)) => return Ok(endpoint),
+        Ok(None) => "ended without an `endpoint` event".to_owned(),
+        Err(_) => format!("sent no `endpoint` event within {}", format_duration(limit)),
+    };
+    if let Some(coding) = events.response.headers.content_coding() {
+        fault += &format!(
+            ": it is compressed with {coding:?}, though the request said `Accept-Encoding: identity`"
+        );
+    } else if !events.unterminated().is_empty() {
+        fault += ": an event lacks the blank line that ends it";
     }
+    Err(bad_endpoint(site, &fault))
 }
 
 fn post_route(site: &Site, endpoint: &str) -> Result<Route, ConnectError> {

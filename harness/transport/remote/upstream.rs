@@ -6,23 +6,26 @@ use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
 use super::site::Site;
-use crate::transport::{
-    ConnectError, Limits, Outgoing, Remote,
-    http::{Client, Response, redirect_target},
+use crate::{
+    spec::wire::{ExchangeEnd, Resend},
+    transport::{
+        ConnectError, Limits, Outgoing, Remote,
+        http::{Client, Response, Route},
+    },
 };
-
-const MAX_REDIRECTS: usize = 5;
 
 pub struct Upstream {
     site: Site,
-    /// It is given no connection to use again: a stale one would leave it unclear whether a request arrived.
     client: Client,
+    /// Where POSTs to the endpoint were redirected. One with an effect could not follow a 301 or 302 itself.
+    posts: Route,
 }
 
 impl Upstream {
     pub fn new(remote: &Remote, limits: Limits) -> Result<Self, ConnectError> {
         let site = Site::new(remote, limits, &Matcher::from_env())?;
-        Ok(Self { client: Client::new(site.origin.clone(), Arc::default()), site })
+        let posts = Route::new(site.route.url());
+        Ok(Self { client: Client::new(site.origin.clone(), Arc::default()), site, posts })
     }
 
     pub fn url(&self) -> Url {
@@ -34,15 +37,19 @@ impl Upstream {
     }
 
     /// Follows redirects within the origin, which would otherwise lead the client around the proxy.
-    pub async fn send(&self, url: &Url, request: &Outgoing) -> Result<Response, String> {
-        let (mut url, mut redirects) = (url.clone(), 0);
-        loop {
-            let response =
-                self.client.send_signed(&url, request).await.map_err(|failure| failure.to_string())?;
-            match redirect_target(&url, &response).filter(|target| target.origin() == url.origin()) {
-                Some(target) if redirects < MAX_REDIRECTS => (url, redirects) = (target, redirects + 1),
-                _ => return Ok(response),
-            }
+    pub async fn send(
+        &self,
+        url: &Url,
+        request: &Outgoing,
+        mut on_resend: impl FnMut(Resend),
+    ) -> Result<Response, ExchangeEnd> {
+        let is_post_to_endpoint = *url == self.url() && request.http_method.as_deref() == Some("POST");
+        let mut url =
+            if is_post_to_endpoint && request.may_have_effect { self.posts.url() } else { url.clone() };
+        let response = self.client.send_following(&mut url, request, &mut on_resend).await?;
+        if is_post_to_endpoint && response.is_success() && !response.is_web_page() {
+            self.posts.move_to(url);
         }
+        Ok(response)
     }
 }

@@ -7,7 +7,7 @@ use super::{
     tls_and_proxies::{Signer, https, tls_server},
     *,
 };
-use crate::transport::bare::{Bare, PostConnection};
+use crate::transport::bare::{Bare, Failure, PostConnection};
 
 async fn connection(remote: Remote) -> PostConnection {
     let connector = prepare(remote, LIMITS).await.unwrap();
@@ -25,6 +25,30 @@ async fn posts_go_over_tls() {
     let (mock, ca) = tls_server("localhost", Signer::Ca);
     let mut connection = connection(https(&mock, Some(&ca))).await;
     for _ in 0..3 {
+        assert_eq!(post(&mut connection).await, (200, RESULT.to_owned()));
+    }
+}
+
+#[tokio::test]
+async fn a_connection_is_kept_once_the_server_is_seen_to_keep_one_and_a_hang_up_is_not_retried() {
+    let mock =
+        Mock::mcp(|request| if request.ends_with("write") { Reply::Close(String::new()) } else { result() });
+    let mut connection = connection(remote(&mock.url(), None)).await;
+    let reuse = async {
+        while mock.requests().len() == mock.connections() {
+            post(&mut connection).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, reuse).await.expect("no connection was used twice");
+    assert!(matches!(connection.post(b"", b"write").await, Err(Failure::NoAnswer)));
+    assert_eq!(mock.requests().iter().filter(|request| request.ends_with("write")).count(), 1);
+}
+
+#[tokio::test]
+async fn a_server_that_closes_after_each_reply_without_saying_so_loses_no_post() {
+    let mock = Mock::mcp(|_| result().and_close());
+    let mut connection = connection(remote(&mock.url(), None)).await;
+    for _ in 0..200 {
         assert_eq!(post(&mut connection).await, (200, RESULT.to_owned()));
     }
 }

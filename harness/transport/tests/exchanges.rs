@@ -60,18 +60,47 @@ async fn every_body_framing_is_read() {
 }
 
 #[tokio::test]
-async fn a_connection_is_reused_and_a_stale_one_is_replaced() {
+async fn a_request_that_is_hung_up_on_is_not_sent_again() {
     let seen = AtomicUsize::new(0);
     let mock = Mock::mcp(move |_| match seen.fetch_add(1, Ordering::SeqCst) {
-        2 => Reply::Close(String::new()),
+        1 => Reply::Close(String::new()),
         _ => result(),
     });
     let mut link = link_with(&mock).await;
-    let before = mock.connections();
-    for (exchange, connections) in [(1, 1), (2, 1), (3, 2)] {
+    assert_eq!(ask(&mut link, outgoing(1, &["first"])).await, ["200", RESULT, "Complete"]);
+    assert_eq!(ask(&mut link, outgoing(2, &["second"])).await, ["HungUp"]);
+    assert_eq!(mock.requests().iter().filter(|request| request.ends_with("second")).count(), 1);
+}
+
+#[tokio::test]
+async fn a_server_that_closes_after_each_reply_without_saying_so_loses_no_request() {
+    let mock = Mock::mcp(|_| result().and_close());
+    let mut link = link_with(&mock).await;
+    for exchange in 1..50 {
         assert_eq!(ask(&mut link, outgoing(exchange, &["{}"])).await, ["200", RESULT, "Complete"]);
-        assert_eq!(mock.connections() - before, connections);
     }
+}
+
+#[tokio::test]
+async fn a_request_with_an_effect_is_sent_again_only_if_the_status_says_that_it_was_not_carried_out() {
+    for (status, times) in [(301, 1), (302, 1), (303, 1), (429, 1), (503, 1), (307, 2), (308, 2)] {
+        let mock = Mock::mcp(move |request| match request.starts_with("POST /mcp/ ") {
+            true => result(),
+            false => reply(status, "Location: /mcp/\r\nRetry-After: 0\r\n", ""),
+        });
+        let write = Outgoing { may_have_effect: true, ..outgoing(1, &["write"]) };
+        ask(&mut link_with(&mock).await, write).await;
+        let writes = mock.requests().iter().filter(|request| request.ends_with("write")).count();
+        assert_eq!(writes, times, "{status}");
+    }
+}
+
+#[tokio::test]
+async fn an_event_that_lacks_its_blank_line_is_shown_while_the_stream_stays_open() {
+    let mock = Mock::mcp(|_| Reply::Keep(format!("{STREAM}data: {RESULT}\n")));
+    let mut link = link_with(&mock).await;
+    link.send(outgoing(1, &["{}"]));
+    eventually(|| link.unterminated() == RESULT).await;
 }
 
 #[tokio::test]
@@ -97,7 +126,7 @@ async fn a_reply_to_an_upload_that_is_reset_is_reported() {
 }
 
 #[tokio::test]
-async fn a_redirect_keeps_the_method_and_is_remembered() {
+async fn a_redirect_keeps_the_method_is_remembered_and_shows_once_on_each_link() {
     for status in [301, 302, 307, 308] {
         let mock = Mock::new(move |request| match request.starts_with("POST /mcp/ ") {
             true => result(),
@@ -105,8 +134,11 @@ async fn a_redirect_keeps_the_method_and_is_remembered() {
         });
         let connector = prepare(remote(&mock.url(), None), LIMITS).await.unwrap();
         assert_eq!(connector.url().unwrap().path(), "/mcp/");
-        ask(&mut connector.connect().await.unwrap(), outgoing(1, &["{}"])).await;
-        assert_eq!(mock.targets(), ["POST /mcp", "POST /mcp/", "POST /mcp/"]);
+        let mut link = connector.connect().await.unwrap();
+        let shown = format!("HTTP {status}, so the request was sent again to /mcp/");
+        assert_eq!(ask(&mut link, outgoing(1, &["{}"])).await, [&shown, "200", RESULT, "Complete"]);
+        assert_eq!(ask(&mut link, outgoing(2, &["{}"])).await, ["200", RESULT, "Complete"]);
+        assert_eq!(mock.targets()[2..], ["POST /mcp", "POST /mcp/", "POST /mcp/"]);
     }
 }
 
@@ -117,7 +149,10 @@ async fn a_redirect_to_a_sign_in_page_is_not_remembered() {
         false => redirect(302, "/login"),
     });
     let connector = prepare(remote(&mock.url(), None), LIMITS).await.unwrap();
-    assert_eq!(ask(&mut connector.connect().await.unwrap(), outgoing(1, &["{}"])).await, ["200", "Complete"]);
+    assert_eq!(
+        ask(&mut connector.connect().await.unwrap(), outgoing(1, &["{}"])).await[1..],
+        ["200", "Complete"]
+    );
     assert_eq!(connector.url().unwrap().path(), "/mcp");
 }
 
@@ -140,7 +175,14 @@ async fn throttling_is_waited_out_within_the_bound() {
         _ => reply(503, "", ""),
     });
     let mut link = link_with(&mock).await;
-    assert_eq!(ask(&mut link, outgoing(1, &["{}"])).await, ["200", RESULT, "Complete"]);
+    let resends = [
+        "HTTP 429, so the request was sent again after 50 ms",
+        "HTTP 503, so the request was sent again after 500 ms",
+    ];
+    assert_eq!(
+        ask(&mut link, outgoing(1, &["{}"])).await,
+        [resends[0], resends[1], "200", RESULT, "Complete"]
+    );
     assert_eq!(ask(&mut link, outgoing(2, &["{}"])).await, ["429", "Complete"]);
     assert_eq!(ask(&mut link, outgoing(3, &["{}"])).await, ["503", "Complete"]);
     assert_eq!(

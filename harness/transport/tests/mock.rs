@@ -24,6 +24,13 @@ pub enum Reply {
     Close(String),
 }
 
+impl Reply {
+    pub fn and_close(self) -> Self {
+        let (Self::Keep(text) | Self::Close(text)) = self;
+        Self::Close(text)
+    }
+}
+
 pub fn reply(status: u16, fields: &str, body: &str) -> Reply {
     Reply::Keep(format!("HTTP/1.1 {status} X\r\n{fields}Content-Length: {}\r\n\r\n{body}", body.len()))
 }

@@ -84,6 +84,7 @@ async fn story(link: &mut Link) -> Vec<String> {
     let mut told = Vec::new();
     loop {
         told.push(match next(link).await {
+            Incoming::Resent { resend, .. } => resend.to_string(),
             Incoming::Head { status, .. } => status.to_string(),
             Incoming::Frame { bytes, .. } => text(&bytes),
             Incoming::Sse { event, .. } => {

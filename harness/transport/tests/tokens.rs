@@ -40,10 +40,12 @@ fn accepting(token: &'static str) -> Mock {
     })
 }
 
+const RENEWED: &str = "HTTP 401, so the request was sent again with a new token";
+
 async fn status_of(mock: &Mock, tokens: &TokenSource, own: &[(&str, &str)]) -> String {
     let mut link = link_to(Remote { tokens: Some(tokens.clone()), ..remote(&mock.url(), None) }).await;
     link.send(Outgoing { headers: headers(own), ..outgoing(1, &["{}"]) });
-    story(&mut link).await.remove(0)
+    story(&mut link).await.into_iter().find(|told| told != RENEWED).unwrap()
 }
 
 #[tokio::test]
@@ -51,6 +53,13 @@ async fn connections_share_the_renewal_after_a_401() {
     let (mock, (tokens, counter)) = (accepting("t1"), source(None));
     assert_eq!(join_all((0..8).map(|_| status_of(&mock, &tokens, &[]))).await, ["200"; 8]);
     assert_eq!(counter.0.load(Ordering::SeqCst), 1);
+}
+
+#[tokio::test]
+async fn the_second_try_after_a_401_is_reported() {
+    let mock = accepting("t1");
+    let mut link = link_to(Remote { tokens: Some(source(None).0), ..remote(&mock.url(), None) }).await;
+    assert_eq!(ask(&mut link, outgoing(1, &["{}"])).await[..2], [RENEWED, "200"]);
 }
 
 #[tokio::test]
