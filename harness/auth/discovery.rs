@@ -6,7 +6,7 @@ use url::Url;
 use super::challenge::Challenge;
 use crate::{
     spec::shapes::quote,
-    transport::{Outgoing, Page, Web, is_loopback, shown},
+    transport::{GuardedFetcher, Outgoing, Page, is_loopback, shown},
 };
 
 const MAX_REDIRECTS: usize = 3;
@@ -97,11 +97,15 @@ fn covers(resource: &Url, endpoint: &Url) -> bool {
         && folder(endpoint).starts_with(&folder(resource))
 }
 
-pub async fn resource_metadata(web: &Web, endpoint: &Url, challenge: Option<&Challenge>) -> ResourceLookup {
+pub async fn resource_metadata(
+    fetcher: &GuardedFetcher,
+    endpoint: &Url,
+    challenge: Option<&Challenge>,
+) -> ResourceLookup {
     let mut broken_pointer = None;
     if let Some(address) = challenge.and_then(|challenge| challenge.get("resource_metadata")) {
         let named = match Url::parse(address) {
-            Ok(url) => document(web, url).await,
+            Ok(url) => document(fetcher, url).await,
             Err(_) => Err(Missing::Absent(format!("{} is not an absolute URL", quote(address)))),
         };
         match named {
@@ -113,7 +117,7 @@ pub async fn resource_metadata(web: &Web, endpoint: &Url, challenge: Option<&Cha
     let places =
         [path, path.trim_end_matches('/'), ""].map(|path| well_known(endpoint, "", RESOURCE_SUFFIX, path));
     let fits = |found: &Document| found.resource_mismatch(endpoint).is_none();
-    let found = best_of(web, places.into(), ["resource", "authorization_servers"], fits).await;
+    let found = best_of(fetcher, places.into(), ["resource", "authorization_servers"], fits).await;
     ResourceLookup {
         found: found.map_err(|missing| broken_pointer.clone().unwrap_or(missing)),
         broken_pointer,
@@ -121,11 +125,11 @@ pub async fn resource_metadata(web: &Web, endpoint: &Url, challenge: Option<&Cha
 }
 
 /// The caller must still ask `issuer_mismatch`.
-pub async fn issuer_metadata(web: &Web, issuer: &str) -> Lookup {
+pub async fn issuer_metadata(fetcher: &GuardedFetcher, issuer: &str) -> Lookup {
     let url = Url::parse(issuer).ok().filter(Url::has_host);
     let url = url.ok_or_else(|| Missing::Absent(format!("the issuer {} is not a URL", quote(issuer))))?;
     let fits = |found: &Document| found.issuer_mismatch(issuer).is_none();
-    best_of(web, issuer_places(&url), ["issuer", "token_endpoint"], fits).await
+    best_of(fetcher, issuer_places(&url), ["issuer", "token_endpoint"], fits).await
 }
 
 fn issuer_places(issuer: &Url) -> Vec<Url> {
@@ -147,7 +151,7 @@ fn well_known(base: &Url, before: &str, suffix: &str, after: &str) -> Url {
 
 /// The first document that `fits`, or else the first with one of `members`: some servers answer any path.
 async fn best_of(
-    web: &Web,
+    fetcher: &GuardedFetcher,
     mut places: Vec<Url>,
     members: [&str; 2],
     fits: impl Fn(&Document) -> bool,
@@ -156,7 +160,7 @@ async fn best_of(
     let tried: Vec<String> = places.iter().map(shown).collect();
     let mut best = Err(Missing::Absent(format!("there is none at {}", tried.join(" or "))));
     for place in places {
-        match document(web, place).await {
+        match document(fetcher, place).await {
             Ok(found) if fits(&found) => return Ok(found),
             Ok(found) if members.iter().any(|member| found.json.get(member).is_some()) => {
                 best = best.or(Ok(found))
@@ -168,11 +172,11 @@ async fn best_of(
     best
 }
 
-pub async fn document(web: &Web, mut url: Url) -> Lookup {
+pub async fn document(fetcher: &GuardedFetcher, mut url: Url) -> Lookup {
     let mut request = Outgoing { http_method: Some("GET".to_owned()), ..Outgoing::default() };
     request.headers.set("Accept", "application/json");
     for _ in 0..=MAX_REDIRECTS {
-        let page = web.fetch(&url, &request).await.map_err(Missing::OutOfReach)?;
+        let page = fetcher.fetch(&url, &request).await.map_err(Missing::OutOfReach)?;
         let answered = format!("{} answered status {}", shown(&url), page.status);
         let location = page.headers.get("location").and_then(|location| url.join(location).ok());
         match (page.status, location) {

@@ -16,7 +16,7 @@ use super::described;
 use crate::{
     redact::Secrets,
     spec::wire::Headers,
-    transport::{Outgoing, Token, Web, shown},
+    transport::{GuardedFetcher, Outgoing, Token, shown},
 };
 
 const LONGEST_LIFETIME: Duration = Duration::from_secs(366 * 86_400);
@@ -72,32 +72,41 @@ impl Account {
         code: String,
         verifier: PkceCodeVerifier,
         redirect_uri: RedirectUrl,
-        web: &Web,
+        fetcher: &GuardedFetcher,
         secrets: &Secrets,
     ) -> Result<Grant, String> {
         secrets.clone().add("AUTHORIZATION_CODE", &code);
         secrets.clone().add("CODE_VERIFIER", verifier.secret());
         let (client, now) = (self.oauth().set_redirect_uri(redirect_uri), SystemTime::now());
         let request = client.exchange_code(AuthorizationCode::new(code)).set_pkce_verifier(verifier);
-        let send = |request| self.post(web, request);
+        let send = |request| self.post(fetcher, request);
         let answer = request.add_extra_param("resource", &self.resource).request_async(&send).await;
         self.granted(answer, now, None, secrets)
     }
 
-    pub async fn sign_in_as_machine(&self, web: &Web, secrets: &Secrets) -> Result<Grant, String> {
+    pub async fn sign_in_as_machine(
+        &self,
+        fetcher: &GuardedFetcher,
+        secrets: &Secrets,
+    ) -> Result<Grant, String> {
         let (client, now) = (self.oauth(), SystemTime::now());
         let request =
             client.exchange_client_credentials().add_scopes(self.scopes.iter().cloned().map(Scope::new));
-        let send = |request| self.post(web, request);
+        let send = |request| self.post(fetcher, request);
         let answer = request.add_extra_param("resource", &self.resource).request_async(&send).await;
         self.granted(answer, now, None, secrets)
     }
 
-    async fn refresh(&self, refresh_token: &str, web: &Web, secrets: &Secrets) -> Result<Grant, String> {
+    async fn refresh(
+        &self,
+        refresh_token: &str,
+        fetcher: &GuardedFetcher,
+        secrets: &Secrets,
+    ) -> Result<Grant, String> {
         let (client, now, token) =
             (self.oauth(), SystemTime::now(), RefreshToken::new(refresh_token.to_owned()));
         let request = client.exchange_refresh_token(&token).add_extra_param("resource", &self.resource);
-        let answer = request.request_async(&|request| self.post(web, request)).await;
+        let answer = request.request_async(&|request| self.post(fetcher, request)).await;
         self.granted(answer, now, Some(refresh_token), secrets)
     }
 
@@ -118,7 +127,7 @@ impl Account {
     }
 
     /// Over our own client, so that its TLS, proxy and address rules hold.
-    async fn post(&self, web: &Web, request: HttpRequest) -> Result<HttpResponse, Unreached> {
+    async fn post(&self, fetcher: &GuardedFetcher, request: HttpRequest) -> Result<HttpResponse, Unreached> {
         let (head, body) = request.into_parts();
         let fields = head.headers.iter();
         let headers = Headers(
@@ -127,7 +136,7 @@ impl Account {
                 .collect(),
         );
         let outgoing = Outgoing { chunks: vec![body.into()], headers, ..Outgoing::default() };
-        let page = web.fetch(&self.token_endpoint, &outgoing).await.map_err(Unreached)?;
+        let page = fetcher.fetch(&self.token_endpoint, &outgoing).await.map_err(Unreached)?;
         let json: serde_json::Value = serde_json::from_slice(&page.body).unwrap_or_default();
         // Some servers send their errors with status 200.
         let status = match (json["error"].is_string(), page.status) {
@@ -221,10 +230,10 @@ impl Grant {
         Some((left.saturating_sub(margin), left))
     }
 
-    pub async fn renewed(&self, web: &Web, secrets: &Secrets) -> Result<Self, String> {
+    pub async fn renewed(&self, fetcher: &GuardedFetcher, secrets: &Secrets) -> Result<Self, String> {
         match &self.refresh_token {
-            _ if self.account.is_machine => self.account.sign_in_as_machine(web, secrets).await,
-            Some(token) => self.account.refresh(token, web, secrets).await,
+            _ if self.account.is_machine => self.account.sign_in_as_machine(fetcher, secrets).await,
+            Some(token) => self.account.refresh(token, fetcher, secrets).await,
             None => {
                 Err("the stored token has expired or been revoked, and came without a refresh token"
                     .to_owned())

@@ -6,7 +6,7 @@ use url::Url;
 use super::{ClientSettings, described, discovery::Document, grant::Client};
 use crate::{
     redact::Secrets,
-    transport::{Outgoing, Web, shown},
+    transport::{GuardedFetcher, Outgoing, shown},
 };
 
 const BASIC: &str = "client_secret_basic";
@@ -22,7 +22,7 @@ pub(super) fn given(settings: &ClientSettings, metadata: &Document) -> Option<Cl
 }
 
 pub(super) async fn register(
-    web: &Web,
+    fetcher: &GuardedFetcher,
     endpoint: &Url,
     metadata: &Document,
     redirect_uri: &Url,
@@ -49,7 +49,7 @@ pub(super) async fn register(
     let mut outgoing = Outgoing { chunks: vec![request.to_string().into()], ..Outgoing::default() };
     outgoing.headers.set("Content-Type", "application/json");
     outgoing.headers.set("Accept", "application/json");
-    let page = web.fetch(endpoint, &outgoing).await?;
+    let page = fetcher.fetch(endpoint, &outgoing).await?;
     let answer: Value = serde_json::from_slice(&page.body).unwrap_or_default();
     let Some(id) = answer["client_id"].as_str().filter(|_| (200..300).contains(&page.status)) else {
         let error = answer["error"].as_str().unwrap_or("no client id");

@@ -6,32 +6,32 @@ use super::{ClientSettings, SignIn, TokenFile, challenge::Challenge, grant::Acco
 use crate::{
     redact::Secrets,
     spec::wire::Headers,
-    transport::{Renew, Token, TokenSource, Web},
+    transport::{GuardedFetcher, Renew, Token, TokenSource},
 };
 
 /// `None` when there is nothing to sign in with. Every token that it will hold joins `secrets`.
 pub fn token_source(
-    web: Web,
+    fetcher: GuardedFetcher,
     settings: ClientSettings,
     secrets: &Secrets,
 ) -> Result<Option<TokenSource>, String> {
     let secrets = secrets.clone();
-    if let Some(file) = TokenFile::of(web.target()).filter(|_| !settings.is_machine)
+    if let Some(file) = TokenFile::of(fetcher.target()).filter(|_| !settings.is_machine)
         && let Some(grant) = file.read()?
         && settings.id.as_ref().is_none_or(|id| *id == grant.account.client.id)
     {
         grant.mask_in(&secrets);
-        return Ok(Some(TokenSource::new(Some(grant.token()), Arc::new(Stored { file, web, secrets }))));
+        return Ok(Some(TokenSource::new(Some(grant.token()), Arc::new(Stored { file, fetcher, secrets }))));
     }
     let settings = ClientSettings { is_machine: true, ..settings };
     let has_credentials = settings.id.is_some() && settings.secret.is_some();
-    let machine = Machine { web, settings, secrets, account: OnceLock::new() };
+    let machine = Machine { fetcher, settings, secrets, account: OnceLock::new() };
     Ok(has_credentials.then(|| TokenSource::new(None, Arc::new(machine))))
 }
 
 struct Stored {
     file: TokenFile,
-    web: Web,
+    fetcher: GuardedFetcher,
     secrets: Secrets,
 }
 
@@ -45,7 +45,7 @@ impl Renew for Stored {
         if Some(token.authorization()) != stale.map(Token::authorization) && !grant.is_due() {
             return Ok(token);
         }
-        let grant = block_on(grant.renewed(&self.web, &self.secrets))?;
+        let grant = block_on(grant.renewed(&self.fetcher, &self.secrets))?;
         locked.write(&grant)?;
         Ok(grant.token())
     }
@@ -53,7 +53,7 @@ impl Renew for Stored {
 
 /// It starts from the first 401, as a server that we start is not there before. Nothing is stored.
 struct Machine {
-    web: Web,
+    fetcher: GuardedFetcher,
     settings: ClientSettings,
     secrets: Secrets,
     account: OnceLock<Account>,
@@ -61,18 +61,18 @@ struct Machine {
 
 impl Renew for Machine {
     fn renew(&self, _: Option<&Token>, refusal: Option<&Headers>) -> Result<Token, String> {
-        let Self { web, settings, secrets, account } = self;
+        let Self { fetcher, settings, secrets, account } = self;
         block_on(async {
             let account = match account.get() {
                 Some(account) => account,
                 None => {
                     let sign_in =
-                        SignIn::discover(web, settings, refusal.and_then(Challenge::of), secrets).await?;
+                        SignIn::discover(fetcher, settings, refusal.and_then(Challenge::of), secrets).await?;
                     let found = sign_in.machine_account()?;
                     account.get_or_init(|| found)
                 }
             };
-            Ok(account.sign_in_as_machine(web, secrets).await?.token())
+            Ok(account.sign_in_as_machine(fetcher, secrets).await?.token())
         })
     }
 }

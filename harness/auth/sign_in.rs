@@ -15,7 +15,7 @@ use super::{
 use crate::{
     redact::Secrets,
     spec::{shapes::quote, wire::Headers},
-    transport::{Page, Web, shown},
+    transport::{GuardedFetcher, Page, shown},
 };
 
 const OFFLINE_ACCESS: &str = "offline_access";
@@ -23,7 +23,7 @@ const MAX_ISSUERS: usize = 5;
 
 /// Everything that is known before the first request for a token.
 pub struct SignIn<'a> {
-    web: &'a Web,
+    fetcher: &'a GuardedFetcher,
     settings: &'a ClientSettings,
     secrets: &'a Secrets,
     resource: String,
@@ -36,13 +36,13 @@ pub struct SignIn<'a> {
 
 impl<'a> SignIn<'a> {
     pub async fn discover(
-        web: &'a Web,
+        fetcher: &'a GuardedFetcher,
         settings: &'a ClientSettings,
         challenge: Option<Challenge>,
         secrets: &'a Secrets,
     ) -> Result<Self, String> {
-        let endpoint = web.target();
-        let lookup = discovery::resource_metadata(web, endpoint, challenge.as_ref()).await;
+        let endpoint = fetcher.target();
+        let lookup = discovery::resource_metadata(fetcher, endpoint, challenge.as_ref()).await;
         let described = match lookup.found {
             Ok(found) => found.resource_mismatch(endpoint).map_or(Ok(Some(found)), Err)?,
             Err(_) if settings.issuer_metadata.is_some() => None,
@@ -51,9 +51,9 @@ impl<'a> SignIn<'a> {
         };
         let origin = endpoint.origin().ascii_serialization();
         let found = match (&settings.issuer_metadata, &described) {
-            (Some(url), _) => Some(discovery::document(web, url.clone()).await.map_err(unusable)?),
-            (None, Some(described)) => Some(first_usable(web, described).await?),
-            (None, None) => match discovery::issuer_metadata(web, &origin).await {
+            (Some(url), _) => Some(discovery::document(fetcher, url.clone()).await.map_err(unusable)?),
+            (None, Some(described)) => Some(first_usable(fetcher, described).await?),
+            (None, None) => match discovery::issuer_metadata(fetcher, &origin).await {
                 Ok(found) => found.issuer_mismatch(&origin).map_or(Ok(Some(found)), Err)?,
                 Err(Missing::Absent(_)) => None,
                 Err(missing) => return Err(unusable(missing)),
@@ -71,7 +71,7 @@ impl<'a> SignIn<'a> {
         let scopes = asked.into_iter().find(|scopes| !scopes.is_empty()).unwrap_or_default();
         let own_address = endpoint[..Position::AfterPath].trim_end_matches('/');
         Ok(Self {
-            web,
+            fetcher,
             settings,
             secrets,
             resource: described
@@ -88,7 +88,7 @@ impl<'a> SignIn<'a> {
     /// Signs in with client credentials, and returns what to tell the user.
     pub async fn with_client_credentials(&self, file: &TokenFile) -> Result<String, String> {
         self.check_binding(file)?;
-        keep(&self.machine_account()?.sign_in_as_machine(self.web, self.secrets).await?, file)
+        keep(&self.machine_account()?.sign_in_as_machine(self.fetcher, self.secrets).await?, file)
     }
 
     /// Runs the authorization code flow, and returns what to tell the user. `present` is given the
@@ -102,8 +102,8 @@ impl<'a> SignIn<'a> {
         self.check_binding(file)?;
         self.metadata.lack_of_pkce().map_or(Ok(()), Err)?;
         let authorization_endpoint = self.endpoint("authorization_endpoint")?;
-        self.web.admit(&authorization_endpoint).await?;
-        self.web.admit(&self.endpoint("token_endpoint")?).await?;
+        self.fetcher.admit(&authorization_endpoint).await?;
+        self.fetcher.admit(&self.endpoint("token_endpoint")?).await?;
         // Alone, it would displace the scopes that are granted by default.
         let is_offered =
             self.metadata.list("scopes_supported").is_some_and(|list| list.contains(&OFFLINE_ACCESS));
@@ -134,7 +134,7 @@ impl<'a> SignIn<'a> {
             promises_issuer: self.metadata.json["authorization_response_iss_parameter_supported"] == true,
         };
         let code = callback.code(&expected, self.secrets).await?;
-        keep(&account.redeem(code, verifier, redirect_uri, self.web, self.secrets).await?, file)
+        keep(&account.redeem(code, verifier, redirect_uri, self.fetcher, self.secrets).await?, file)
     }
 
     pub(super) fn machine_account(&self) -> Result<Account, String> {
@@ -174,8 +174,15 @@ impl<'a> SignIn<'a> {
                 quote(self.issuer())
             )
         })?;
-        registration::register(self.web, &endpoint, &self.metadata, redirect_uri, &self.scopes, self.secrets)
-            .await
+        registration::register(
+            self.fetcher,
+            &endpoint,
+            &self.metadata,
+            redirect_uri,
+            &self.scopes,
+            self.secrets,
+        )
+        .await
     }
 
     fn account(&self, client: Client, is_machine: bool) -> Result<Account, String> {
@@ -200,10 +207,10 @@ fn unusable(missing: Missing) -> String {
     format!("cannot get the authorization server's metadata: {missing}")
 }
 
-async fn first_usable(web: &Web, described: &Document) -> Result<Document, String> {
+async fn first_usable(fetcher: &GuardedFetcher, described: &Document) -> Result<Document, String> {
     let mut first_problem = None;
     for issuer in described.list("authorization_servers").unwrap_or_default().into_iter().take(MAX_ISSUERS) {
-        let found = discovery::issuer_metadata(web, issuer).await.map_err(unusable);
+        let found = discovery::issuer_metadata(fetcher, issuer).await.map_err(unusable);
         match found.and_then(|found| found.issuer_mismatch(issuer).map_or(Ok(found), Err)) {
             Ok(found) => return Ok(found),
             Err(problem) => first_problem.get_or_insert(problem),

@@ -11,7 +11,7 @@ use crate::{
     case::ProbeTokens,
     config::host::OAuthClient,
     redact::Secrets,
-    transport::{Remote, Web},
+    transport::{GuardedFetcher, Remote},
 };
 
 const HEADING: &str = "Authorization";
@@ -164,7 +164,8 @@ impl CredentialArgs {
         match bare_token("--token", &self.token)? {
             Some(token) => remote.headers.set("Authorization", format!("Bearer {token}")),
             None => {
-                remote.tokens = auth::token_source(Web::of(remote, timeout), self.client(host)?, secrets)?
+                remote.tokens =
+                    auth::token_source(GuardedFetcher::of(remote, timeout), self.client(host)?, secrets)?
             }
         }
         Ok(())

@@ -15,7 +15,7 @@ use crate::{
     auth::{self, Callback, ClientSettings, SignIn, TokenFile, challenge::Challenge},
     config::host::OAuthClient,
     redact::{Secrets, text},
-    transport::{Connector, Endpoint, Remote, Web},
+    transport::{Connector, Endpoint, GuardedFetcher, Remote},
 };
 
 const EXAMPLES: &str = "\
@@ -91,9 +91,9 @@ pub async fn execute(args: LoginArgs, settings: Settings) -> Result<ExitCode, St
     if remotes.next().is_some() {
         return Err("the config file has several servers with a URL; choose one with --server".to_owned());
     }
-    let web = Web::of(&remote, args.target.limits().timeout);
-    let file =
-        TokenFile::of(web.target()).ok_or("there is nowhere to keep tokens: set HOME or XDG_STATE_HOME")?;
+    let fetcher = GuardedFetcher::of(&remote, args.target.limits().timeout);
+    let file = TokenFile::of(fetcher.target())
+        .ok_or("there is nowhere to keep tokens: set HOME or XDG_STATE_HOME")?;
     if args.forget {
         let said = if file.forget()? {
             "The stored tokens were removed."
@@ -109,7 +109,7 @@ pub async fn execute(args: LoginArgs, settings: Settings) -> Result<ExitCode, St
         false => Some(Callback::listen(args.redirect_uri(&host), args.wait).await?),
     };
     let interrupted = interrupt::token();
-    let signing_in = args.sign_in(remote, &web, &client, callback, &file, &secrets);
+    let signing_in = args.sign_in(remote, &fetcher, &client, callback, &file, &secrets);
     match interrupted.run_until_cancelled(signing_in).await {
         None => Ok(INTERRUPTED.into()),
         Some(Ok(said)) => say(&said, &secrets),
@@ -139,7 +139,7 @@ impl LoginArgs {
     async fn sign_in(
         &self,
         mut remote: Box<Remote>,
-        web: &Web,
+        fetcher: &GuardedFetcher,
         client: &ClientSettings,
         callback: Option<Callback>,
         file: &TokenFile,
@@ -150,7 +150,7 @@ impl LoginArgs {
         let connector = Connector::reach(Endpoint::Remote(remote), self.target.limits()).await;
         let connector = connector.map_err(|error| format!("{}\n{}", error.message, error.next_step))?;
         let refusal = connector.refusal().and_then(|error| error.refusal.as_ref());
-        let sign_in = SignIn::discover(web, client, refusal.and_then(Challenge::of), secrets).await?;
+        let sign_in = SignIn::discover(fetcher, client, refusal.and_then(Challenge::of), secrets).await?;
         let is_guessed = sign_in.is_guessed;
         let outcome = match callback {
             _ if is_guessed && refusal.is_none() => {

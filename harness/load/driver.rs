@@ -14,7 +14,7 @@ use super::{
     schedule::Nanos,
     stats::LoadStats,
 };
-use crate::transport::{ConnectError, bare::Duct};
+use crate::transport::{ConnectError, fast::MessageStream};
 
 /// Nothing more is queued for a server that leaves this much unread.
 const MAX_BACKLOG: usize = 64 << 20;
@@ -72,30 +72,30 @@ impl<'a> Driver<'a> {
     }
 
     /// Runs the schedule.
-    pub async fn drive_duct(&self, duct: &mut Duct) -> Result<(), Halt> {
+    pub async fn drive_stream(&self, stream: &mut MessageStream) -> Result<(), Halt> {
         let mut alarm = Alarm::new(self.clock);
         let mut arrived_at = 0;
         loop {
             let (has_more, wake) = self.with(|in_flight, stats| {
-                let has_more = self.receive_batch(duct, in_flight, arrived_at, stats);
+                let has_more = self.receive_batch(stream, in_flight, arrived_at, stats);
                 let now = self.clock.now();
                 if !has_more {
                     in_flight.expire(now, stats);
                 }
-                while let Some(call) = in_flight.issue(now, duct.backlog() < MAX_BACKLOG, stats) {
-                    duct.queue(|output| call.variant(&self.prepared.workload).body.write(call.id, output));
+                while let Some(call) = in_flight.issue(now, stream.backlog() < MAX_BACKLOG, stats) {
+                    stream.queue(|output| call.variant(&self.prepared.workload).body.write(call.id, output));
                 }
                 (has_more, (!in_flight.is_finished()).then(|| in_flight.wake()))
             });
             match wake {
-                _ if has_more => duct.write_some().await,
+                _ if has_more => stream.write_some().await,
                 None => return Ok(()),
                 Some(wake) => {
                     tokio::select! {
                         biased;
-                        arrived = duct.transfer() => {
+                        arrived = stream.transfer() => {
                             if let Err(reason) = arrived {
-                                return Err(if duct.has_oversize() { Halt::oversize() } else { Halt::Lost(reason) });
+                                return Err(if stream.has_oversize() { Halt::oversize() } else { Halt::Lost(reason) });
                             }
                         }
                         () = alarm.ring_by(wake) => {}
@@ -110,18 +110,18 @@ impl<'a> Driver<'a> {
     #[inline]
     fn receive_batch(
         &self,
-        duct: &mut Duct,
+        stream: &mut MessageStream,
         in_flight: &mut InFlight,
         at: Nanos,
         stats: &mut LoadStats,
     ) -> bool {
         for _ in 0..BATCH {
-            let Some(message) = duct.next_message() else { return false };
+            let Some(message) = stream.next_message() else { return false };
             if in_flight.receive(message, at, stats)
                 && let Some(answer) = self.answer(message)
-                && duct.backlog() < MAX_BACKLOG
+                && stream.backlog() < MAX_BACKLOG
             {
-                duct.queue(|output| output.extend(answer));
+                stream.queue(|output| output.extend(answer));
             }
         }
         true

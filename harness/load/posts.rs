@@ -26,7 +26,7 @@ use crate::{
     report::bench::ErrorKind,
     transport::{
         ConnectError, Shortage,
-        bare::{EventStream, Failure, PostConnection, Poster},
+        fast::{EventStream, Failure, PostConnection, Poster},
     },
 };
 

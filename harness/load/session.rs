@@ -22,7 +22,7 @@ use crate::{
     spec::{Transport, keys},
     transport::{
         ConnectError, Shortage,
-        bare::{Bare, PostConnection, Watch},
+        fast::{FastConnection, PostConnection, ServerProcess},
     },
 };
 
@@ -36,8 +36,8 @@ const AFTER_EXIT: Duration = Duration::from_millis(250);
 const DIALLING: Duration = Duration::from_secs(2);
 
 pub struct Session {
-    bare: Bare,
-    pub watch: Watch,
+    connection: FastConnection,
+    pub watch: ServerProcess,
     /// On Streamable HTTP, it holds the session and its listening stream.
     peer: Option<Peer>,
     ready: Vec<PostConnection>,
@@ -48,12 +48,13 @@ pub struct Session {
 impl Session {
     pub async fn open(prepared: &Prepared, burst: usize) -> Result<Self, ConnectError> {
         let began = Instant::now();
-        let (mut bare, watch) = prepared.setup.connector.connect_bare().await?;
-        if let Bare::Http(poster) | Bare::Sse(poster, _) = &mut bare {
+        let (mut connection, watch) = prepared.setup.connector.connect_fast().await?;
+        if let FastConnection::Http(poster) | FastConnection::Sse(poster, _) = &mut connection {
             poster.headers = prepared.workload.headers.clone();
         }
-        let mut session = Self { bare, watch, peer: None, ready: Vec::new(), opening_time: Duration::ZERO };
-        if let Bare::Http(poster) = &mut session.bare {
+        let mut session =
+            Self { connection, watch, peer: None, ready: Vec::new(), opening_time: Duration::ZERO };
+        if let FastConnection::Http(poster) = &mut session.connection {
             let (peer, opening_time) = open_peer(prepared).await?;
             if let Some(id) = peer.session() {
                 poster.headers.set(keys::SESSION_HEADER, id);
@@ -82,7 +83,7 @@ impl Session {
 
     /// Makes the connections that `burst` requests at once will need.
     pub async fn dial(&mut self, burst: usize) {
-        if let Bare::Http(poster) | Bare::Sse(poster, _) = &self.bare {
+        if let FastConnection::Http(poster) | FastConnection::Sse(poster, _) = &self.connection {
             self.ready = (0..burst).map(|_| PostConnection::new(poster)).collect();
             let dialling = async {
                 for connection in self.ready.iter_mut().rev() {
@@ -117,9 +118,9 @@ impl Session {
 
     async fn send(&mut self, message: &Value) -> Result<(), String> {
         let message = message.to_string().into_bytes();
-        match &mut self.bare {
-            Bare::Duct(duct) => duct.queue(|output| output.extend(message)),
-            Bare::Http(poster) | Bare::Sse(poster, _) => {
+        match &mut self.connection {
+            FastConnection::Stream(stream) => stream.queue(|output| output.extend(message)),
+            FastConnection::Http(poster) | FastConnection::Sse(poster, _) => {
                 match PostConnection::new(poster)
                     .post(b"", &message)
                     .await
@@ -136,30 +137,32 @@ impl Session {
     /// The next message on the stream that all requests share.
     async fn receive(&mut self) -> Result<Bytes, String> {
         loop {
-            match &mut self.bare {
-                Bare::Duct(duct) => match duct.next_message() {
+            match &mut self.connection {
+                FastConnection::Stream(stream) => match stream.next_message() {
                     Some(message) => return Ok(Bytes::copy_from_slice(message)),
-                    None => duct.transfer().await?,
+                    None => stream.transfer().await?,
                 },
-                Bare::Sse(_, events) => {
+                FastConnection::Sse(_, events) => {
                     let event = events.next().await.ok().flatten().ok_or("the event stream ended")?;
                     if let Some(message) = event.message() {
                         return Ok(message.clone());
                     }
                 }
-                Bare::Http(_) => pending().await,
+                FastConnection::Http(_) => pending().await,
             }
         }
     }
 
     /// Runs the driver's schedule.
     pub async fn run(&mut self, driver: &Driver<'_>) -> Result<(), Halt> {
-        let Self { bare, watch, peer, ready, .. } = self;
+        let Self { connection, watch, peer, ready, .. } = self;
         let load = async {
-            match bare {
-                Bare::Duct(duct) => driver.drive_duct(duct).await,
-                Bare::Http(poster) => Posts::new(driver, poster, false).drive(std::mem::take(ready)).await,
-                Bare::Sse(poster, events) => {
+            match connection {
+                FastConnection::Stream(stream) => driver.drive_stream(stream).await,
+                FastConnection::Http(poster) => {
+                    Posts::new(driver, poster, false).drive(std::mem::take(ready)).await
+                }
+                FastConnection::Sse(poster, events) => {
                     let posts = Posts::new(driver, poster, true);
                     tokio::select! {
                         outcome = posts.drive(std::mem::take(ready)) => outcome,
@@ -190,7 +193,8 @@ impl Session {
         if let Some(ignored) = ignored
             && (ignored >= HOPELESS || !self.is_alive(driver.prepared).await)
         {
-            let backlog = if let Bare::Duct(duct) = &self.bare { duct.backlog() } else { 0 };
+            let backlog =
+                if let FastConnection::Stream(stream) = &self.connection { stream.backlog() } else { 0 };
             let stopped = if backlog > 0 { "reading and answering" } else { "answering" };
             return Err(Halt::Lost(format!("the server stopped {stopped}")));
         }
@@ -215,8 +219,8 @@ impl Session {
         if let Some(peer) = self.peer {
             peer.shut_down().await;
         }
-        if let Bare::Duct(duct) = self.bare {
-            duct.close().await;
+        if let FastConnection::Stream(stream) = self.connection {
+            stream.close().await;
         }
         if transport == Transport::Stdio {
             self.watch.stop().await;

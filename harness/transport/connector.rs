@@ -5,8 +5,8 @@ use std::{process::Stdio, sync::Arc};
 use hyper_util::client::proxy::matcher::Matcher;
 
 use super::{
-    Command, ConnectError, Endpoint, Limits, Link, StreamFactory, Web,
-    bare::{Bare, Duct, Watch},
+    Command, ConnectError, Endpoint, GuardedFetcher, Limits, Link, StreamFactory,
+    fast::{FastConnection, MessageStream, ServerProcess},
     remote::RemoteTarget,
     stdio,
 };
@@ -116,9 +116,9 @@ impl Connector {
         self.remote()?.authorization().await
     }
 
-    /// The way to addresses that the server names; `None` on stdio.
-    pub fn web(&self) -> Option<&Web> {
-        Some(&self.remote()?.web)
+    /// Fetches the addresses that the server names; `None` on stdio.
+    pub fn fetcher(&self) -> Option<&GuardedFetcher> {
+        Some(&self.remote()?.fetcher)
     }
 
     /// Opens a link. A server behind a URL that we started, and that has died, is started again first.
@@ -136,20 +136,22 @@ impl Connector {
     }
 
     /// Like `connect`, but with nothing between the caller and the bytes.
-    pub async fn connect_bare(&self) -> Result<(Bare, Watch), ConnectError> {
-        let lines = |halves, process| Bare::Duct(Duct::of_lines(halves, process, self.limits.max_message));
+    pub async fn connect_fast(&self) -> Result<(FastConnection, ServerProcess), ConnectError> {
+        let lines = |halves, process| {
+            FastConnection::Stream(MessageStream::of_lines(halves, process, self.limits.max_message))
+        };
         match &self.target {
             Target::Stdio(command, supervisor) => {
                 let (process, stdin, stdout) = command.spawn_piped(supervisor, Stdio::piped()).await?;
                 let process: Option<Arc<Process>> = Some(process.into());
-                Ok((lines((Box::new(stdout), Box::new(stdin)), process.clone()), Watch(process)))
+                Ok((lines((Box::new(stdout), Box::new(stdin)), process.clone()), ServerProcess(process)))
             }
-            Target::Remote(remote) => remote.connect_bare().await,
-            Target::Stream(factory) => Ok((lines(factory(), None), Watch(None))),
+            Target::Remote(remote) => remote.connect_fast().await,
+            Target::Stream(factory) => Ok((lines(factory(), None), ServerProcess(None))),
         }
     }
 
-    /// From the start of a server behind a URL to its first answer, if `prepare` started it.
+    /// From the start of a server behind a URL to its first answer, if `reach` started it.
     pub fn start_time(&self) -> Option<std::time::Duration> {
         self.remote().filter(|remote| remote.is_ours()).map(|remote| remote.first_answer_time)
     }

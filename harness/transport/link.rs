@@ -85,31 +85,31 @@ pub enum Incoming {
 }
 
 /// What a link asks of the tasks that do its I/O.
-pub(super) enum Order {
+pub(super) enum LinkCommand {
     Send(Outgoing),
     Abandon(ExchangeId),
     CloseInput,
     ShutDown,
 }
 
-pub(super) type Orders = mpsc::UnboundedReceiver<Order>;
+pub(super) type LinkCommands = mpsc::UnboundedReceiver<LinkCommand>;
 
-/// What those tasks tell it.
+/// How those tasks report to the link.
 #[derive(Clone)]
-pub(super) struct Wiring {
+pub(super) struct LinkHandles {
     pub reporter: Reporter,
-    pub gauges: Arc<Gauges>,
+    pub status: Arc<LinkStatus>,
 }
 
 #[derive(Default)]
-pub(super) struct Gauges {
+pub(super) struct LinkStatus {
     unterminated: Mutex<Bytes>,
     pub throttled: Mutex<Duration>,
     /// The stream or the sockets have ended.
     pub ended: CancellationToken,
 }
 
-impl Gauges {
+impl LinkStatus {
     pub fn set_unterminated(&self, bytes: &[u8]) {
         *lock(&self.unterminated) = Bytes::copy_from_slice(&bytes[..bytes.len().min(KEPT_UNTERMINATED)]);
     }
@@ -125,9 +125,9 @@ pub(super) enum Lifetime {
 
 /// Dropping a link closes its sockets, and stops its process in the background.
 pub struct Link {
-    orders: mpsc::UnboundedSender<Order>,
+    commands: mpsc::UnboundedSender<LinkCommand>,
     inbox: Inbox,
-    gauges: Arc<Gauges>,
+    status: Arc<LinkStatus>,
     lifetime: Lifetime,
     tasks: JoinSet<()>,
     closed: Option<Incoming>,
@@ -137,15 +137,15 @@ impl Link {
     /// On the `sse` transport, the exchange of the event stream that the link opened by itself.
     pub const LISTENING_EXCHANGE: ExchangeId = 0;
 
-    pub(super) fn new(lifetime: Lifetime) -> (Self, Wiring, Orders) {
+    pub(super) fn new(lifetime: Lifetime) -> (Self, LinkHandles, LinkCommands) {
         let (reporter, inbox) = inbox();
-        let (orders, received_orders) = mpsc::unbounded_channel();
-        let gauges = Arc::<Gauges>::default();
-        let wiring = Wiring { reporter, gauges: gauges.clone() };
+        let (commands, received_commands) = mpsc::unbounded_channel();
+        let status = Arc::<LinkStatus>::default();
+        let handles = LinkHandles { reporter, status: status.clone() };
         (
-            Self { orders, inbox, gauges, lifetime, tasks: JoinSet::new(), closed: None },
-            wiring,
-            received_orders,
+            Self { commands, inbox, status, lifetime, tasks: JoinSet::new(), closed: None },
+            handles,
+            received_commands,
         )
     }
 
@@ -156,14 +156,14 @@ impl Link {
         });
     }
 
-    fn order(&self, order: Order) {
-        // Nobody takes orders once the connection is gone, and `receive` tells of that.
-        let _ = self.orders.send(order);
+    fn command(&self, command: LinkCommand) {
+        // Nothing reads commands once the connection is gone, and `receive` tells of that.
+        let _ = self.commands.send(command);
     }
 
     /// Queues `outgoing` and returns at once, so a peer that never reads cannot block us.
     pub fn send(&mut self, outgoing: Outgoing) {
-        self.order(Order::Send(outgoing));
+        self.command(LinkCommand::Send(outgoing));
     }
 
     /// Cancel-safe. After `Closed`, returns `Closed` again.
@@ -181,7 +181,7 @@ impl Link {
 
     /// Hangs up on one HTTP exchange, which then ends as `Abandoned`.
     pub fn abandon(&mut self, exchange: ExchangeId) {
-        self.order(Order::Abandon(exchange));
+        self.command(LinkCommand::Abandon(exchange));
     }
 
     /// On stdio and WebSocket, ends the server's input once what is queued has been written.
@@ -189,7 +189,7 @@ impl Link {
         if let Lifetime::Process(process) = &self.lifetime {
             process.end_input().await;
         }
-        self.order(Order::CloseInput);
+        self.command(LinkCommand::CloseInput);
     }
 
     /// Waits until the link's own process has exited, or, without one, until its stream has ended;
@@ -197,7 +197,7 @@ impl Link {
     pub async fn exits_within(&mut self, limit: Duration) -> bool {
         match &self.lifetime {
             Lifetime::Process(process) => process.exit_within(limit).await.is_some(),
-            _ => timeout(limit, self.gauges.ended.cancelled()).await.is_ok(),
+            _ => timeout(limit, self.status.ended.cancelled()).await.is_ok(),
         }
     }
 
@@ -211,18 +211,18 @@ impl Link {
 
     /// The start of what has arrived with no line break after it yet, or on an event stream no blank line.
     pub fn unterminated(&self) -> Bytes {
-        lock(&self.gauges.unterminated).clone()
+        lock(&self.status.unterminated).clone()
     }
 
     /// The total of the waits for a 429 or 503 so far. Each is counted when it begins.
     pub fn throttled_for(&self) -> Duration {
-        *lock(&self.gauges.throttled)
+        *lock(&self.status.throttled)
     }
 
     /// Ends a process by end of input, then TERM, then KILL; closes sockets in good order.
     pub async fn shut_down(&mut self) {
         self.inbox.stop_listening();
-        self.order(Order::ShutDown);
+        self.command(LinkCommand::ShutDown);
         match &self.lifetime {
             Lifetime::Process(process) => process.stop().await,
             _ => _ = self.exits_within(CLOSING_WAIT).await,

@@ -1,10 +1,11 @@
 //! Bytes to frames and back. No judgement: a link sends anything,
 //! however wrong, and reports whatever comes back.
 
-pub mod bare;
 mod connector;
 mod endpoint;
 mod events;
+pub mod fast;
+mod fetcher;
 mod http;
 mod inbox;
 mod lines;
@@ -18,11 +19,11 @@ mod tap;
 #[cfg(test)]
 mod tests;
 mod tokens;
-mod web;
 
 pub use connector::Connector;
 pub use endpoint::{Command, ConnectError, Endpoint, Limits, Remote, StreamFactory, StreamHalves};
 pub use events::EventCodec;
+pub use fetcher::{GuardedFetcher, Page};
 #[cfg(any(fuzzing, test))]
 pub use http::Framing;
 pub use http::{Response, is_loopback};
@@ -32,6 +33,5 @@ pub use remote::{Upstream, finish_closing_sessions, shown};
 pub use shortage::Shortage;
 pub use tap::Tap;
 pub use tokens::{Renew, Token, TokenSource, finish_renewals};
-pub use web::{Page, Web};
 
 use crate::os::lock;

@@ -12,7 +12,7 @@ use tokio_util::codec::Decoder;
 use super::{
     Command, ConnectError, Incoming, Link,
     lines::LineCodec,
-    link::{Lifetime, Order, Orders, Wiring},
+    link::{Lifetime, LinkCommand, LinkCommands, LinkHandles},
 };
 use crate::os::{Process, Supervisor};
 
@@ -39,21 +39,22 @@ pub(super) fn open(
     process: Option<Arc<Process>>,
     max_message: usize,
 ) -> Link {
-    let (mut link, wiring, orders) = Link::new(process.clone().map_or(Lifetime::Stream, Lifetime::Process));
-    link.spawn(write_lines(writer, orders));
+    let (mut link, handles, commands) =
+        Link::new(process.clone().map_or(Lifetime::Stream, Lifetime::Process));
+    link.spawn(write_lines(writer, commands));
     let source =
         Source { reader, process, bytes_after_exit: BYTES_AFTER_EXIT, wait_after_exit: WAIT_AFTER_EXIT };
-    link.spawn(read_lines(source, wiring, max_message));
+    link.spawn(read_lines(source, handles, max_message));
     link
 }
 
 /// A failed write is not reported: the reader learns why the server is gone.
-async fn write_lines(mut writer: impl AsyncWrite + Unpin, mut orders: Orders) -> std::io::Result<()> {
-    while let Some(order) = orders.recv().await {
-        match order {
-            Order::Send(outgoing) => outgoing.write_to(&mut writer).await?,
-            Order::Abandon(_) => {}
-            Order::CloseInput | Order::ShutDown => break,
+async fn write_lines(mut writer: impl AsyncWrite + Unpin, mut commands: LinkCommands) -> std::io::Result<()> {
+    while let Some(command) = commands.recv().await {
+        match command {
+            LinkCommand::Send(outgoing) => outgoing.write_to(&mut writer).await?,
+            LinkCommand::Abandon(_) => {}
+            LinkCommand::CloseInput | LinkCommand::ShutDown => break,
         }
     }
     writer.shutdown().await
@@ -96,8 +97,8 @@ impl<R: AsyncRead + Unpin> Source<R> {
     }
 }
 
-async fn read_lines(mut source: Source<impl AsyncRead + Unpin>, wiring: Wiring, limit: usize) {
-    let Wiring { reporter, gauges } = wiring;
+async fn read_lines(mut source: Source<impl AsyncRead + Unpin>, handles: LinkHandles, limit: usize) {
+    let LinkHandles { reporter, status } = handles;
     let mut codec = LineCodec::new(limit);
     let mut buffer = BytesMut::with_capacity(READ_SIZE);
     let mut open = true;
@@ -108,15 +109,15 @@ async fn read_lines(mut source: Source<impl AsyncRead + Unpin>, wiring: Wiring, 
                 if let (Some(process), Some(b'{')) = (&source.process, bytes.first()) {
                     process.mark_started();
                 }
-                gauges.set_unterminated(&[]);
+                status.set_unterminated(&[]);
                 reporter.report(Incoming::Frame { exchange: None, bytes }).await;
             }
             Ok(None) if open => {
-                gauges.set_unterminated(&buffer);
+                status.set_unterminated(&buffer);
                 open = source.fill(&mut buffer).await;
             }
             Ok(None) => {
-                gauges.ended.cancel();
+                status.ended.cancel();
                 return reporter.closed(source.why_it_ended().await).await;
             }
             Err(_) => {

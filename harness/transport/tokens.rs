@@ -15,7 +15,7 @@ use super::lock;
 use crate::spec::wire::Headers;
 
 /// How long a failed renewal is not repeated.
-const REST: Duration = Duration::from_secs(2);
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
 /// Read-locked by every renewal under way.
 static RENEWALS: RwLock<()> = RwLock::new(());
@@ -29,13 +29,13 @@ pub struct Token {
     authorization: String,
     /// When to start renewing it, and when to stop sending it. `None` if it states no lifetime.
     deadlines: Option<(Instant, Instant)>,
-    /// It came of a 401 and has not been accepted since, so another renewal would not help.
-    is_on_trial: AtomicBool,
+    /// It was obtained after a 401 and has not been accepted since, so another renewal would not help.
+    is_unproven: AtomicBool,
 }
 
 impl Token {
     pub fn bearer(access_token: &str, deadlines: Option<(Instant, Instant)>) -> Self {
-        Self { authorization: format!("Bearer {access_token}"), deadlines, is_on_trial: false.into() }
+        Self { authorization: format!("Bearer {access_token}"), deadlines, is_unproven: false.into() }
     }
 
     /// The value of the `Authorization` header.
@@ -87,12 +87,11 @@ impl TokenSource {
         let renewal = {
             let mut state = lock(&self.state);
             let now = Instant::now();
-            let deadlines = state.token.as_ref()?.deadlines.filter(|(due, _)| now >= *due);
-            let renewal = deadlines
-                .and_then(|(_, expiry)| self.start_renewal(&mut state, None).filter(|_| now >= expiry));
+            let Some((due, expiry)) = state.token.as_ref()?.deadlines else { return state.token.clone() };
+            let renewal = if now >= due { self.start_renewal(&mut state, None) } else { None };
             match renewal {
-                Some(renewal) => renewal,
-                None => return state.token.clone(),
+                Some(renewal) if now >= expiry => renewal,
+                _ => return state.token.clone(),
             }
         };
         renewal.cancelled().await;
@@ -108,7 +107,9 @@ impl TokenSource {
         headers: &Headers,
     ) -> Option<Arc<Token>> {
         if status != 401 {
-            sent.inspect(|token| token.is_on_trial.store(false, Ordering::Relaxed));
+            if let Some(token) = sent {
+                token.is_unproven.store(false, Ordering::Relaxed);
+            }
             return None;
         }
         let successor = |state: &State| {
@@ -119,7 +120,7 @@ impl TokenSource {
             if let Some(token) = successor(&state) {
                 return Some(token);
             }
-            if sent.is_some_and(|token| token.is_on_trial.load(Ordering::Relaxed)) {
+            if sent.is_some_and(|token| token.is_unproven.load(Ordering::Relaxed)) {
                 return None;
             }
             self.start_renewal(&mut state, Some(headers.clone()))?
@@ -135,7 +136,7 @@ impl TokenSource {
 
     /// On a thread, as the request that needs it may be dropped, and its runtime too.
     fn start_renewal(&self, state: &mut State, refusal: Option<Headers>) -> Option<CancellationToken> {
-        let is_resting = state.failure.as_ref().is_some_and(|(when, _)| when.elapsed() < REST);
+        let is_resting = state.failure.as_ref().is_some_and(|(when, _)| when.elapsed() < RETRY_PAUSE);
         if state.renewal.is_none() && !is_resting {
             let (source, stale) = (self.clone(), state.token.clone());
             let ended = state.renewal.insert(CancellationToken::new()).clone().drop_guard();
@@ -145,7 +146,7 @@ impl TokenSource {
                 let mut state = lock(&source.state);
                 match outcome {
                     Ok(token) => {
-                        token.is_on_trial.store(refusal.is_some(), Ordering::Relaxed);
+                        token.is_unproven.store(refusal.is_some(), Ordering::Relaxed);
                         (state.token, state.failure) = (Some(Arc::new(token)), None);
                     }
                     Err(why) => state.failure = Some((Instant::now(), why)),

@@ -78,7 +78,10 @@ impl Monitor for HttpStreams {
     }
 
     fn message(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
-        let exchange = event_stream(&message.entry, conversation).filter(|_| message.from == Role::Server);
+        if message.from != Role::Server {
+            return;
+        }
+        let exchange = event_stream(&message.entry, conversation);
         let Some((exchange, id)) = exchange.zip(message.exchange()) else { return };
         if message.kind.is_response() || message.method() == "notifications/cancelled" {
             self.open.entry(id).or_default().is_concluded = true;
@@ -108,8 +111,9 @@ impl Monitor for HttpStreams {
                 "GET",
                 is_response.then(|| "a response came on the GET stream".to_owned()),
             );
-            let problem = owner.map(|_| "progress of a running request came on the GET stream".to_owned());
-            verdicts.check(GET_UNRELATED, "GET", problem.filter(|_| !is_response));
+            let problem = (owner.is_some() && !is_response)
+                .then(|| "progress of a running request came on the GET stream".to_owned());
+            verdicts.check(GET_UNRELATED, "GET", problem);
         } else if !message.kind.is_response() {
             let is_foreign = owner.is_some_and(|owner| owner != id)
                 || is_news_from_elsewhere(message, exchange.sent(), conversation.revision);
@@ -223,8 +227,11 @@ impl HttpStreams {
 }
 
 fn event_stream<'a>(entry: &Entry, conversation: &'a Conversation) -> Option<&'a Exchange> {
-    let exchange = conversation.exchange_of(entry).filter(|_| conversation.transport == Transport::Http)?;
-    (exchange.is_success() && exchange.response_headers.is_event_stream()).then_some(exchange)
+    let exchange = conversation.exchange_of(entry)?;
+    (conversation.transport == Transport::Http
+        && exchange.is_success()
+        && exchange.response_headers.is_event_stream())
+    .then_some(exchange)
 }
 
 /// The POST whose request `message` answers, or reports progress on.
@@ -232,8 +239,10 @@ fn owner(message: &Message, conversation: &Conversation) -> Option<ExchangeId> {
     if let Link::Answers(request) | Link::Repeats(request) = &message.link {
         return request.entry.event.exchange();
     }
-    let token =
-        message.params().get("progressToken").filter(|_| message.method() == "notifications/progress")?;
+    if message.method() != "notifications/progress" {
+        return None;
+    }
+    let token = message.params().get("progressToken")?;
     let mut requests =
         conversation.open_requests(Role::Client).chain(conversation.answered(Role::Client).rev());
     requests.find(|request| request.meta().get("progressToken") == Some(token))?.entry.event.exchange()

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     spec::wire::{Headers, Resend, ResendCause},
-    transport::{Outgoing, Token, TokenSource, inbox::Reporter, link::Gauges, lock},
+    transport::{Outgoing, Token, TokenSource, inbox::Reporter, link::LinkStatus, lock},
 };
 
 const MAX_REDIRECTS: u32 = 5;
@@ -36,7 +36,7 @@ pub struct Origin {
     headers: Headers,
     pub tokens: Option<TokenSource>,
     pub keep_alive: KeepAlive,
-    /// Waiting did not help last time, and nothing has been served since.
+    /// A 429 or 503 outlasted our longest wait, and no request has been served since.
     throttled_past_bound: AtomicBool,
 }
 
@@ -52,7 +52,7 @@ impl Origin {
     }
 
     /// The head of a POST with the headers `own`, up to where the body's length would come.
-    pub fn post_opening(&self, url: &Url, own: &Headers, token: Option<&Token>) -> Vec<u8> {
+    pub fn post_head_start(&self, url: &Url, own: &Headers, token: Option<&Token>) -> Vec<u8> {
         let mut request = Outgoing { headers: own.clone(), ..Outgoing::default() };
         if let Some(token) = token {
             request.headers.set("Authorization", token.authorization());
@@ -102,15 +102,15 @@ impl Route {
 /// Sends the requests of one link.
 pub struct Client {
     origin: Arc<Origin>,
-    gauges: Arc<Gauges>,
+    status: Arc<LinkStatus>,
     /// Is told of each request that is sent again.
     reporter: Option<Reporter>,
     has_posted: AtomicBool,
 }
 
 impl Client {
-    pub fn new(origin: Arc<Origin>, gauges: Arc<Gauges>) -> Self {
-        Self { origin, gauges, reporter: None, has_posted: AtomicBool::new(false) }
+    pub fn new(origin: Arc<Origin>, status: Arc<LinkStatus>) -> Self {
+        Self { origin, status, reporter: None, has_posted: AtomicBool::new(false) }
     }
 
     pub(in crate::transport) fn reporting_to(self, reporter: Reporter) -> Self {
@@ -140,16 +140,16 @@ impl Client {
             };
             on_resend(Resend { status: response.status, cause: ResendCause::Throttled(wait) });
             drop(response);
-            *lock(&self.gauges.throttled) += wait;
+            *lock(&self.status.throttled) += wait;
             sleep(wait).await;
         }
     }
 
     /// A link's first POST goes where the user pointed, so that its transcript shows any redirect.
     fn first_address(&self, route: &Route, outgoing: &Outgoing) -> Url {
-        let may_go_the_long_way =
+        let may_be_redirected =
             self.reporter.is_some() && method(outgoing) == "POST" && !outgoing.may_have_effect;
-        if may_go_the_long_way && !self.has_posted.swap(true, Ordering::Relaxed) {
+        if may_be_redirected && !self.has_posted.swap(true, Ordering::Relaxed) {
             route.given.clone()
         } else {
             route.url()
@@ -194,7 +194,7 @@ impl Client {
     }
 
     pub fn throttled_for(&self) -> Duration {
-        *lock(&self.gauges.throttled)
+        *lock(&self.status.throttled)
     }
 
     /// Like `timeout`, but waits for a 429 or 503 do not count.

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The wait for one of a host's addresses, while there are others to try.
-const ADDRESS_PATIENCE: Duration = Duration::from_secs(3);
+const ADDRESS_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Dialer {
     origin: Url,
@@ -48,9 +48,12 @@ impl Dialer {
 
     /// Goes through the proxy that `proxies` names for the origin, if any.
     pub fn through(mut self, proxies: &Matcher, for_websocket: bool) -> Result<Self, ConnectError> {
+        if is_loopback(&self.origin) {
+            return Ok(self);
+        }
         let destination = self.origin.origin().ascii_serialization().parse().ok();
         let intercept = destination.and_then(|destination| proxies.intercept(&destination));
-        let Some(intercept) = intercept.filter(|_| !is_loopback(&self.origin)) else { return Ok(self) };
+        let Some(intercept) = intercept else { return Ok(self) };
         let url = Url::parse(&intercept.uri().to_string()).ok();
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
             ConnectError::new(
@@ -73,7 +76,7 @@ impl Dialer {
 
     /// Whether anything accepts connections at the origin's port.
     pub async fn port_is_open(&self) -> bool {
-        matches!(timeout(ADDRESS_PATIENCE, connect(&self.origin)).await, Ok(Ok(_)))
+        matches!(timeout(ADDRESS_TIMEOUT, connect(&self.origin)).await, Ok(Ok(_)))
     }
 
     pub async fn dial(&self) -> Result<Socket, Failure> {
@@ -147,7 +150,7 @@ async fn connect_to(addresses: &[SocketAddr]) -> Result<Socket, Failure> {
     let mut failure = Failure::UnknownHost;
     let mut shortage = None;
     for (index, address) in addresses.iter().enumerate() {
-        let patience = if index + 1 < addresses.len() { ADDRESS_PATIENCE } else { Duration::MAX };
+        let patience = if index + 1 < addresses.len() { ADDRESS_TIMEOUT } else { Duration::MAX };
         let outcome = timeout(patience, TcpStream::connect(address)).await;
         if let Ok(Err(error)) = &outcome {
             shortage = shortage.or(shortage_behind(error, address));

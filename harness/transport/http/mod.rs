@@ -4,25 +4,25 @@
 //! names, and cases send both on purpose.
 
 mod body;
-mod claim;
 mod client;
 mod connection;
 mod dialer;
 mod failure;
 mod head;
 mod keep_alive;
+mod memory;
 mod request;
 mod response;
 mod throttle;
 mod tls;
 
 pub use body::Framing;
-pub(super) use claim::Claim;
 pub(super) use client::{Client, Origin, Route, redirect_target};
 pub(super) use connection::Socket;
 pub use dialer::is_loopback;
 pub(super) use dialer::{Dialer, resolve};
 pub use failure::Failure;
 pub(super) use head::Head;
+pub(super) use memory::MemoryPermit;
 pub use response::{EventStream, Response};
 pub(super) use tls::Trust;

@@ -3,13 +3,13 @@
 use bytes::{Buf, BytesMut};
 use tokio_util::codec::Decoder;
 
-use super::{Claim, Failure, Head, Socket, body::Framing, connection::Connection};
+use super::{Failure, Head, MemoryPermit, Socket, body::Framing, connection::Connection};
 use crate::{
     spec::wire::{Headers, SseEvent},
     transport::events::EventCodec,
 };
 
-/// The start of a line that is this short needs no claim.
+/// The start of a line that is this short needs no permit.
 const MAX_IDLE_BUFFER: usize = 64 << 10;
 
 /// Dropping it closes its socket.
@@ -17,7 +17,7 @@ pub struct Response {
     pub status: u16,
     pub headers: Headers,
     /// For the body, or the latest event.
-    pub(in crate::transport) claim: Claim,
+    pub(in crate::transport) permit: MemoryPermit,
     connection: Connection,
     framing: Framing,
     keeps_alive: bool,
@@ -34,7 +34,7 @@ impl Response {
                     return Ok(Self {
                         status,
                         headers,
-                        claim: Claim::default(),
+                        permit: MemoryPermit::default(),
                         connection,
                         framing,
                         keeps_alive,
@@ -72,8 +72,8 @@ impl Response {
     }
 
     async fn next_kept_piece(&mut self) -> Result<Option<BytesMut>, Failure> {
-        self.claim.room().await;
-        Ok(self.next_piece().await?.inspect(|piece| self.claim.add(piece.len())))
+        self.permit.room().await;
+        Ok(self.next_piece().await?.inspect(|piece| self.permit.add(piece.len())))
     }
 
     /// Appends the body to `body`, which keeps what came before a failure.
@@ -124,7 +124,7 @@ impl EventStream {
                 return Ok(Some(event));
             }
             if self.codec.is_between_events() && self.buffer.len() < MAX_IDLE_BUFFER {
-                self.response.claim = Claim::default();
+                self.response.permit = MemoryPermit::default();
             }
             match self.response.next_kept_piece().await {
                 Ok(Some(piece)) => self.buffer.extend_from_slice(&piece),

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::{advice, sessions::Sessions, site::Site, sse, websocket};
+use super::{advice, config::RemoteConfig, sessions::Sessions, sse, websocket};
 use crate::{
     spec::{Transport, wire::Headers},
     transport::{
@@ -17,26 +17,26 @@ use crate::{
 const MODERN: &str = "2026-07-28";
 const LEGACY: &str = "2025-11-25";
 /// How much of an answer is looked at, and for how long: its start is enough.
-const GLANCE_BYTES: usize = 64 << 10;
-const GLANCE: Duration = Duration::from_secs(2);
+const PEEK_BYTES: usize = 64 << 10;
+const PEEK_WAIT: Duration = Duration::from_secs(2);
 
-pub(super) struct Miss {
+pub(super) struct DetectError {
     pub error: ConnectError,
-    /// A server that is still starting may do this.
-    pub may_pass: bool,
+    /// A server that is still starting may fail like this, so another try may succeed.
+    pub is_transient: bool,
 }
 
-impl From<ConnectError> for Miss {
+impl From<ConnectError> for DetectError {
     fn from(error: ConnectError) -> Self {
-        Self { error, may_pass: false }
+        Self { error, is_transient: false }
     }
 }
 
 /// What the answer to a POST shows.
-enum Sign {
+enum PostAnswer {
     Certain(Transport),
-    /// Streamable HTTP at fault, unless a GET shows HTTP+SSE.
-    Faint,
+    /// A faulty Streamable HTTP server, unless a GET shows that it speaks HTTP+SSE.
+    Unclear,
     Nothing {
         status: u16,
         wrong_address: Option<ConnectError>,
@@ -44,10 +44,15 @@ enum Sign {
 }
 
 /// `with_discover` is false for a server that `server/discover` is known to kill.
-pub(super) async fn detect(site: &Site, with_discover: bool, limit: Duration) -> Result<Transport, Miss> {
-    let client = Arc::new(Client::new(site.origin.clone(), Default::default()));
-    let detector = Detector { site, client, sessions: Sessions::new(site), started: Instant::now(), limit };
-    match site.chosen {
+pub(super) async fn detect(
+    config: &RemoteConfig,
+    with_discover: bool,
+    limit: Duration,
+) -> Result<Transport, DetectError> {
+    let client = Arc::new(Client::new(config.origin.clone(), Default::default()));
+    let detector =
+        Detector { config, client, sessions: Sessions::new(config), started: Instant::now(), limit };
+    match config.chosen {
         Some(Transport::Ws) => detector.check_websocket().await,
         Some(Transport::Sse) => detector.check_stream().await,
         _ => detector.fall_back(with_discover).await,
@@ -55,7 +60,7 @@ pub(super) async fn detect(site: &Site, with_discover: bool, limit: Duration) ->
 }
 
 struct Detector<'a> {
-    site: &'a Site,
+    config: &'a RemoteConfig,
     client: Arc<Client>,
     sessions: Arc<Sessions>,
     started: Instant,
@@ -67,51 +72,57 @@ impl Detector<'_> {
         self.limit.saturating_add(self.client.throttled_for()).saturating_sub(self.started.elapsed())
     }
 
-    async fn ask(&self, request: &Outgoing, limit: Duration) -> Result<Response, Miss> {
-        let site = self.site;
-        match self.client.within(limit, self.sessions.send(&self.client, &site.route, request.clone())).await
+    async fn ask(&self, request: &Outgoing, limit: Duration) -> Result<Response, DetectError> {
+        let config = self.config;
+        match self
+            .client
+            .within(limit, self.sessions.send(&self.client, &config.route, request.clone()))
+            .await
         {
-            None => Err(Miss { error: advice::silent(site, site.limits.startup_timeout), may_pass: true }),
-            Some(Err(failure)) => Err(Miss {
-                error: advice::unreachable(site, &failure),
-                may_pass: matches!(failure, Failure::Refused | Failure::NoAnswer),
+            None => Err(DetectError {
+                error: advice::silent(config, config.limits.startup_timeout),
+                is_transient: true,
             }),
-            Some(Ok(response)) => match advice::refusal(site, &response) {
-                Some(error) => Err(Miss { error, may_pass: response.status == 503 }),
+            Some(Err(failure)) => Err(DetectError {
+                error: advice::unreachable(config, &failure),
+                is_transient: matches!(failure, Failure::Refused | Failure::NoAnswer),
+            }),
+            Some(Ok(response)) => match advice::refusal(config, &response) {
+                Some(error) => Err(DetectError { error, is_transient: response.status == 503 }),
                 None => Ok(response),
             },
         }
     }
 
-    async fn check_websocket(&self) -> Result<Transport, Miss> {
+    async fn check_websocket(&self) -> Result<Transport, DetectError> {
         let request = websocket::upgrade_request();
         let response = self.ask(&request, self.time_left()).await?;
-        let mut socket = websocket::accept(self.site, &request, response).await?;
-        // Only good manners: the answer is already known.
-        let _ = timeout(GLANCE, socket.close(None)).await;
+        let mut socket = websocket::accept(self.config, &request, response).await?;
+        // The transport is known by now, so a failure to close does not matter.
+        let _ = timeout(PEEK_WAIT, socket.close(None)).await;
         Ok(Transport::Ws)
     }
 
-    async fn check_stream(&self) -> Result<Transport, Miss> {
+    async fn check_stream(&self) -> Result<Transport, DetectError> {
         let response = self.ask(&sse::listening_request(), self.time_left()).await?;
-        advice::wrong_address(self.site, &response).map_or(Ok(Transport::Sse), |error| Err(error.into()))
+        advice::wrong_address(self.config, &response).map_or(Ok(Transport::Sse), |error| Err(error.into()))
     }
 
-    async fn fall_back(&self, with_discover: bool) -> Result<Transport, Miss> {
-        let mut faint = false;
+    async fn fall_back(&self, with_discover: bool) -> Result<Transport, DetectError> {
+        let mut is_unclear = false;
         if with_discover {
             // An old server may ignore or drop this request, so time is left for the next.
-            match self.post(&discover(), self.site.limits.timeout.min(self.limit / 3)).await {
-                Ok(Sign::Certain(transport)) => return Ok(transport),
-                Ok(sign) => faint = matches!(sign, Sign::Faint),
-                Err(miss) if miss.may_pass => {}
-                Err(miss) => return Err(miss),
+            match self.post(&discover(), self.config.limits.timeout.min(self.limit / 3)).await {
+                Ok(PostAnswer::Certain(transport)) => return Ok(transport),
+                Ok(answer) => is_unclear = matches!(answer, PostAnswer::Unclear),
+                Err(failed) if failed.is_transient => {}
+                Err(failed) => return Err(failed),
             }
         }
-        let is_chosen = self.site.chosen.is_some();
+        let is_chosen = self.config.chosen.is_some();
         let (status, wrong_address) = match self.post(&initialize(), self.time_left()).await? {
-            Sign::Certain(transport) => return Ok(transport),
-            Sign::Nothing { status, wrong_address } if !faint => (status, wrong_address),
+            PostAnswer::Certain(transport) => return Ok(transport),
+            PostAnswer::Nothing { status, wrong_address } if !is_unclear => (status, wrong_address),
             _ if is_chosen => return Ok(Transport::Http),
             _ => return Ok(self.listen().await.ok().and_then(Result::ok).unwrap_or(Transport::Http)),
         };
@@ -120,51 +131,54 @@ impl Detector<'_> {
         }
         self.listen().await?.map_err(|get| {
             // A 404 for GET alone does not show a wrong path: the POST found something there.
-            let from_get = advice::wrong_address(self.site, &get).filter(|_| get.status != 404);
+            let from_get = if get.status == 404 { None } else { advice::wrong_address(self.config, &get) };
             let error = from_get.or(wrong_address).unwrap_or_else(|| {
                 let (post, get) = (advice::status_line(status), advice::status_line(get.status));
-                advice::not_mcp(self.site, &format!("POST got {post} without JSON-RPC, and GET got {get}"))
+                advice::not_mcp(self.config, &format!("POST got {post} without JSON-RPC, and GET got {get}"))
             });
-            Miss { error, may_pass: status == 502 }
+            DetectError { error, is_transient: status == 502 }
         })
     }
 
     /// The inner error is a response that is no event stream.
-    async fn listen(&self) -> Result<Result<Transport, Response>, Miss> {
+    async fn listen(&self) -> Result<Result<Transport, Response>, DetectError> {
         let response = self.ask(&sse::listening_request(), self.time_left()).await?;
         if !(response.is_success() && response.headers.is_event_stream()) {
             return Ok(Err(response));
         }
-        sse::await_endpoint(self.site, &mut response.into_events(self.site.limits.max_message), None).await?;
+        sse::await_endpoint(self.config, &mut response.into_events(self.config.limits.max_message), None)
+            .await?;
         Ok(Ok(Transport::Sse))
     }
 
-    async fn post(&self, request: &Outgoing, limit: Duration) -> Result<Sign, Miss> {
+    async fn post(&self, request: &Outgoing, limit: Duration) -> Result<PostAnswer, DetectError> {
         let response = self.ask(request, limit).await?;
-        let sign = self.read_sign(response).await;
+        let answer = self.classify(response).await;
         self.sessions.close(&self.client).await;
-        Ok(sign)
+        Ok(answer)
     }
 
-    async fn read_sign(&self, mut response: Response) -> Sign {
+    async fn classify(&self, mut response: Response) -> PostAnswer {
         if response.headers.is_event_stream() {
             // Some HTTP+SSE servers open their stream for any method.
-            let first = timeout(GLANCE, response.into_events(GLANCE_BYTES).next()).await;
+            let first = timeout(PEEK_WAIT, response.into_events(PEEK_BYTES).next()).await;
             let is_endpoint = matches!(first, Ok(Ok(Some(event))) if sse::names_endpoint(&event));
             let otherwise = if is_endpoint { Transport::Sse } else { Transport::Http };
-            return Sign::Certain(self.site.chosen.unwrap_or(otherwise));
+            return PostAnswer::Certain(self.config.chosen.unwrap_or(otherwise));
         }
         let mut body = Vec::new();
         let is_whole =
-            matches!(timeout(GLANCE, response.read_body(&mut body, GLANCE_BYTES)).await, Ok(Ok(())));
+            matches!(timeout(PEEK_WAIT, response.read_body(&mut body, PEEK_BYTES)).await, Ok(Ok(())));
         let is_json = response.headers.media_type().as_deref() == Some("application/json");
         match (response.status, looks_like_json_rpc(&body, response.is_success())) {
-            (405, true) | (202, false) => Sign::Faint,
-            (_, true) => Sign::Certain(Transport::Http),
-            (200..300, false) if is_json && response.headers.content_coding().is_some() => Sign::Faint,
-            (200, false) if is_json && (!is_whole || body.is_empty()) => Sign::Faint,
+            (405, true) | (202, false) => PostAnswer::Unclear,
+            (_, true) => PostAnswer::Certain(Transport::Http),
+            (200..300, false) if is_json && response.headers.content_coding().is_some() => {
+                PostAnswer::Unclear
+            }
+            (200, false) if is_json && (!is_whole || body.is_empty()) => PostAnswer::Unclear,
             (status, false) => {
-                Sign::Nothing { status, wrong_address: advice::wrong_address(self.site, &response) }
+                PostAnswer::Nothing { status, wrong_address: advice::wrong_address(self.config, &response) }
             }
         }
     }

@@ -12,7 +12,7 @@ use crate::{
     transport::{
         Incoming, Link, Outgoing,
         http::{Client, EventStream, Failure, Route},
-        link::{Order, Orders, Wiring},
+        link::{LinkCommand, LinkCommands, LinkHandles},
     },
 };
 
@@ -28,7 +28,7 @@ pub(super) struct Exchanges {
     pub route: Route,
     /// For every other method.
     pub post_route: Route,
-    pub wiring: Wiring,
+    pub handles: LinkHandles,
     pub process: Option<Arc<Process>>,
     pub limit: usize,
 }
@@ -53,7 +53,7 @@ impl InFlight {
 }
 
 impl Exchanges {
-    pub async fn run(self: Arc<Self>, mut orders: Orders, listening: Option<EventStream>) {
+    pub async fn run(self: Arc<Self>, mut commands: LinkCommands, listening: Option<EventStream>) {
         let mut in_flight = InFlight::default();
         let listening_exchange = listening.is_some().then_some(Link::LISTENING_EXCHANGE);
         if let Some(events) = listening {
@@ -62,21 +62,21 @@ impl Exchanges {
         let reason = loop {
             tokio::select! {
                 biased;
-                order = orders.recv() => match order {
-                    Some(Order::Send(outgoing)) => {
+                command = commands.recv() => match command {
+                    Some(LinkCommand::Send(outgoing)) => {
                         self.begin(&mut in_flight, outgoing.exchange, Work::Request(outgoing));
                     }
-                    Some(Order::Abandon(exchange)) => {
+                    Some(LinkCommand::Abandon(exchange)) => {
                         if let Some(hang_up) = in_flight.hang_ups.remove(&exchange) {
                             hang_up.cancel();
                         }
                     }
-                    Some(Order::CloseInput) => {}
-                    Some(Order::ShutDown) | None => {
-                        in_flight.hang_ups.values().for_each(CancellationToken::cancel);
+                    Some(LinkCommand::CloseInput) => {}
+                    Some(LinkCommand::ShutDown) | None => {
+                        for hang_up in in_flight.hang_ups.values() { hang_up.cancel(); }
                         in_flight.drain().await;
                         self.sessions.close(&self.client).await;
-                        return self.wiring.gauges.ended.cancel();
+                        return self.handles.status.ended.cancel();
                     }
                 },
                 Some(Ok(exchange)) = in_flight.tasks.join_next() => {
@@ -88,12 +88,12 @@ impl Exchanges {
                 reason = self.server_exit() => break reason,
             }
         };
-        self.wiring.gauges.ended.cancel();
+        self.handles.status.ended.cancel();
         if timeout(DRAIN, in_flight.drain()).await.is_err() {
             in_flight.lost.cancel();
             in_flight.drain().await;
         }
-        self.wiring.reporter.closed(reason).await;
+        self.handles.reporter.closed(reason).await;
     }
 
     async fn server_exit(&self) -> String {
@@ -127,7 +127,7 @@ impl Exchanges {
     }
 
     async fn report(&self, incoming: Incoming) {
-        self.wiring.reporter.report(incoming).await;
+        self.handles.reporter.report(incoming).await;
     }
 
     async fn perform(&self, exchange: ExchangeId, work: Work) -> ExchangeEnd {
@@ -159,7 +159,7 @@ impl Exchanges {
         }
         let mut body = Vec::new();
         response.read_body(&mut body, self.limit).await?;
-        let _held_until_reported = std::mem::take(&mut response.claim);
+        let _held_until_reported = std::mem::take(&mut response.permit);
         self.client.finish(response);
         if !body.is_empty() {
             self.report(Incoming::Frame { exchange: Some(exchange), bytes: body.into() }).await;
@@ -181,7 +181,7 @@ impl Exchanges {
         loop {
             let next = timeout(STALL, events.next()).await;
             if is_shown || !events.unterminated().is_empty() {
-                self.wiring.gauges.set_unterminated(events.unterminated());
+                self.handles.status.set_unterminated(events.unterminated());
                 is_shown = true;
             }
             if let Ok(next) = next {

@@ -1,13 +1,13 @@
 //! Links to a server behind a URL: Streamable HTTP, HTTP+SSE and WebSocket.
 
 mod advice;
-mod bare;
+mod config;
 mod detect;
 mod exchanges;
+mod fast;
 mod listeners;
 mod server;
 mod sessions;
-mod site;
 mod sse;
 mod upstream;
 mod websocket;
@@ -19,53 +19,57 @@ pub use sessions::finish_closing_sessions;
 pub use upstream::Upstream;
 use url::Url;
 
-pub use self::site::shown;
-pub(super) use self::site::{as_http, standing_headers};
-use self::{exchanges::Exchanges, server::Server, sessions::Sessions, site::Site};
+pub use self::config::shown;
+pub(super) use self::config::{as_http, base_headers};
+use self::{config::RemoteConfig, exchanges::Exchanges, server::Server, sessions::Sessions};
 use super::{
-    ConnectError, Limits, Link, Remote, Web,
+    ConnectError, GuardedFetcher, Limits, Link, Remote,
     http::{Client, is_loopback},
     link::Lifetime,
 };
 use crate::spec::{Transport, wire::Headers};
 
 pub(super) struct RemoteTarget {
-    site: Site,
+    config: RemoteConfig,
     pub transport: Transport,
     pub first_answer_time: std::time::Duration,
     server: Option<Server>,
-    pub web: Web,
+    pub fetcher: GuardedFetcher,
     /// The server wants credentials, so the transport is the chosen one or a guess.
     pub refusal: Option<ConnectError>,
 }
 
 impl RemoteTarget {
     pub async fn prepare(remote: Remote, limits: Limits, proxies: &Matcher) -> Result<Self, ConnectError> {
-        let site = Site::new(&remote, limits, proxies)?;
-        let web = Web::of(&remote, limits.timeout);
+        let config = RemoteConfig::new(&remote, limits, proxies)?;
+        let fetcher = GuardedFetcher::of(&remote, limits.timeout);
         let server = remote.server.map(Server::new);
         let began = std::time::Instant::now();
         let detected = match &server {
-            Some(server) => server.start_and_detect(&site).await,
-            None => detect::detect(&site, true, limits.startup_timeout).await.map_err(|miss| miss.error),
+            Some(server) => server.start_and_detect(&config).await,
+            None => {
+                detect::detect(&config, true, limits.startup_timeout).await.map_err(|failed| failed.error)
+            }
         };
         let (transport, refusal) = match detected {
-            Err(error) if error.wants_credentials() => (site.chosen.unwrap_or(Transport::Http), Some(error)),
+            Err(error) if error.wants_credentials() => {
+                (config.chosen.unwrap_or(Transport::Http), Some(error))
+            }
             detected => (detected?, None),
         };
-        Ok(Self { site, transport, first_answer_time: began.elapsed(), server, web, refusal })
+        Ok(Self { config, transport, first_answer_time: began.elapsed(), server, fetcher, refusal })
     }
 
     pub async fn authorization(&self) -> Option<String> {
-        self.site.origin.authorization().await
+        self.config.origin.authorization().await
     }
 
     pub fn refusal_for(&self, status: u16, headers: &Headers) -> ConnectError {
-        advice::wants_credentials(&self.site, status, headers)
+        advice::wants_credentials(&self.config, status, headers)
     }
 
     pub fn url(&self) -> Url {
-        self.site.url()
+        self.config.url()
     }
 
     pub fn is_ours(&self) -> bool {
@@ -77,36 +81,39 @@ impl RemoteTarget {
     }
 
     pub fn listens_beyond_loopback(&self) -> Option<bool> {
-        listeners::beyond_loopback(self.url().port_or_known_default().filter(|_| self.is_loopback())?)
+        if !self.is_loopback() {
+            return None;
+        }
+        listeners::beyond_loopback(self.url().port_or_known_default()?)
     }
 
     pub async fn connect(&self) -> Result<Link, ConnectError> {
         let process = match &self.server {
-            Some(server) => Some(server.running(&self.site).await?),
+            Some(server) => Some(server.running(&self.config).await?),
             None => None,
         };
-        let (mut link, wiring, orders) = Link::new(Lifetime::Remote(process.clone()));
-        let client = Client::new(self.site.origin.clone(), wiring.gauges.clone());
+        let (mut link, handles, commands) = Link::new(Lifetime::Remote(process.clone()));
+        let client = Client::new(self.config.origin.clone(), handles.status.clone());
         let with_stderr =
             |error| ConnectError { stderr: process.iter().map(|p| p.output()).collect(), ..error };
-        let limit = self.site.limits.max_message;
+        let limit = self.config.limits.max_message;
         if self.transport == Transport::Ws {
-            let socket = websocket::open(&self.site, &client).await.map_err(with_stderr)?;
-            link.spawn(websocket::run(socket, orders, wiring, process, limit));
+            let socket = websocket::open(&self.config, &client).await.map_err(with_stderr)?;
+            link.spawn(websocket::run(socket, commands, handles, process, limit));
             return Ok(link);
         }
-        let client = client.reporting_to(wiring.reporter.clone());
-        let route = self.site.route.clone();
+        let client = client.reporting_to(handles.reporter.clone());
+        let route = self.config.route.clone();
         let (post_route, listening) = if self.transport == Transport::Sse {
             let (route, events) =
-                sse::open(&self.site, &client, &wiring.reporter).await.map_err(with_stderr)?;
+                sse::open(&self.config, &client, &handles.reporter).await.map_err(with_stderr)?;
             (route, Some(events))
         } else {
             (route.clone(), None)
         };
-        let (client, sessions) = (Arc::new(client), Sessions::new(&self.site));
-        let exchanges = Exchanges { client, sessions, route, post_route, wiring, process, limit };
-        link.spawn(Arc::new(exchanges).run(orders, listening));
+        let (client, sessions) = (Arc::new(client), Sessions::new(&self.config));
+        let exchanges = Exchanges { client, sessions, route, post_route, handles, process, limit };
+        link.spawn(Arc::new(exchanges).run(commands, listening));
         Ok(link)
     }
 

@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{detect::detect, site::Site};
+use super::{config::RemoteConfig, detect::detect};
 use crate::{
     os::{Exit, Kind, Process, Supervisor},
     spec::Transport,
@@ -42,29 +42,29 @@ impl Server {
         Self { command, supervisor: Supervisor::new(Kind::Background), running: Mutex::default() }
     }
 
-    pub async fn start_and_detect(&self, site: &Site) -> Result<Transport, ConnectError> {
+    pub async fn start_and_detect(&self, config: &RemoteConfig) -> Result<Transport, ConnectError> {
         let started = Instant::now();
-        let time_left = || site.limits.startup_timeout.saturating_sub(started.elapsed());
-        let mut process = self.running(site).await?;
+        let time_left = || config.limits.startup_timeout.saturating_sub(started.elapsed());
+        let mut process = self.running(config).await?;
         let mut with_discover = true;
         loop {
-            let miss = match detect(site, with_discover, time_left()).await {
+            let failed = match detect(config, with_discover, time_left()).await {
                 Ok(transport) => return Ok(transport),
-                Err(miss) => miss,
+                Err(failed) => failed,
             };
             match process.exit_within(EXIT_LAG).await {
                 // The first probe can kill an old server, so it gets another chance without it.
-                Some(_) if with_discover => (with_discover, process) = (false, self.running(site).await?),
-                Some(exit) => return Err(exited(site, &process, exit)),
+                Some(_) if with_discover => (with_discover, process) = (false, self.running(config).await?),
+                Some(exit) => return Err(exited(config, &process, exit)),
                 // A port may be open before the server behind it is ready, as with a container's.
-                None if miss.may_pass && time_left() > ANSWER_POLL * 4 => sleep(ANSWER_POLL).await,
-                None => return Err(ConnectError { stderr: process.output(), ..miss.error }),
+                None if failed.is_transient && time_left() > ANSWER_POLL * 4 => sleep(ANSWER_POLL).await,
+                None => return Err(ConnectError { stderr: process.output(), ..failed.error }),
             }
         }
     }
 
     /// The living process; started, and waited for, if there is none.
-    pub async fn running(&self, site: &Site) -> Result<Arc<Process>, ConnectError> {
+    pub async fn running(&self, config: &RemoteConfig) -> Result<Arc<Process>, ConnectError> {
         let mut slot = self.running.lock().await;
         if let Some(running) = slot.as_ref().filter(|running| !running.process.has_exited()) {
             return Ok(running.process.clone());
@@ -72,29 +72,29 @@ impl Server {
         if slot.take().is_some() {
             // What is left of its group may hold the port.
             self.supervisor.finish_stops().await;
-            let _ = timeout(EXIT_LAG * 8, port_becomes(site, false)).await;
+            let _ = timeout(EXIT_LAG * 8, port_becomes(config, false)).await;
         }
-        Ok(slot.insert(self.start(site).await?).process.clone())
+        Ok(slot.insert(self.start(config).await?).process.clone())
     }
 
-    async fn start(&self, site: &Site) -> Result<Running, ConnectError> {
-        if site.origin.dialer.port_is_open().await {
+    async fn start(&self, config: &RemoteConfig) -> Result<Running, ConnectError> {
+        if config.origin.dialer.port_is_open().await {
             return Err(ConnectError::new(
-                format!("something already listens at {}, before the server was started", site.shown()),
+                format!("something already listens at {}, before the server was started", config.shown()),
                 "Stop it or choose another port. To test what is listening, leave out the command.",
             ));
         }
         let running = Running { process: Arc::new(self.command.spawn_logged(&self.supervisor).await?) };
-        let (process, limit) = (&running.process, site.limits.startup_timeout);
+        let (process, limit) = (&running.process, config.limits.startup_timeout);
         let opened = tokio::select! {
-            exit = process.finished() => return Err(exited(site, process, exit)),
-            opened = timeout(limit, port_becomes(site, true)) => opened.is_ok(),
+            exit = process.finished() => return Err(exited(config, process, exit)),
+            opened = timeout(limit, port_becomes(config, true)) => opened.is_ok(),
         };
         if opened {
             return Ok(running);
         }
         let error = ConnectError::new(
-            format!("the server did not listen at {} within {}", site.shown(), format_duration(limit)),
+            format!("the server did not listen at {} within {}", config.shown(), format_duration(limit)),
             "Check that the command serves HTTP on the URL's host and port. If it is only slow, raise \
              --startup-timeout.",
         );
@@ -113,15 +113,15 @@ pub(super) async fn exit_reason(process: Option<&Arc<Process>>) -> Option<String
     Some(format!("the server {}", process?.exit_within(EXIT_LAG).await?))
 }
 
-async fn port_becomes(site: &Site, open: bool) {
-    while site.origin.dialer.port_is_open().await != open {
+async fn port_becomes(config: &RemoteConfig, open: bool) {
+    while config.origin.dialer.port_is_open().await != open {
         sleep(PORT_POLL).await;
     }
 }
 
-fn exited(site: &Site, process: &Process, exit: Exit) -> ConnectError {
+fn exited(config: &RemoteConfig, process: &Process, exit: Exit) -> ConnectError {
     let error = ConnectError::new(
-        format!("the server {exit} before it answered at {}", site.shown()),
+        format!("the server {exit} before it answered at {}", config.shown()),
         "Run the command by itself to see why. It must stay in the foreground.",
     );
     ConnectError { stderr: process.output(), ..error }

@@ -14,7 +14,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::site::Site;
+use super::config::RemoteConfig;
 use crate::{
     spec::keys::{SESSION_HEADER, VERSION_HEADER},
     transport::{
@@ -58,11 +58,11 @@ struct Open {
 }
 
 impl Sessions {
-    pub fn new(site: &Site) -> Arc<Self> {
+    pub fn new(config: &RemoteConfig) -> Arc<Self> {
         Arc::new(Self {
-            origin: site.origin.clone(),
-            route: site.route.clone(),
-            runtime: site.runtime.clone(),
+            origin: config.origin.clone(),
+            route: config.route.clone(),
+            runtime: config.runtime.clone(),
             open: Mutex::default(),
             unfinished: UNFINISHED.subscribe(),
         })

@@ -5,7 +5,7 @@ use tokio::time::timeout;
 
 use super::{
     advice,
-    site::{Site, shown},
+    config::{RemoteConfig, shown},
 };
 use crate::{
     spec::wire::SseEvent,
@@ -28,18 +28,18 @@ pub(super) fn names_endpoint(event: &SseEvent) -> bool {
 
 /// The address for POSTs, and the rest of the stream.
 pub(super) async fn open(
-    site: &Site,
+    config: &RemoteConfig,
     client: &Client,
     reporter: &Reporter,
 ) -> Result<(Route, EventStream), ConnectError> {
-    let response = site.request(client, &listening_request()).await?;
+    let response = config.request(client, &listening_request()).await?;
     if !(response.is_success() && response.headers.is_event_stream()) {
         let status = advice::status_line(response.status);
         let error = ConnectError::new(
-            format!("{} answered GET with {status} and no event stream", site.shown()),
+            format!("{} answered GET with {status} and no event stream", config.shown()),
             "Answer GET with `Content-Type: text/event-stream`. If this is not HTTP+SSE, leave --transport out.",
         );
-        // Any other status may be a wrong address, a second client turned away or a bad day.
+        // Any other status may be a wrong address, a limit of one client, or a passing error.
         return Err(ConnectError {
             requirement: response.is_success().then_some("sse/two-endpoints"),
             ..error
@@ -47,14 +47,14 @@ pub(super) async fn open(
     }
     let (status, headers) = (response.status, response.headers.clone());
     reporter.report(Incoming::Head { exchange: Link::LISTENING_EXCHANGE, status, headers }).await;
-    let mut events = response.into_events(site.limits.max_message);
-    let endpoint = await_endpoint(site, &mut events, Some(reporter)).await?;
-    Ok((post_route(site, &endpoint)?, events))
+    let mut events = response.into_events(config.limits.max_message);
+    let endpoint = await_endpoint(config, &mut events, Some(reporter)).await?;
+    Ok((post_route(config, &endpoint)?, events))
 }
 
 /// Reads up to the `endpoint` event, and returns its data.
 pub(super) async fn await_endpoint(
-    site: &Site,
+    config: &RemoteConfig,
     events: &mut EventStream,
     reporter: Option<&Reporter>,
 ) -> Result<String, ConnectError> {
@@ -70,7 +70,7 @@ pub(super) async fn await_endpoint(
         }
         None
     };
-    let limit = site.limits.timeout;
+    let limit = config.limits.timeout;
     let mut fault = match timeout(limit, search).await {
         Ok(Some(endpoint)) => return Ok(endpoint),
         Ok(None) => "ended without an `endpoint` event".to_owned(),
@@ -83,19 +83,21 @@ pub(super) async fn await_endpoint(
     } else if !events.unterminated().is_empty() {
         fault += ": an event lacks the blank line that ends it";
     }
-    Err(bad_endpoint(site, &fault))
+    Err(bad_endpoint(config, &fault))
 }
 
-fn post_route(site: &Site, endpoint: &str) -> Result<Route, ConnectError> {
-    let stream = site.route.url();
-    let target = stream.join(endpoint).ok().filter(|_| !endpoint.is_empty());
-    let target = target.ok_or_else(|| bad_endpoint(site, "sent an `endpoint` event whose data is no URI"))?;
+fn post_route(config: &RemoteConfig, endpoint: &str) -> Result<Route, ConnectError> {
+    let stream = config.route.url();
+    let target = match stream.join(endpoint) {
+        Ok(target) if !endpoint.is_empty() => target,
+        _ => return Err(bad_endpoint(config, "sent an `endpoint` event whose data is no URI")),
+    };
     if target.origin() != stream.origin() {
         // No rule forbids this, so it names no requirement.
         return Err(ConnectError::new(
             format!(
                 "{} names an endpoint on another origin, {}, which is not followed",
-                site.shown(),
+                config.shown(),
                 shown(&target)
             ),
             "Send a relative address in the `endpoint` event, or give --url the host and port that it names.",
@@ -104,9 +106,9 @@ fn post_route(site: &Site, endpoint: &str) -> Result<Route, ConnectError> {
     Ok(Route::new(target))
 }
 
-fn bad_endpoint(site: &Site, fault: &str) -> ConnectError {
+fn bad_endpoint(config: &RemoteConfig, fault: &str) -> ConnectError {
     let error = ConnectError::new(
-        format!("the event stream at {} {fault}", site.shown()),
+        format!("the event stream at {} {fault}", config.shown()),
         "Begin each stream with `event: endpoint`, the address for POSTs as its data, and a blank line; then flush.",
     );
     ConnectError { requirement: Some("sse/endpoint-event"), ..error }

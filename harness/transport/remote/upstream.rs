@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
-use super::site::Site;
+use super::config::RemoteConfig;
 use crate::{
     spec::wire::{ExchangeEnd, Resend},
     transport::{
@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub struct Upstream {
-    site: Site,
+    config: RemoteConfig,
     client: Client,
     /// Where POSTs to the endpoint were redirected. One with an effect could not follow a 301 or 302 itself.
     posts: Route,
@@ -23,17 +23,17 @@ pub struct Upstream {
 
 impl Upstream {
     pub fn new(remote: &Remote, limits: Limits) -> Result<Self, ConnectError> {
-        let site = Site::new(remote, limits, &Matcher::from_env())?;
-        let posts = Route::new(site.route.url());
-        Ok(Self { client: Client::new(site.origin.clone(), Arc::default()), site, posts })
+        let config = RemoteConfig::new(remote, limits, &Matcher::from_env())?;
+        let posts = Route::new(config.route.url());
+        Ok(Self { client: Client::new(config.origin.clone(), Arc::default()), config, posts })
     }
 
     pub fn url(&self) -> Url {
-        self.site.route.url()
+        self.config.route.url()
     }
 
     pub async fn is_listening(&self) -> bool {
-        self.site.origin.dialer.port_is_open().await
+        self.config.origin.dialer.port_is_open().await
     }
 
     /// Follows redirects within the origin, which would otherwise lead the client around the proxy.

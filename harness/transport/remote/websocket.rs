@@ -20,13 +20,13 @@ use tokio_tungstenite::{
     },
 };
 
-use super::{advice, server::exit_reason, site::Site};
+use super::{advice, config::RemoteConfig, server::exit_reason};
 use crate::os::Process;
 use crate::transport::{
     ConnectError, Incoming, Outgoing,
     http::{Client, Response, Socket},
     inbox::Reporter,
-    link::{Order, Orders, Wiring},
+    link::{LinkCommand, LinkCommands, LinkHandles},
 };
 
 const KEY: &str = "Sec-WebSocket-Key";
@@ -41,13 +41,16 @@ pub(super) fn upgrade_request() -> Outgoing {
     request
 }
 
-pub(super) async fn open(site: &Site, client: &Client) -> Result<WebSocketStream<Socket>, ConnectError> {
+pub(super) async fn open(
+    config: &RemoteConfig,
+    client: &Client,
+) -> Result<WebSocketStream<Socket>, ConnectError> {
     let request = upgrade_request();
-    accept(site, &request, site.request(client, &request).await?).await
+    accept(config, &request, config.request(client, &request).await?).await
 }
 
 pub(super) async fn accept(
-    site: &Site,
+    config: &RemoteConfig,
     request: &Outgoing,
     response: Response,
 ) -> Result<WebSocketStream<Socket>, ConnectError> {
@@ -58,44 +61,47 @@ pub(super) async fn accept(
             status => advice::status_line(status),
         };
         return Err(ConnectError::new(
-            format!("{} answered the WebSocket upgrade with {answer}", site.shown()),
+            format!("{} answered the WebSocket upgrade with {answer}", config.shown()),
             "Check the path. If the server does not speak WebSocket, use http:// or https://.",
         ));
     }
     let (socket, read) =
-        response.into_socket().await.map_err(|failure| advice::unreachable(site, &failure))?;
-    let limit = Some(site.limits.max_message);
+        response.into_socket().await.map_err(|failure| advice::unreachable(config, &failure))?;
+    let limit = Some(config.limits.max_message);
     let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
     Ok(WebSocketStream::from_partially_read(socket, read.into(), Role::Client, Some(config)).await)
 }
 
 pub(super) async fn run(
     socket: WebSocketStream<Socket>,
-    orders: Orders,
-    wiring: Wiring,
+    commands: LinkCommands,
+    handles: LinkHandles,
     process: Option<Arc<Process>>,
     limit: usize,
 ) {
     let (sink, stream) = socket.split();
     let writing = async {
         // The reader learns why a write failed.
-        let _ = write(sink, orders).await;
+        let _ = write(sink, commands).await;
         std::future::pending().await
     };
     let reason = tokio::select! {
-        reason = read(stream, &wiring.reporter, limit) => reason,
+        reason = read(stream, &handles.reporter, limit) => reason,
         reason = writing => reason,
     };
-    wiring.gauges.ended.cancel();
-    wiring.reporter.closed(exit_reason(process.as_ref()).await.unwrap_or(reason)).await;
+    handles.status.ended.cancel();
+    handles.reporter.closed(exit_reason(process.as_ref()).await.unwrap_or(reason)).await;
 }
 
-async fn write(mut sink: impl Sink<Message, Error = Error> + Unpin, mut orders: Orders) -> Result<(), Error> {
-    while let Some(order) = orders.recv().await {
-        match order {
-            Order::Send(outgoing) => write_fragments(&mut sink, outgoing).await?,
-            Order::Abandon(_) => {}
-            Order::CloseInput | Order::ShutDown => break,
+async fn write(
+    mut sink: impl Sink<Message, Error = Error> + Unpin,
+    mut commands: LinkCommands,
+) -> Result<(), Error> {
+    while let Some(command) = commands.recv().await {
+        match command {
+            LinkCommand::Send(outgoing) => write_fragments(&mut sink, outgoing).await?,
+            LinkCommand::Abandon(_) => {}
+            LinkCommand::CloseInput | LinkCommand::ShutDown => break,
         }
     }
     sink.send(Message::Close(Some(CloseFrame { code: CloseCode::Normal, reason: "".into() }))).await

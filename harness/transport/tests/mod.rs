@@ -1,9 +1,9 @@
 //! Links against `sh` children and scripted listeners on loopback.
 
-mod bare;
 mod codecs;
 mod detection;
 mod exchanges;
+mod fast;
 mod mock;
 mod processes;
 mod started_servers;

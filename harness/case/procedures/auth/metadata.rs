@@ -167,9 +167,9 @@ async fn issuer_documents(stage: &mut Stage<'_>, protection: &Protection) -> Vec
     let own = protection.own_issuer.iter().zip(endpoint(stage));
     let mut found: Vec<_> =
         own.map(|(own, url)| (url.origin().ascii_serialization(), Ok(own.clone()))).collect();
-    if let Some(web) = stage.peer.setup().connector.web() {
+    if let Some(fetcher) = stage.peer.setup().connector.fetcher() {
         for issuer in issuers(protection) {
-            found.push((issuer.to_owned(), discovery::issuer_metadata(web, issuer).await));
+            found.push((issuer.to_owned(), discovery::issuer_metadata(fetcher, issuer).await));
         }
     }
     found

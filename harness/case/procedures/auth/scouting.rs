@@ -50,7 +50,8 @@ pub fn not_oauth() -> Skip {
 async fn scout(stage: &mut Stage<'_>) -> Result<Protection, Stop> {
     let setup = stage.peer.setup().clone();
     let connector = &setup.connector;
-    let (web, endpoint) = connector.web().zip(connector.url()).ok_or_else(|| Skip::not_applicable(OPEN))?;
+    let (fetcher, endpoint) =
+        connector.fetcher().zip(connector.url()).ok_or_else(|| Skip::not_applicable(OPEN))?;
     let is_locked_out = stage.survey.guard.is_locked_out;
     let has_bearer = own_token(stage).await.is_some();
     let credential_headers = match (connector.authorization().await, connector.credential_headers()) {
@@ -69,10 +70,10 @@ async fn scout(stage: &mut Stage<'_>) -> Result<Protection, Stop> {
 
     let (door, anonymous) = find_door(stage, &credential_headers, has_bearer).await?;
     let challenge = Challenge::of(&anonymous.headers);
-    let resource = discovery::resource_metadata(web, &endpoint, challenge.as_ref()).await;
+    let resource = discovery::resource_metadata(fetcher, &endpoint, challenge.as_ref()).await;
     let own_issuer = match &resource.found {
         Ok(_) => None,
-        Err(_) => discovery::issuer_metadata(web, &endpoint.origin().ascii_serialization()).await.ok(),
+        Err(_) => discovery::issuer_metadata(fetcher, &endpoint.origin().ascii_serialization()).await.ok(),
     };
     let speaks_of_oauth =
         challenge.iter().any(|said| said.get("resource_metadata").or(said.get("scope")).is_some());

@@ -1,4 +1,4 @@
-//! Single requests to addresses that a server names. They are its own text, so each is checked first.
+//! Single requests to addresses that a server names. The server may be hostile, so each address is checked first.
 
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
@@ -14,15 +14,15 @@ use url::Url;
 use super::{
     Outgoing, Remote,
     http::{Client, Dialer, Failure, Origin, Trust, is_loopback, resolve},
-    remote::{as_http, shown, standing_headers},
+    remote::{as_http, base_headers, shown},
 };
 use crate::spec::wire::Headers;
 
 const MAX_BODY: usize = 1 << 20;
 
-/// The web as one target may lead us through it. No request carries the target's credentials.
+/// Fetches what one target points to, unless that is further inside the network. No request carries the target's credentials.
 #[derive(Clone)]
-pub struct Web {
+pub struct GuardedFetcher {
     target: Url,
     ca_cert: Option<PathBuf>,
     insecure: bool,
@@ -37,7 +37,7 @@ pub struct Page {
     pub body: Vec<u8>,
 }
 
-/// From the most sheltered to the least. A server may lead us only outwards.
+/// From the most private to the most public. A server may point only to its own zone or a more public one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Zone {
     /// Link-local and the like, where clouds hand out a machine's credentials.
@@ -47,7 +47,7 @@ enum Zone {
     Public,
 }
 
-impl Web {
+impl GuardedFetcher {
     pub fn of(remote: &Remote, timeout: Duration) -> Self {
         let target = as_http(remote.url.clone());
         Self { target, ca_cert: remote.ca_cert.clone(), insecure: remote.insecure, timeout }
@@ -77,7 +77,7 @@ impl Web {
         let addresses = self.admit(url).await?;
         let trust = Trust::new(self.ca_cert.as_deref(), self.insecure).map_err(|error| error.message)?;
         let dialer = Dialer::direct(url, trust).pinned_to(addresses).through(&Matcher::from_env(), false);
-        let origin = Origin::new(dialer.map_err(|error| error.message)?, standing_headers(), None);
+        let origin = Origin::new(dialer.map_err(|error| error.message)?, base_headers(), None);
         let exchange = async {
             let client = Client::new(Arc::new(origin), Arc::default());
             let mut response = client.send_once(url, request, None).await?;
@@ -160,9 +160,13 @@ mod tests {
 
     /// Every host here is a literal address or `localhost`, so nothing is looked up or dialled.
     async fn admits(target: &str, address: &str) -> bool {
-        let web =
-            Web { target: target.parse().unwrap(), ca_cert: None, insecure: false, timeout: Duration::MAX };
-        web.admit(&address.parse().unwrap()).await.is_ok()
+        let fetcher = GuardedFetcher {
+            target: target.parse().unwrap(),
+            ca_cert: None,
+            insecure: false,
+            timeout: Duration::MAX,
+        };
+        fetcher.admit(&address.parse().unwrap()).await.is_ok()
     }
 
     const PUBLIC: &str = "https://203.0.113.1/mcp";

@@ -19,7 +19,7 @@ use crate::{
 
 const USER_AGENT: &str = concat!("mcp-conform/", env!("CARGO_PKG_VERSION"));
 
-pub(super) struct Site {
+pub(super) struct RemoteConfig {
     pub origin: Arc<Origin>,
     /// Always `http` or `https`, as a WebSocket opens with an HTTP request.
     pub route: Route,
@@ -31,7 +31,7 @@ pub(super) struct Site {
     pub runtime: Handle,
 }
 
-impl Site {
+impl RemoteConfig {
     pub fn new(remote: &Remote, limits: Limits, proxies: &Matcher) -> Result<Self, ConnectError> {
         let chosen = chosen_transport(remote)?;
         let url = as_http(remote.url.clone());
@@ -104,7 +104,7 @@ fn chosen_transport(remote: &Remote) -> Result<Option<Transport>, ConnectError> 
 }
 
 /// A request that names no coding accepts any (RFC 9110, section 12.5.3), and we expand none.
-pub fn standing_headers() -> Headers {
+pub fn base_headers() -> Headers {
     let mut headers = Headers::default();
     headers.set("User-Agent", USER_AGENT);
     headers.set("Accept-Encoding", "identity");
@@ -113,7 +113,7 @@ pub fn standing_headers() -> Headers {
 
 fn default_headers(remote: &Remote) -> Headers {
     let mut headers = remote.headers.clone();
-    let own = standing_headers().0.into_iter();
+    let own = base_headers().0.into_iter();
     headers.0.extend(own.filter(|(name, _)| remote.headers.get(name).is_none()));
     let userinfo = format!("{}:{}", remote.url.username(), remote.url.password().unwrap_or_default());
     if userinfo != ":" && headers.get("authorization").is_none() {

@@ -9,38 +9,38 @@ const SHARED_BYTES: usize = 96 << 20;
 /// A message of up to this size is read in any case.
 const FREE_BYTES: usize = 64 << 10;
 
-static POOL: Pool = Pool::new();
+static BUDGET: MemoryBudget = MemoryBudget::new();
 
-struct Pool {
+struct MemoryBudget {
     held: AtomicUsize,
     overdraft: Semaphore,
 }
 
-impl Pool {
+impl MemoryBudget {
     const fn new() -> Self {
         Self { held: AtomicUsize::new(0), overdraft: Semaphore::const_new(1) }
     }
 }
 
 /// The memory of one message, from its first byte until this is dropped.
-pub struct Claim {
-    pool: &'static Pool,
+pub struct MemoryPermit {
+    budget: &'static MemoryBudget,
     bytes: usize,
     overdraft: Option<SemaphorePermit<'static>>,
 }
 
-impl Default for Claim {
+impl Default for MemoryPermit {
     fn default() -> Self {
-        Self { pool: &POOL, bytes: 0, overdraft: None }
+        Self { budget: &BUDGET, bytes: 0, overdraft: None }
     }
 }
 
-impl Claim {
+impl MemoryPermit {
     pub fn add(&mut self, bytes: usize) {
         let before = self.charged();
         self.bytes += bytes;
         if self.charged() > before {
-            self.pool.held.fetch_add(self.charged() - before, Relaxed);
+            self.budget.held.fetch_add(self.charged() - before, Relaxed);
         }
     }
 
@@ -50,16 +50,16 @@ impl Claim {
 
     /// Waits until more of the message may be read. Cancel-safe.
     pub async fn room(&mut self) {
-        if self.charged() > 0 && self.overdraft.is_none() && self.pool.held.load(Relaxed) > SHARED_BYTES {
-            self.overdraft = self.pool.overdraft.acquire().await.ok();
+        if self.charged() > 0 && self.overdraft.is_none() && self.budget.held.load(Relaxed) > SHARED_BYTES {
+            self.overdraft = self.budget.overdraft.acquire().await.ok();
         }
     }
 }
 
-impl Drop for Claim {
+impl Drop for MemoryPermit {
     fn drop(&mut self) {
         if self.charged() > 0 {
-            self.pool.held.fetch_sub(self.charged(), Relaxed);
+            self.budget.held.fetch_sub(self.charged(), Relaxed);
         }
     }
 }
@@ -72,18 +72,18 @@ mod tests {
 
     #[test]
     fn past_the_shared_bytes_large_messages_take_turns() {
-        static OWN: Pool = Pool::new();
-        let claim = |bytes| {
-            let mut claim = Claim { pool: &OWN, bytes: 0, overdraft: None };
-            claim.add(bytes);
-            claim
+        static OWN: MemoryBudget = MemoryBudget::new();
+        let permit = |bytes| {
+            let mut permit = MemoryPermit { budget: &OWN, bytes: 0, overdraft: None };
+            permit.add(bytes);
+            permit
         };
-        let may_read = |claim: &mut Claim| claim.room().now_or_never().is_some();
-        let (mut first, mut second) = (claim(SHARED_BYTES / 2), claim(SHARED_BYTES / 2));
+        let may_read = |permit: &mut MemoryPermit| permit.room().now_or_never().is_some();
+        let (mut first, mut second) = (permit(SHARED_BYTES / 2), permit(SHARED_BYTES / 2));
         assert!(may_read(&mut first) && may_read(&mut second));
 
         first.add(1 << 20);
-        assert!(may_read(&mut first) && !may_read(&mut second) && may_read(&mut claim(FREE_BYTES)));
+        assert!(may_read(&mut first) && !may_read(&mut second) && may_read(&mut permit(FREE_BYTES)));
         drop(first);
         assert!(may_read(&mut second));
     }

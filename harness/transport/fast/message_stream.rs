@@ -32,7 +32,7 @@ const READ_SIZE: usize = 64 << 10;
 /// WebSocket messages that are taken in at once, so that a flood does not hold up the caller.
 const MAX_BATCH: usize = 256;
 
-pub struct Duct(Kind);
+pub struct MessageStream(Kind);
 
 enum Kind {
     Lines(Lines),
@@ -64,7 +64,7 @@ struct Frames {
     has_oversize: bool,
 }
 
-impl Duct {
+impl MessageStream {
     pub(in crate::transport) fn of_lines(
         (reader, writer): StreamHalves,
         starting: Option<Arc<Process>>,
@@ -166,7 +166,7 @@ impl Duct {
     /// Ends the server's input.
     pub async fn close(self) {
         if let Kind::WebSocket(mut frames) = self.0 {
-            // A server that is gone needs no farewell.
+            // It fails only if the server is gone already.
             let _ = tokio::time::timeout(super::CLOSING_WAIT, frames.socket.close(None)).await;
         }
     }

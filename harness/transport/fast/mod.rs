@@ -1,30 +1,30 @@
 //! Connections without a link's tasks, queues and copies, for a caller that wants speed and sends
-//! only lawful messages.
+//! only valid messages.
 
-mod duct;
+mod message_stream;
 mod post;
 
 use std::sync::Arc;
 
-pub use duct::Duct;
+pub use message_stream::MessageStream;
 pub use post::{PostConnection, Poster};
 
 pub use super::http::{EventStream, Failure};
 use super::link::CLOSING_WAIT;
 use crate::os::Process;
 
-pub enum Bare {
+pub enum FastConnection {
     /// Stdio or WebSocket.
-    Duct(Duct),
+    Stream(MessageStream),
     Http(Poster),
     /// HTTP+SSE: replies come on the stream.
     Sse(Poster, Box<EventStream>),
 }
 
-/// The process behind a bare connection, if we started it. On stdio, dropping this stops it.
-pub struct Watch(pub(super) Option<Arc<Process>>);
+/// The process behind a fast connection, if we started it. On stdio, dropping this stops it.
+pub struct ServerProcess(pub(super) Option<Arc<Process>>);
 
-impl Watch {
+impl ServerProcess {
     pub fn process_id(&self) -> Option<u32> {
         self.0.as_ref()?.id()
     }

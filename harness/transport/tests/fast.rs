@@ -7,11 +7,11 @@ use super::{
     tls_and_proxies::{Signer, https, tls_server},
     *,
 };
-use crate::transport::bare::{Bare, Failure, PostConnection};
+use crate::transport::fast::{Failure, FastConnection, PostConnection};
 
 async fn connection(remote: Remote) -> PostConnection {
     let connector = prepare(remote, LIMITS).await.unwrap();
-    let Ok((Bare::Http(poster), _)) = connector.connect_bare().await else { panic!("no HTTP") };
+    let Ok((FastConnection::Http(poster), _)) = connector.connect_fast().await else { panic!("no HTTP") };
     PostConnection::new(&poster)
 }
 

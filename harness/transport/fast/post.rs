@@ -17,7 +17,7 @@ use crate::{
     transport::{
         Token,
         events::EventCodec,
-        http::{Claim, Failure, Framing, Head, Origin, Socket},
+        http::{Failure, Framing, Head, MemoryPermit, Origin, Socket},
     },
 };
 
@@ -42,7 +42,7 @@ pub struct PostConnection {
     /// When the socket last brought anything; `None` while it is new.
     last_read: Option<Instant>,
     /// The request line and the headers that do not change, with the token that they carry.
-    opening: (Vec<u8>, Option<Arc<Token>>),
+    head_start: (Vec<u8>, Option<Arc<Token>>),
     output: Vec<u8>,
     input: BytesMut,
     head: Vec<u8>,
@@ -51,13 +51,13 @@ pub struct PostConnection {
     is_reusable: bool,
     body: BytesMut,
     events: EventCodec,
-    claim: Claim,
+    permit: MemoryPermit,
 }
 
 impl PostConnection {
     pub fn new(poster: &Poster) -> Self {
         Self {
-            opening: (poster.origin.post_opening(&poster.url, &poster.headers, None), None),
+            head_start: (poster.origin.post_head_start(&poster.url, &poster.headers, None), None),
             poster: poster.clone(),
             socket: None,
             last_read: None,
@@ -69,7 +69,7 @@ impl PostConnection {
             is_reusable: false,
             body: BytesMut::new(),
             events: EventCodec::default(),
-            claim: Claim::default(),
+            permit: MemoryPermit::default(),
         }
     }
 
@@ -80,7 +80,7 @@ impl PostConnection {
 
     /// Gives back the memory of a large response.
     pub fn forget_response(&mut self) {
-        (self.claim, self.events) = Default::default();
+        (self.permit, self.events) = Default::default();
         if self.body.capacity() > MAX_KEPT {
             self.body = BytesMut::new();
         }
@@ -121,9 +121,9 @@ impl PostConnection {
         let mut token = tokens.current().await;
         let mut is_retry = false;
         loop {
-            if token.as_ref().map(Arc::as_ptr) != self.opening.1.as_ref().map(Arc::as_ptr) {
+            if token.as_ref().map(Arc::as_ptr) != self.head_start.1.as_ref().map(Arc::as_ptr) {
                 let Poster { origin, url, headers, .. } = &self.poster;
-                self.opening = (origin.post_opening(url, headers, token.as_deref()), token.clone());
+                self.head_start = (origin.post_head_start(url, headers, token.as_deref()), token.clone());
             }
             let status = self.post_once(fields, body).await?;
             let refusal = if status == 401 { self.headers() } else { Headers::default() };
@@ -136,7 +136,7 @@ impl PostConnection {
 
     async fn post_once(&mut self, fields: &[u8], body: &[u8]) -> Result<u16, Failure> {
         self.output.clear();
-        self.output.extend_from_slice(&self.opening.0);
+        self.output.extend_from_slice(&self.head_start.0);
         self.output.extend_from_slice(fields);
         write!(self.output, "Content-Length: {}\r\n\r\n", body.len())?;
         self.output.extend_from_slice(body);
@@ -203,13 +203,13 @@ impl PostConnection {
         loop {
             if let Some(piece) = self.framing.next_piece(&mut self.input)? {
                 self.body.extend_from_slice(&piece);
-                self.claim.add(piece.len());
+                self.permit.add(piece.len());
                 return Ok(true);
             }
             if self.framing == Framing::Done {
                 return Ok(false);
             }
-            self.claim.room().await;
+            self.permit.room().await;
             if !self.fill().await? {
                 return if self.framing == Framing::UntilClose { Ok(false) } else { Err(Failure::CutOff) };
             }
@@ -233,7 +233,7 @@ impl PostConnection {
     pub async fn next_event(&mut self) -> Result<Option<SseEvent>, Failure> {
         loop {
             if let Some(event) = self.events.decode(&mut self.body)? {
-                self.claim = Claim::default();
+                self.permit = MemoryPermit::default();
                 return Ok(Some(event));
             }
             if !self.read_piece().await? {

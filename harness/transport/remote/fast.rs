@@ -1,0 +1,42 @@
+//! Opens fast connections to a server behind a URL.
+
+use super::{RemoteTarget, sse, websocket};
+use crate::{
+    spec::{Transport, wire::Headers},
+    transport::{
+        ConnectError,
+        fast::{FastConnection, MessageStream, Poster, ServerProcess},
+        http::{Client, Route},
+        inbox::inbox,
+    },
+};
+
+impl RemoteTarget {
+    pub async fn connect_fast(&self) -> Result<(FastConnection, ServerProcess), ConnectError> {
+        let process = match &self.server {
+            Some(server) => ServerProcess(Some(server.running(&self.config).await?)),
+            None => ServerProcess(None),
+        };
+        self.config.origin.keep_alive.want();
+        let client = Client::new(self.config.origin.clone(), Default::default());
+        let poster = |route: &Route| Poster {
+            origin: self.config.origin.clone(),
+            url: route.url(),
+            max_message: self.config.limits.max_message,
+            headers: Headers::default(),
+        };
+        let connection = match self.transport {
+            Transport::Ws => FastConnection::Stream(MessageStream::of_websocket(
+                websocket::open(&self.config, &client).await?,
+            )),
+            Transport::Sse => {
+                let (reporter, unread) = inbox();
+                unread.stop_listening();
+                let (route, events) = sse::open(&self.config, &client, &reporter).await?;
+                FastConnection::Sse(poster(&route), Box::new(events))
+            }
+            _ => FastConnection::Http(poster(&self.config.route)),
+        };
+        Ok((connection, process))
+    }
+}
