@@ -48,22 +48,27 @@ pub fn check(parser: &str, input: &[u8]) {
 }
 
 fn same_in_any_pieces<D: Decoder<Item: PartialEq>>(input: &[u8], new_codec: impl Fn() -> D) {
-    let decoded = |size: usize| {
-        let (mut codec, mut buffer, mut items) = (new_codec(), BytesMut::new(), Vec::new());
-        for piece in input.chunks(size).map(Some).chain([None]) {
-            buffer.extend_from_slice(piece.unwrap_or_default());
-            loop {
-                match if piece.is_some() { codec.decode(&mut buffer) } else { codec.decode_eof(&mut buffer) }
-                {
-                    Ok(Some(item)) => items.push(item),
-                    Ok(None) => break,
-                    Err(_) => return (items, false),
-                }
+    let decoded = |size: usize| decode(new_codec(), input.chunks(size));
+    assert!([1, 3].into_iter().all(|size| decoded(size) == decoded(usize::MAX)));
+}
+
+/// The items, and whether the size limit ended them.
+pub(crate) fn decode<'a, D: Decoder>(
+    mut codec: D,
+    chunks: impl IntoIterator<Item = &'a [u8]>,
+) -> (Vec<D::Item>, bool) {
+    let (mut items, mut buffer) = (Vec::new(), BytesMut::new());
+    for chunk in chunks.into_iter().map(Some).chain([None]) {
+        buffer.extend_from_slice(chunk.unwrap_or_default());
+        loop {
+            match if chunk.is_some() { codec.decode(&mut buffer) } else { codec.decode_eof(&mut buffer) } {
+                Ok(Some(item)) => items.push(item),
+                Ok(None) => break,
+                Err(_) => return (items, true),
             }
         }
-        (items, true)
-    };
-    assert!([1, 3].into_iter().all(|size| decoded(size) == decoded(usize::MAX)));
+    }
+    (items, false)
 }
 
 /// The body, and the state that it ends in unless it is malformed.

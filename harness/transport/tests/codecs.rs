@@ -3,25 +3,10 @@ use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed
 use tokio_util::codec::Decoder;
 
 use crate::{
+    for_fuzzers::decode,
     spec::wire::SseEvent,
     transport::{events::EventCodec, lines::LineCodec},
 };
-
-/// The items, and whether the size limit ended them.
-fn decode<'a, D: Decoder>(mut codec: D, chunks: impl IntoIterator<Item = &'a [u8]>) -> (Vec<D::Item>, bool) {
-    let (mut items, mut buffer) = (Vec::new(), BytesMut::new());
-    for chunk in chunks.into_iter().map(Some).chain([None]) {
-        buffer.extend_from_slice(chunk.unwrap_or_default());
-        loop {
-            match if chunk.is_some() { codec.decode(&mut buffer) } else { codec.decode_eof(&mut buffer) } {
-                Ok(Some(item)) => items.push(item),
-                Ok(None) => break,
-                Err(_) => return (items, true),
-            }
-        }
-    }
-    (items, false)
-}
 
 /// Every cut in two, and every fixed chunk size.
 fn chunkings(input: &[u8]) -> impl Iterator<Item = Vec<&[u8]>> {
