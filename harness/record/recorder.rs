@@ -77,7 +77,9 @@ impl Recorder {
                 state.close(channel);
             }
             // With a message missing, what follows could only be misjudged.
-            oversize.into_iter().for_each(|cause| state.stop(&cause));
+            if let Some(cause) = oversize {
+                state.stop(&cause);
+            }
         });
     }
 
@@ -89,7 +91,9 @@ impl Recorder {
             Incoming::Sse { exchange, event } => {
                 let message = event.message().cloned();
                 self.record(channel, Event::Sse { exchange, event });
-                message.into_iter().for_each(|bytes| self.record(channel, frame(Some(exchange), bytes)));
+                if let Some(bytes) = message {
+                    self.record(channel, frame(Some(exchange), bytes));
+                }
             }
             Incoming::Oversize { limit, .. } => self.record(channel, Event::Oversize { from, limit }),
             Incoming::Resent { .. }
@@ -103,7 +107,7 @@ impl Recorder {
         self.guarded(|state| state.observe(None, |observer, at| observer.server_quit(at, reason)));
     }
 
-    /// What a server does once we have told it to end is not held against it.
+    /// Stops recording and judging: what a server does once we have told it to end is not held against it.
     pub(super) fn look_away(&self) {
         self.state().is_stopped = true;
     }
@@ -180,7 +184,10 @@ impl State {
                 bytes: 0,
                 is_closed: false,
             });
-            let Some(conversation) = observer.conversation(id).filter(|_| !page.is_closed) else { continue };
+            if page.is_closed {
+                continue;
+            }
+            let Some(conversation) = observer.conversation(id) else { continue };
             page.scribe.take(&observed, conversation);
             // A refused probe, or a handshake that HTTP turned away, is nothing to replay.
             let is_conversation = observer.is_established(id)
@@ -200,7 +207,9 @@ impl State {
             let page = self.pages.remove(&(channel, summary.id));
             self.tally.add(summary, transport, page.as_ref().and_then(Page::case));
         }
-        troubles.iter().for_each(|trouble| self.warn(trouble));
+        for trouble in &troubles {
+            self.warn(trouble);
+        }
         self.has_news = true;
     }
 
@@ -225,7 +234,7 @@ impl State {
 
     fn warn(&mut self, trouble: &str) {
         if self.tally.note(format!("The conversation went on, but {trouble}.")) {
-            // A host's log is the one place that a full disk leaves.
+            // On a full disk, the host's log of our stderr is the only place where this can be read.
             let _ = writeln!(io::stderr(), "mcp-conform: {}", text::inert(trouble));
         }
     }
@@ -254,7 +263,7 @@ impl Page {
         if scribe.text.is_empty() || self.file.is_none() && (!is_conversation || scribe.steps == 0) {
             return Ok(());
         }
-        // The scribe breaks lines before them, and the file has a break after each.
+        // The writer's text begins with a line break, and the file already ends in one.
         let text = std::mem::take(&mut scribe.text) + "\n";
         self.bytes += text.len();
         match &mut self.file {

@@ -96,7 +96,9 @@ impl Relay {
             let is_last = piece.is_none() || response.is_read();
             let piece = piece.unwrap_or_default();
             self.unsent.extend_from_slice(&piece);
-            tap.read(&piece, is_last).into_iter().for_each(|incoming| self.take(incoming));
+            for incoming in tap.read(&piece, is_last) {
+                self.take(incoming);
+            }
             if is_last {
                 self.end(ExchangeEnd::Complete);
             }
@@ -147,7 +149,9 @@ impl Relay {
         if let Place::Undecided(held) = &mut self.place {
             let held = std::mem::take(held);
             self.place = Place::In(channel);
-            held.into_iter().for_each(|event| self.record(event));
+            for event in held {
+                self.record(event);
+            }
         }
     }
 

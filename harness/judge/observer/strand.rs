@@ -135,7 +135,10 @@ impl Strand {
 
     /// Whether one lawful client could not have sent `message` after what came before.
     pub fn clashes_with(&self, message: &Value) -> bool {
-        let Some(id) = message.get("id").filter(|_| !is_response(message)).map(id_text) else { return false };
+        if is_response(message) {
+            return false;
+        }
+        let Some(id) = message.get("id").map(id_text) else { return false };
         let token = message["params"]["_meta"].get("progressToken");
         let has_id = |sent: &Arc<Sent>| sent.id().is_some_and(|used| id_text(used) == id);
         let has_token = |sent: &Arc<Sent>| token.is_some() && sent.meta().get("progressToken") == token;
@@ -188,7 +191,9 @@ impl Strand {
             }
             _ => {}
         }
-        messages.iter().for_each(|message| self.learn(message));
+        for message in &messages {
+            self.learn(message);
+        }
         (entry, messages)
     }
 
@@ -199,11 +204,14 @@ impl Strand {
                 && sent.id().is_some_and(|id| !conversation.is_cancelled(Role::Client, id))
         };
         // A server that never got going has broken no rule: it may lack a key or a file.
-        let owed = conversation.open_requests(Role::Client).find(is_owed).filter(|_| self.is_established);
-        let Some(request) = owed.cloned() else { return };
-        match self.has_invalid_input {
-            true => self.blame(SURVIVES_INVALID_INPUT, Level::Should, &request, end, problem),
-            false => self.blame(REQUEST_ANSWERED, Level::Must, &request, end, problem),
+        if !self.is_established {
+            return;
+        }
+        let Some(request) = conversation.open_requests(Role::Client).find(is_owed).cloned() else { return };
+        if self.has_invalid_input {
+            self.blame(SURVIVES_INVALID_INPUT, Level::Should, &request, end, problem);
+        } else {
+            self.blame(REQUEST_ANSWERED, Level::Must, &request, end, problem);
         }
     }
 
@@ -243,7 +251,7 @@ impl Strand {
         if let Some(info) = message.params()["_meta"].get(keys::CLIENT_INFO) {
             self.client_info.get_or_insert_with(|| info.clone());
         }
-        let Some(result) = message.result().filter(|_| message.from == Role::Server) else { return };
+        let (Role::Server, Some(result)) = (message.from, message.result()) else { return };
         if self.server.is_null() {
             self.server = result.get("serverInfo").unwrap_or(&result["_meta"][keys::SERVER_INFO]).clone();
         }
