@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 use super::{output, settings::Settings, target::TargetArgs};
 use crate::{
     os::{self, Exit},
-    record::{Folder, Recorder, Tally, proxy, stdio},
+    record::{Folder, RecordResults, Recorder, proxy, stdio},
     redact::{Secrets, text},
     report::{
         document::Document,
@@ -171,7 +171,7 @@ impl Reporter {
 
     fn finish(
         &self,
-        snapshot: &Tally,
+        snapshot: &RecordResults,
         ended: Result<Option<Exit>, ConnectError>,
         is_proxy: bool,
     ) -> ExitCode {
@@ -207,7 +207,7 @@ impl Reporter {
         }
     }
 
-    fn report(&self, snapshot: &Tally, failure: Option<&ConnectError>, is_final: bool) -> Report {
+    fn report(&self, snapshot: &RecordResults, failure: Option<&ConnectError>, is_final: bool) -> Report {
         let mut report = self.blank.clone();
         (report.duration_ms, report.interrupted) = (self.began.elapsed().as_millis() as u64, !is_final);
         let target = report.target.description.clone();
@@ -247,7 +247,7 @@ impl Reporter {
     }
 }
 
-fn outcome(report: &Report, snapshot: &Tally) -> String {
+fn outcome(report: &Report, snapshot: &RecordResults) -> String {
     let broken = |party: Role| {
         report
             .findings

@@ -1,11 +1,11 @@
 //! The `record` mode: stands between a real client and server, judges both, and saves what they say.
 
 mod case_file;
+mod case_writer;
 mod folder;
 pub mod proxy;
 mod recorder;
 mod relay;
-mod scribe;
 pub mod stdio;
 #[cfg(test)]
 mod tests;
@@ -13,4 +13,4 @@ mod verdict;
 
 pub use folder::Folder;
 pub use recorder::Recorder;
-pub use verdict::Tally;
+pub use verdict::RecordResults;

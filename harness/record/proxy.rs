@@ -108,7 +108,7 @@ pub async fn serve(
             Some(server) => Some(outlive(server, signals, recorder).await),
             None => {
                 signals.next().await;
-                recorder.look_away();
+                recorder.stop_watching();
                 None
             }
         }
@@ -133,7 +133,7 @@ async fn outlive(
         };
         let ends_recording = matches!(signal, Signal::SIGINT | Signal::SIGTERM);
         if ends_recording {
-            recorder.look_away();
+            recorder.stop_watching();
         }
         server.signal(signal);
         if ends_recording && timeout(os::KILL_AFTER, server.finished()).await.is_err() {

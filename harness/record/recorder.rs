@@ -9,7 +9,7 @@ use std::{
     time::Instant,
 };
 
-use super::{Folder, case_file::CaseFile, scribe::Scribe, verdict::Tally};
+use super::{Folder, case_file::CaseFile, case_writer::CaseWriter, verdict::RecordResults};
 use crate::{
     judge::{
         Event, Frame,
@@ -32,16 +32,16 @@ struct State {
     transport: Transport,
     began: Instant,
     observers: BTreeMap<Channel, Observer>,
-    pages: BTreeMap<(Channel, ConversationId), Page>,
+    recordings: BTreeMap<(Channel, ConversationId), Recording>,
     /// What the conversations that are over have shown.
-    tally: Tally,
+    results: RecordResults,
     is_stopped: bool,
     has_news: bool,
 }
 
 /// A conversation's case.
-struct Page {
-    scribe: Scribe,
+struct Recording {
+    writer: CaseWriter,
     file: Option<(CaseFile, Revision)>,
     bytes: usize,
     is_closed: bool,
@@ -55,8 +55,8 @@ impl Recorder {
             transport,
             began: Instant::now(),
             observers: BTreeMap::new(),
-            pages: BTreeMap::new(),
-            tally: Tally::default(),
+            recordings: BTreeMap::new(),
+            results: RecordResults::default(),
             is_stopped: false,
             has_news: false,
         })))
@@ -108,7 +108,7 @@ impl Recorder {
     }
 
     /// Stops recording and judging: what a server does once we have told it to end is not held against it.
-    pub(super) fn look_away(&self) {
+    pub(super) fn stop_watching(&self) {
         self.state().is_stopped = true;
     }
 
@@ -122,8 +122,8 @@ impl Recorder {
     }
 
     /// What all conversations have shown so far.
-    pub fn snapshot(&self) -> Tally {
-        self.survive(|| self.state().snapshot()).unwrap_or_else(|| self.state().tally.clone())
+    pub fn snapshot(&self) -> RecordResults {
+        self.survive(|| self.state().snapshot()).unwrap_or_else(|| self.state().results.clone())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -154,15 +154,19 @@ fn transport_of(channel: Channel, otherwise: Transport) -> Transport {
 }
 
 impl State {
-    fn snapshot(&mut self) -> Tally {
-        let mut tally = self.tally.clone();
+    fn snapshot(&mut self) -> RecordResults {
+        let mut results = self.results.clone();
         for (channel, observer) in &mut self.observers {
             for summary in observer.summaries() {
-                let page = self.pages.get(&(*channel, summary.id));
-                tally.add(summary, transport_of(*channel, self.transport), page.and_then(Page::case));
+                let recording = self.recordings.get(&(*channel, summary.id));
+                results.add(
+                    summary,
+                    transport_of(*channel, self.transport),
+                    recording.and_then(Recording::case),
+                );
             }
         }
-        tally
+        results
     }
 
     fn observe(
@@ -178,34 +182,37 @@ impl State {
         let mut troubles = Vec::new();
         for observed in feed(observer, self.began.elapsed()) {
             let id = observed.conversation;
-            let page = self.pages.entry((channel, id)).or_insert_with(|| Page {
-                scribe: Scribe::new(self.secrets.clone()),
+            let recording = self.recordings.entry((channel, id)).or_insert_with(|| Recording {
+                writer: CaseWriter::new(self.secrets.clone()),
                 file: None,
                 bytes: 0,
                 is_closed: false,
             });
-            if page.is_closed {
+            if recording.is_closed {
                 continue;
             }
             let Some(conversation) = observer.conversation(id) else { continue };
-            page.scribe.take(&observed, conversation);
+            recording.writer.take(&observed, conversation);
             // A refused probe, or a handshake that HTTP turned away, is nothing to replay.
             let is_conversation = observer.is_established(id)
                 || transport == Transport::Stdio
-                    && (page.scribe.is_past_probing || !conversation.revision.is_modern());
-            if let Err(cause) =
-                page.save(&self.folder, conversation.revision, is_conversation, observer.is_joined_late(id))
-            {
-                page.is_closed = true;
-                let what = page.case().map_or("a conversation is not recorded".to_owned(), |case| {
+                    && (recording.writer.is_past_probing || !conversation.revision.is_modern());
+            if let Err(cause) = recording.save(
+                &self.folder,
+                conversation.revision,
+                is_conversation,
+                observer.is_joined_late(id),
+            ) {
+                recording.is_closed = true;
+                let what = recording.case().map_or("a conversation is not recorded".to_owned(), |case| {
                     format!("{case}.yaml ends early")
                 });
                 troubles.push(format!("{what}: {cause}"));
             }
         }
         for summary in observer.take_evicted() {
-            let page = self.pages.remove(&(channel, summary.id));
-            self.tally.add(summary, transport, page.as_ref().and_then(Page::case));
+            let recording = self.recordings.remove(&(channel, summary.id));
+            self.results.add(summary, transport, recording.as_ref().and_then(Recording::case));
         }
         for trouble in &troubles {
             self.warn(trouble);
@@ -217,30 +224,30 @@ impl State {
         for summary in
             self.observers.remove(&channel).map(|mut observer| observer.summaries()).unwrap_or_default()
         {
-            let page = self.pages.remove(&(channel, summary.id));
-            self.tally.add(
+            let recording = self.recordings.remove(&(channel, summary.id));
+            self.results.add(
                 summary,
                 transport_of(channel, self.transport),
-                page.as_ref().and_then(Page::case),
+                recording.as_ref().and_then(Recording::case),
             );
         }
     }
 
     fn stop(&mut self, cause: &str) {
-        (self.is_stopped, self.tally.is_cut_short) = (true, true);
+        (self.is_stopped, self.results.is_cut_short) = (true, true);
         self.has_news = true;
         self.warn(&format!("recording and judging have stopped: {cause}"));
     }
 
     fn warn(&mut self, trouble: &str) {
-        if self.tally.note(format!("The conversation went on, but {trouble}.")) {
+        if self.results.note(format!("The conversation went on, but {trouble}.")) {
             // On a full disk, the host's log of our stderr is the only place where this can be read.
             let _ = writeln!(io::stderr(), "mcp-conform: {}", text::inert(trouble));
         }
     }
 }
 
-impl Page {
+impl Recording {
     fn case(&self) -> Option<String> {
         Some(self.file.as_ref()?.0.path.file_stem()?.to_string_lossy().into_owned())
     }
@@ -252,29 +259,29 @@ impl Page {
         is_conversation: bool,
         is_joined_late: bool,
     ) -> io::Result<()> {
-        let scribe = &mut self.scribe;
-        if let Some(cause) = scribe.reason_to_end(self.bytes) {
-            scribe.text = String::new();
+        let writer = &mut self.writer;
+        if let Some(cause) = writer.reason_to_end(self.bytes) {
+            writer.text = String::new();
             if let Some((file, _)) = &mut self.file {
                 file.append(&format!("# The conversation went on, but {cause}.\n"))?;
             }
             return Err(io::Error::other(cause));
         }
-        if scribe.text.is_empty() || self.file.is_none() && (!is_conversation || scribe.steps == 0) {
+        if writer.text.is_empty() || self.file.is_none() && (!is_conversation || writer.steps == 0) {
             return Ok(());
         }
         // The writer's text begins with a line break, and the file already ends in one.
-        let text = std::mem::take(&mut scribe.text) + "\n";
+        let text = std::mem::take(&mut writer.text) + "\n";
         self.bytes += text.len();
         match &mut self.file {
             Some((file, written)) => {
                 if std::mem::replace(written, revision) != revision {
-                    file.amend(&scribe.preamble(revision))?;
+                    file.amend(&writer.preamble(revision))?;
                 }
                 file.append(&text[1..])
             }
             None => {
-                let whole = scribe.preamble(revision) + &scribe.settings(is_joined_late) + &text;
+                let whole = writer.preamble(revision) + &writer.settings(is_joined_late) + &text;
                 CaseFile::create(folder, &whole).map(|file| self.file = Some((file, revision)))
             }
         }

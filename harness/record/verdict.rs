@@ -15,7 +15,7 @@ use crate::{
 const MAX_NAMED_CASES: usize = 10;
 
 #[derive(Clone, Default)]
-pub struct Tally {
+pub struct RecordResults {
     results: Results,
     /// The kinds of conversation that took place.
     established: BTreeSet<(Transport, Revision)>,
@@ -28,7 +28,7 @@ pub struct Tally {
     pub(super) is_cut_short: bool,
 }
 
-impl Tally {
+impl RecordResults {
     /// Returns whether the note is new.
     pub(super) fn note(&mut self, note: String) -> bool {
         self.results.note(note)

@@ -2,16 +2,16 @@
 //! revision of each from its messages.
 
 mod routing;
-mod strand;
 #[cfg(test)]
 mod tests;
+mod watched;
 
 use std::{collections::BTreeMap, time::Duration};
 
 pub use routing::opening_revision;
 use serde_json::Value;
-use strand::Strand;
-pub use strand::Summary;
+pub use watched::Summary;
+use watched::WatchedConversation;
 
 use super::{Conversation, Entry, Event, Message, MessageKind};
 use crate::spec::{Role, Transport, wire::ExchangeId};
@@ -35,7 +35,7 @@ pub struct Observed {
 pub struct Observer {
     transport: Transport,
     judged: Vec<Role>,
-    strands: BTreeMap<ConversationId, Strand>,
+    conversations: BTreeMap<ConversationId, WatchedConversation>,
     evicted: Vec<Summary>,
     /// What the server said on a connection before its era was known.
     held: Vec<(Duration, Event)>,
@@ -51,7 +51,7 @@ impl Observer {
         Self {
             transport,
             judged: judged.to_vec(),
-            strands: BTreeMap::new(),
+            conversations: BTreeMap::new(),
             evicted: Vec::new(),
             held: Vec::new(),
             heads: BTreeMap::new(),
@@ -83,11 +83,11 @@ impl Observer {
         };
         let events: Vec<_> = events.collect();
         let mut held = Vec::new();
-        if let Some(strand) = self.strands.get_mut(&owner) {
+        if let Some(watched) = self.conversations.get_mut(&owner) {
             for (_, event) in &events {
-                strand.preview(event);
+                watched.preview(event);
             }
-            if !strand.is_probe() {
+            if !watched.is_probe() {
                 held = std::mem::take(&mut self.held);
             }
         }
@@ -99,30 +99,30 @@ impl Observer {
     pub fn server_quit(&mut self, at: Duration, reason: String) -> Vec<Observed> {
         let observed = self.record(at, Event::Closed { reason: reason.clone() });
         if let Some(closed) = observed.last()
-            && let Some(strand) = self.strands.get_mut(&closed.conversation)
+            && let Some(watched) = self.conversations.get_mut(&closed.conversation)
         {
-            strand.blame_open_requests(&closed.entry, &format!("{reason} before it answered"));
+            watched.blame_open_requests(&closed.entry, &format!("{reason} before it answered"));
         }
         observed
     }
 
     pub fn conversation(&self, id: ConversationId) -> Option<&Conversation> {
-        self.strands.get(&id).map(Strand::conversation)
+        self.conversations.get(&id).map(WatchedConversation::conversation)
     }
 
     /// As in `Summary`.
     pub fn is_established(&self, id: ConversationId) -> bool {
-        self.strands.get(&id).is_some_and(Strand::is_established)
+        self.conversations.get(&id).is_some_and(WatchedConversation::is_established)
     }
 
     /// As in `Summary`.
     pub fn is_joined_late(&self, id: ConversationId) -> bool {
-        self.strands.get(&id).is_some_and(|strand| strand.is_joined_late)
+        self.conversations.get(&id).is_some_and(|watched| watched.is_joined_late)
     }
 
     /// What is known so far of each conversation, evicted ones aside.
     pub fn summaries(&mut self) -> Vec<Summary> {
-        self.strands.values_mut().map(Strand::summary).collect()
+        self.conversations.values_mut().map(WatchedConversation::summary).collect()
     }
 
     /// The conversations that were closed to keep memory bounded, since the last call.
@@ -141,30 +141,32 @@ impl Observer {
             }
             _ => {}
         }
-        let (entry, messages) = self.strands.get_mut(&owner)?.record(at, event);
+        let (entry, messages) = self.conversations.get_mut(&owner)?.record(at, event);
         Some(Observed { conversation: owner, entry, messages })
     }
 
     fn begin(&mut self, opening: routing::Opening) -> ConversationId {
-        let id = self.strands.last_key_value().map_or(0, |(last, _)| last + 1);
-        let mut strand = Strand::new(id, opening, self.transport, &self.judged);
-        strand.lacks_history |= self.has_evicted && strand.is_modern();
-        if self.strands.len() >= MAX_CONVERSATIONS {
+        let id = self.conversations.last_key_value().map_or(0, |(last, _)| last + 1);
+        let mut watched = WatchedConversation::new(id, opening, self.transport, &self.judged);
+        watched.lacks_history |= self.has_evicted && watched.is_modern();
+        if self.conversations.len() >= MAX_CONVERSATIONS {
             self.evict();
         }
-        self.strands.insert(id, strand);
+        self.conversations.insert(id, watched);
         id
     }
 
     /// Closes a conversation whose session has ended, or else the one that has been idle longest.
     fn evict(&mut self) {
-        let idle =
-            self.strands.values().filter(|strand| !self.owners.values().any(|owner| *owner == strand.id));
+        let idle = self
+            .conversations
+            .values()
+            .filter(|watched| !self.owners.values().any(|owner| *owner == watched.id));
         let chosen =
-            idle.min_by_key(|strand| (!strand.is_deleted, strand.last_active)).map(|strand| strand.id);
-        if let Some(mut strand) = chosen.and_then(|id| self.strands.remove(&id)) {
-            self.has_evicted |= strand.is_modern();
-            self.evicted.push(strand.summary());
+            idle.min_by_key(|watched| (!watched.is_deleted, watched.last_active)).map(|watched| watched.id);
+        if let Some(mut watched) = chosen.and_then(|id| self.conversations.remove(&id)) {
+            self.has_evicted |= watched.is_modern();
+            self.evicted.push(watched.summary());
         }
     }
 }

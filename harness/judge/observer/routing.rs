@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ConversationId, Observer, Strand, first_message, is_response};
+use super::{ConversationId, Observer, WatchedConversation, first_message, is_response};
 use crate::{
     judge::Event,
     spec::{Revision, Role, keys, wire::Headers},
@@ -47,24 +47,25 @@ impl Observer {
     /// On a connection the era sticks, until a client whose probe failed falls back to `initialize`.
     pub(super) fn route_on_connection(&mut self, event: &Event) -> Option<ConversationId> {
         let message = first_message(event);
-        let newest = self.strands.values().next_back();
+        let newest = self.conversations.values().next_back();
         if event.actor() == Role::Client && message["method"].is_string() {
             let opening = Opening::of(message, &Headers::default());
             return Some(match newest {
-                Some(strand) if !(strand.is_modern() && message["method"] == "initialize") => strand.id,
+                Some(watched) if !(watched.is_modern() && message["method"] == "initialize") => watched.id,
                 _ => self.begin(opening),
             });
         }
         if is_response(message) {
             // The refusal of a probe may come after the client has given up on it.
-            let is_asked = |strand: &&Strand| strand.awaits(event.actor().other(), &message["id"]);
-            if let Some(strand) = self.strands.values().rfind(is_asked).or(newest) {
-                return Some(strand.id);
+            let is_asked =
+                |watched: &&WatchedConversation| watched.awaits(event.actor().other(), &message["id"]);
+            if let Some(watched) = self.conversations.values().rfind(is_asked).or(newest) {
+                return Some(watched.id);
             }
         }
         let can_wait = !matches!(event, Event::Closed { .. });
         match newest {
-            Some(strand) if !strand.is_probe() || !can_wait => Some(strand.id),
+            Some(watched) if !watched.is_probe() || !can_wait => Some(watched.id),
             None if !can_wait => Some(self.begin(Opening::of(&Value::Null, &Headers::default()))),
             _ => None,
         }
@@ -80,33 +81,34 @@ impl Observer {
         }
         let found = match &opening.session {
             _ if opening.revision.is_modern() => self.stateless(&opening, message),
-            Some(_) => self.strands.values().rfind(|strand| strand.session == opening.session),
+            Some(_) => self.conversations.values().rfind(|watched| watched.session == opening.session),
             None => self.sessionless(&opening, message),
         };
-        let found = found.map(|strand| strand.id);
+        let found = found.map(|watched| watched.id);
         opening.is_joined_late = !opening.revision.is_modern();
         Some(found.unwrap_or_else(|| self.begin(opening)))
     }
 
-    fn of_client(&self, opening: &Opening) -> impl Iterator<Item = &Strand> + Clone {
-        self.strands.values().rev().filter(move |strand| {
-            strand.is_modern() == opening.revision.is_modern() && strand.client == opening.client
+    fn of_client(&self, opening: &Opening) -> impl Iterator<Item = &WatchedConversation> + Clone {
+        self.conversations.values().rev().filter(move |watched| {
+            watched.is_modern() == opening.revision.is_modern() && watched.client == opening.client
         })
     }
 
     /// Modern requests that look like one client's are one conversation, unless they clash.
-    fn stateless(&self, opening: &Opening, message: &Value) -> Option<&Strand> {
-        let mut fitting =
-            self.of_client(opening).filter(|strand| strand.is_of(message) && !strand.clashes_with(message));
-        fitting.clone().find(|strand| strand.explains(message)).or_else(|| fitting.next())
+    fn stateless(&self, opening: &Opening, message: &Value) -> Option<&WatchedConversation> {
+        let mut fitting = self
+            .of_client(opening)
+            .filter(|watched| watched.is_of(message) && !watched.clashes_with(message));
+        fitting.clone().find(|watched| watched.explains(message)).or_else(|| fitting.next())
     }
 
     /// Without session ids, a message goes to the newest conversation in which it makes sense.
-    fn sessionless(&self, opening: &Opening, message: &Value) -> Option<&Strand> {
+    fn sessionless(&self, opening: &Opening, message: &Value) -> Option<&WatchedConversation> {
         let mut all = self.of_client(opening);
-        let mut open = all.clone().filter(|strand| strand.session.is_none() && strand.is_established());
-        let explaining = open.clone().find(|strand| strand.explains(message));
-        let fitting = explaining.or_else(|| open.clone().find(|strand| !strand.clashes_with(message)));
+        let mut open = all.clone().filter(|watched| watched.session.is_none() && watched.is_established());
+        let explaining = open.clone().find(|watched| watched.explains(message));
+        let fitting = explaining.or_else(|| open.clone().find(|watched| !watched.clashes_with(message)));
         fitting.or_else(|| open.next()).or_else(|| all.next())
     }
 }

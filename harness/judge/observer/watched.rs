@@ -47,7 +47,7 @@ pub struct Summary {
     pub evidence: Evidence,
 }
 
-pub(super) struct Strand {
+pub(super) struct WatchedConversation {
     pub id: ConversationId,
     pub client: String,
     pub session: Option<String>,
@@ -72,7 +72,7 @@ pub(super) struct Strand {
     evidence: Evidence,
 }
 
-impl Strand {
+impl WatchedConversation {
     pub fn new(id: ConversationId, opening: Opening, transport: Transport, judged: &[Role]) -> Self {
         Self {
             id,

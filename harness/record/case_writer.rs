@@ -33,7 +33,7 @@ struct Named {
     has_progress: bool,
 }
 
-pub(super) struct Scribe {
+pub(super) struct CaseWriter {
     transcriber: Transcriber,
     /// Steps and comments that have not been taken yet.
     pub text: String,
@@ -56,7 +56,7 @@ pub(super) struct Scribe {
     began: SystemTime,
 }
 
-impl Scribe {
+impl CaseWriter {
     pub fn new(secrets: Secrets) -> Self {
         Self {
             transcriber: Transcriber::new(secrets),
