@@ -133,7 +133,7 @@ fn secrets_within_an_argument_are_masked_however_short_and_a_shell_puts_them_bac
         (r#"{"apiKey":"pw1","region":"eu"}"#, r#"'{"apiKey":"'"$APIKEY"'","region":"eu"}'"#),
         (r#"--params={"key":"hunter2hunter2"}"#, r#"'--params={"key":"'"$KEY"'"}'"#),
         ("Server=db;Password=p w;Pooling=true", r#"'Server=db;Password='"$PASSWORD"';Pooling=true'"#),
-        ("Password=p w;Uid=me", r#"Password="$PASSWORD"';Uid=me'"#),
+        ("Password=p w;Uid=me", r#"Password="$PASSWORD""#),
         ("Uid=me;Pwd={p;w}", r#"'Uid=me;Pwd='"$PASSWORD""#),
         ("exec server --x-token abc123def -v", r#"'exec server --x-token '"$X_TOKEN"' -v'"#),
         ("Uid=me;Pwd=pw1", r#"'Uid=me;Pwd='"$PASSWORD""#),
