@@ -31,10 +31,12 @@ const POLL: Duration = Duration::from_millis(25);
 const MAX_SWEEPS: usize = 5;
 
 /// Processes are watched here, so that a stop goes on after the caller's future or runtime is gone.
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-    runtime.expect("the system lets us start a thread")
-});
+static RUNTIME: LazyLock<io::Result<Runtime>> =
+    LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
+
+fn runtime() -> io::Result<&'static Runtime> {
+    RUNTIME.as_ref().map_err(|error| io::Error::from_raw_os_error(error.raw_os_error().unwrap_or_default()))
+}
 
 /// The supervisors that have started a process, and have yet to clean up.
 static ACTIVE: Mutex<Vec<Arc<Shared>>> = Mutex::new(Vec::new());
@@ -120,7 +122,7 @@ impl Supervisor {
         }
         let turn = shared.turns.start().await;
 
-        let _runtime = RUNTIME.enter();
+        let _runtime = runtime()?.enter();
         shared.activate()?;
         command.env(MARKER, &shared.id);
         if shared.kind != Kind::Transparent {
@@ -256,5 +258,5 @@ pub fn stop_all() {
         shared.dropped.cancel();
     }
     // On a thread of its own, as the caller may be inside another runtime.
-    let _ = std::thread::spawn(|| RUNTIME.block_on(wait_for_cleanup())).join();
+    let _ = std::thread::spawn(|| runtime().map(|runtime| runtime.block_on(wait_for_cleanup()))).join();
 }
