@@ -43,7 +43,7 @@ impl Exchange {
         self.method == "GET" && self.request_headers.get(keys::LAST_EVENT_ID_HEADER).is_some()
     }
 
-    /// Whether clients read the response's body for messages. They take these three statuses to have none.
+    /// Whether clients read the response's body for messages: a success, unless its status means "no content".
     pub fn carries_messages(&self) -> bool {
         self.is_success() && !matches!(self.status, Some(202 | 204 | 205))
     }
@@ -130,7 +130,9 @@ impl Conversation {
 
     pub(super) fn learn_tools(&mut self, tools: &[Value]) {
         for tool in tools {
-            if let Some(name) = tool["name"].as_str().filter(|_| self.tools.len() < MAX_TOOLS) {
+            if let Some(name) = tool["name"].as_str()
+                && self.tools.len() < MAX_TOOLS
+            {
                 self.tools.insert(name.to_owned(), tool.clone());
             }
         }
@@ -193,8 +195,8 @@ impl Conversation {
         let is_aside = self.transport == Transport::Sse
             && from == Role::Server
             && !entry.event.exchange().is_none_or(is_listening_stream);
-        let kind = MessageKind::of(value).filter(|_| !is_refusal || value.get("jsonrpc").is_some());
-        let Some(kind) = kind.filter(|_| is_refusal || !is_aside) else { return Vec::new() };
+        let may_be_message = if is_refusal { value.get("jsonrpc").is_some() } else { !is_aside };
+        let (true, Some(kind)) = (may_be_message, MessageKind::of(value)) else { return Vec::new() };
         let message = Message { entry: entry.clone(), index, from, kind, link: Link::None };
         if !kind.is_response() {
             return vec![message];

@@ -9,10 +9,10 @@ use serde_json::{Value, value::RawValue};
 use crate::spec::json;
 
 pub const LARGE: usize = 1_000;
-/// What a parsed value may take, however short its text.
+/// The memory that a parsed value may take, however short its text.
 const VALUE_BYTES: usize = 100;
 pub const MAX_VALUES: usize = 1_500_000;
-/// What an object's own table takes, counted in values.
+/// The memory of an object's own table, counted in values.
 const OBJECT_WEIGHT: usize = 3;
 
 #[derive(Debug)]

@@ -16,9 +16,9 @@ use crate::spec::{Role, json, wire::ExchangeId};
 /// How many open, and how many answered, inputs are remembered.
 const MAX_OPEN: usize = 4_096;
 const MAX_ANSWERED: usize = 256;
-const MAX_UNASKING: usize = 8;
+const MAX_ONE_WAY: usize = 8;
 const MAX_STRAYS: usize = 16;
-const MODEST_BYTES: usize = 64_000;
+const USUAL_MAX_BYTES: usize = 64_000;
 /// An input that needs no response is not blamed for one after this many later requests were answered.
 const OVERTAKEN_LIMIT: u8 = 3;
 
@@ -99,12 +99,13 @@ impl Sent {
     /// Whether `response` may be the refusal of a request that was too large to be read for its id.
     pub fn is_refused_for_size(&self, response: &Message) -> bool {
         let Some(frame) = self.entry.event.frame().filter(|frame| frame.is_large()) else { return false };
-        // To call a modest message invalid JSON is to have read only a part of it.
+        // A parse error for a message of ordinary size, with no word of a limit, means that the server
+        // read only a part of it. That is a fault, not a refusal.
         let is_misread = || {
             let text = response.value()["error"].to_string().to_ascii_lowercase();
             let names_size =
                 ["large", "long", "big", "size", "limit", "exceed"].iter().any(|it| text.contains(it));
-            response.error_code() == Some(-32700) && frame.bytes.len() < MODEST_BYTES && !names_size
+            response.error_code() == Some(-32700) && frame.bytes.len() < USUAL_MAX_BYTES && !names_size
         };
         response.kind == MessageKind::Error && response.value()["id"].is_null() && !is_misread()
     }
@@ -127,12 +128,12 @@ pub(super) struct Ledger {
     open: BTreeMap<Key, Open>,
     open_by_id: HashMap<String, Key>,
     /// The latest inputs that ask for no response; older ones are forgotten.
-    unasking: VecDeque<Key>,
+    one_way: VecDeque<Key>,
     answered: VecDeque<Arc<Sent>>,
     /// Responses with a foreign id, held until it is clear whether the right one is coming, each
     /// with the input that explains it if the right one does come.
     strays: VecDeque<(Message, Option<Key>)>,
-    /// A response has had a wrong id, so the next odd one is taken at once.
+    /// The last response had a wrong id, so the next one with an unknown id is linked without waiting.
     ids_are_unreliable: bool,
     /// How many open inputs were dropped for lack of room. Each may explain a response with an unknown id.
     forgotten: usize,
@@ -146,7 +147,7 @@ pub fn id_text(id: &Value) -> String {
     }
 }
 
-/// Whether `echoed` is what a careless conversion makes of `id`.
+/// Whether `echoed` is `id` turned from a number into a string, the reverse, or rounded to a double.
 fn is_garbled_copy(id: &Value, echoed: &Value) -> bool {
     let number = |value: &Value| value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
     number(id).is_some_and(|id| Some(id) == number(echoed))
@@ -156,13 +157,13 @@ impl Ledger {
     pub fn add(&mut self, entry: &Entry, index: Option<usize>) {
         let is_sound = entry.event.frame().is_some_and(|frame| frame.is_utf8 && !frame.is_marked_invalid);
         let form = if is_sound { Form::of(value_at(entry, index)) } else { Form::Invalid };
-        let is_mere_news = entry.event.actor() == Role::Server && form != Form::Request;
-        let sent = Sent { entry: if is_mere_news { gist(entry) } else { entry.clone() }, index, form };
+        let is_only_cited = entry.event.actor() == Role::Server && form != Form::Request;
+        let sent = Sent { entry: if is_only_cited { gist(entry) } else { entry.clone() }, index, form };
         if form != Form::Request {
-            self.unasking.push_back(sent.key());
+            self.one_way.push_back(sent.key());
         }
-        if self.unasking.len() > MAX_UNASKING
-            && let Some(oldest) = self.unasking.pop_front().filter(|key| self.open.contains_key(key))
+        if self.one_way.len() > MAX_ONE_WAY
+            && let Some(oldest) = self.one_way.pop_front().filter(|key| self.open.contains_key(key))
         {
             self.close(oldest);
         }
@@ -326,7 +327,7 @@ impl Ledger {
 
     fn answer(&mut self, key: Key, echoed: &Value) -> Arc<Sent> {
         if let Some(open) = self.open.get(&key).filter(|open| open.sent.is_marked_invalid()) {
-            // A parser may take it for several messages, and refuse each.
+            // Damaged input stays open: a parser may take it for several messages, and refuse each.
             return open.sent.clone();
         }
         let sent = self.close(key);

@@ -34,7 +34,7 @@ const WIDTH: &str = "number of values";
 pub struct Framing;
 
 impl Violation {
-    /// Whether it is about a message that we did not read, and that may well be lawful.
+    /// Whether it is about a message that we did not read, and that may well be valid.
     pub fn is_past_limit(&self) -> bool {
         self.requirement == BOUNDED && [SIZE, NESTING, WIDTH].contains(&self.subject.as_str())
     }

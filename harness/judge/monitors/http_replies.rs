@@ -1,4 +1,4 @@
-//! The status and headers with which Streamable HTTP answers lawful requests.
+//! The status and headers with which Streamable HTTP answers valid requests.
 
 use std::collections::BTreeSet;
 
@@ -127,12 +127,12 @@ fn judge_get(exchange: &Exchange, status: u16, verdicts: &mut Verdicts) {
     if matches!(status, 401 | 403 | 429 | 503) {
         return;
     }
-    let is_lawful =
+    let is_allowed =
         status == 405 || exchange.carries_messages() && exchange.response_headers.is_event_stream();
     let media_type = exchange.response_headers.media_type().unwrap_or_else(|| "no content type".to_owned());
     let problem =
-        (!is_lawful).then(|| format!("GET got status {status} and {media_type}, neither a stream nor 405"));
-    if is_lawful {
+        (!is_allowed).then(|| format!("GET got status {status} and {media_type}, neither a stream nor 405"));
+    if is_allowed {
         verdicts.pass(POST_AND_GET);
         verdicts.pass(GET_STREAM_OR_405);
     } else {

@@ -46,7 +46,7 @@ impl Monitor for Initiative {
         }
         let method = message.method();
         if message.kind.is_response() {
-            // The server has had its chance to speak out of turn.
+            // Once the handshake is over, anything that the server sends too early would have been seen.
             if conversation.is_initialized {
                 [WAITS_FOR_INITIALIZED, NEGOTIATED_ONLY, NEGOTIATED_ONLY_ADVISED]
                     .into_iter()

@@ -44,7 +44,7 @@ impl Monitor for Responses {
             Link::Unasked if is_refusal => {}
             Link::Unasked => {
                 let problem = format!("a response with id {} answers no request", show(id));
-                // An error without an id is most likely about bad input that another reply was put down to.
+                // An error without an id most likely answers bad input that we already linked to another response.
                 let level = if id.is_null() && message.kind == MessageKind::Error {
                     Level::Should
                 } else {
@@ -61,7 +61,7 @@ fn judge_answer(message: &Message, sent: &Sent, is_refusal: bool, verdicts: &mut
     let id = &message.value()["id"];
     let is_echo = sent.id().is_some_and(|sent| id_text(sent) == id_text(id));
     let refuses_batch = sent.index.is_some() && id.is_null() && message.kind == MessageKind::Error;
-    // Whatever else is wrong with a request, a plain id in it is not an unreadable one.
+    // A string or integer id can be read, and so must be echoed, whatever else is wrong with the request.
     let has_plain_id = sent.id().is_some_and(|id| id.is_string() || id.is_i64());
     let is_huge = sent.id().and_then(Value::as_f64).is_some_and(|number| number.abs() > LARGEST_PORTABLE_ID);
     let form = if sent.form == Form::Invalid && has_plain_id && !id.is_null() && !is_echo {

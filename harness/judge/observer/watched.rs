@@ -133,7 +133,7 @@ impl WatchedConversation {
         }
     }
 
-    /// Whether one lawful client could not have sent `message` after what came before.
+    /// Whether one conforming client could not have sent `message` after what came before.
     pub fn clashes_with(&self, message: &Value) -> bool {
         if is_response(message) {
             return false;

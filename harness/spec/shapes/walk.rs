@@ -12,7 +12,7 @@ use crate::spec::{Revision, catalogue, json};
 const MAX_PROBLEMS: usize = 200;
 const MISSING: &str = "required, missing";
 
-/// The requirements that claim a fault in the value at hand, and one in the values within it.
+/// The requirement that a fault would break: one in the value at hand, and one in a value within it.
 #[derive(Clone, Copy, Default)]
 struct Claims {
     here: Option<&'static str>,
