@@ -5,7 +5,7 @@ use url::Url;
 
 use super::challenge::Challenge;
 use crate::{
-    spec::shapes::quote,
+    spec::{json, shapes::quote},
     transport::{GuardedFetcher, Outgoing, Page, is_loopback, shown},
 };
 
@@ -183,7 +183,7 @@ pub async fn document(fetcher: &GuardedFetcher, mut url: Url) -> Lookup {
             (300..400, Some(location)) => url = location,
             (200, _) => {
                 let body = page.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&page.body);
-                return match serde_json::from_slice(body).ok().filter(Value::is_object) {
+                return match json::parse(&String::from_utf8_lossy(body)).ok().filter(Value::is_object) {
                     Some(json) => Ok(Document { url, page, json }),
                     None => Err(Missing::Absent(format!("{} is not a JSON object", shown(&url)))),
                 };

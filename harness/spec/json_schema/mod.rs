@@ -94,7 +94,7 @@ pub fn violation(schema: &Value, instance: &Value) -> Validation {
                 return Validation::Unknown(format!("the schema is unusable: {}", describe(&error)));
             }
         };
-        let errors = validator.iter_errors(instance);
+        let errors = validator.iter_errors(instance).filter(|error| !may_differ_in_surrogates(error));
         let Some(undecided) = matches.undecided.first() else {
             return invalid(errors.map(|error| fault(&error))).unwrap_or(Validation::Valid);
         };
@@ -249,6 +249,11 @@ fn is_certain(error: &ValidationError, has_unknown_names: bool) -> bool {
     !error.evaluation_path().as_str().split('/').any(is_doubtful)
         && !matches!(error.kind(), Kind::OneOfMultipleValid { .. })
         && branches(error).iter().all(is_branch_certain)
+}
+
+/// Every half of a surrogate pair is read as U+FFFD, so items that look the same may not be.
+fn may_differ_in_surrogates(error: &ValidationError) -> bool {
+    matches!(error.kind(), Kind::UniqueItems) && error.instance().to_string().contains('\u{fffd}')
 }
 
 fn is_about_format(error: &ValidationError) -> bool {
@@ -426,5 +431,11 @@ mod tests {
         let schema = json!({"properties": {"a": {"type": "text"}, "b": {"minimum": "1"}}});
         let Validation::Invalid(faults) = meta_violation(&schema, Draft::Draft202012) else { panic!() };
         assert_eq!(faults.len(), 2, "{faults:?}");
+    }
+
+    #[test]
+    fn different_halves_of_surrogate_pairs_are_not_taken_for_duplicates() {
+        let halves = crate::spec::json::parse(r#"["\ud83d", "\ud83e"]"#).unwrap();
+        assert_eq!(outcome(json!({"uniqueItems": true}), halves), "valid");
     }
 }
