@@ -4,6 +4,7 @@
 mod allowance;
 mod answers;
 mod envelope;
+mod flood;
 mod handshake;
 mod lines;
 mod policy;
@@ -90,6 +91,7 @@ pub struct Peer {
     /// Lines that are to leave in one write with the next.
     held: Vec<u8>,
     lines: lines::Reassembly,
+    flood: flood::Flood,
     recent: Recent,
 }
 
@@ -132,6 +134,7 @@ impl Peer {
             unfinished_line: Vec::new(),
             held: Vec::new(),
             lines: lines::Reassembly::default(),
+            flood: flood::Flood::default(),
             recent: Recent::default(),
         };
         let tools = peer.profile.tools.clone();

@@ -101,6 +101,9 @@ impl Peer {
     }
 
     fn take_frame(&mut self, exchange: Option<ExchangeId>, mut frame: Frame) {
+        if self.flood.passes_over(&frame) {
+            return;
+        }
         let max_message = self.limits().max_message;
         self.recent.share.admit(&mut frame, &self.setup.allowance, max_message);
         self.take_event(Event::Frame { from: Role::Server, exchange, frame });

@@ -7,7 +7,8 @@ use tokio::sync::{Semaphore, mpsc};
 use super::Incoming;
 use crate::spec::wire::{ExchangeId, Resend};
 
-const CAPACITY: usize = 1 << 20;
+/// Small, since a reply waits behind all that is queued.
+const CAPACITY: usize = 128 << 10;
 /// Charged for every item, so that empty ones cannot pile up either.
 const OVERHEAD: usize = 256;
 
