@@ -16,6 +16,7 @@
 mod api;
 mod auth;
 mod case;
+mod checks;
 mod cli;
 mod client;
 mod config;

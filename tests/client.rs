@@ -284,14 +284,44 @@ fn a_ping_that_goes_wrong_in_one_scenario_does_not_change_the_others() {
 }
 
 #[test]
+fn a_scenario_captures_and_loops() {
+    let scenario = |message: &str| {
+        format!(
+            r#"title: Each error reaches the caller
+for_each: [-32602, -32603]
+context: {{ actions: [{{ method: resources/read, params: {{ uri: "test://${{item}}" }} }}] }}
+steps:
+  - expect: {{ method: resources/read, params: {{ uri: "test://${{item}}" }} }}
+    capture: {{ uri: params.uri }}
+  - send: {{ error: {{ code: "${{item}}", message: "No ${{uri}}" }} }}
+  - expect: {{ method: tools/call, params: {{ arguments: {{ outcomes: [{{ error: {{ <contains>: "{message}" }} }}] }} }} }}
+"#
+        )
+    };
+    let ended = own_scenario(&scenario("No test://${item}"), REFERENCE);
+    assert_eq!((ended.code, ended.findings()), (0, vec![]), "{}", ended.stdout);
+    let report = own_scenario(&scenario("No test://-32602"), REFERENCE).json();
+    assert!(text(&report["findings"][0]["detail"]).starts_with("item 2 step 3"), "{report}");
+}
+
+#[test]
+fn a_procedure_draws_traffic_for_the_monitors() {
+    let ended = against_reference(
+        &["--scenario", "pagination/odd-cursors"],
+        &["--fault", "pagination/cursor-opaque"],
+    );
+    assert_eq!((ended.code, ended.findings()), (1, vec!["must pagination/cursor-opaque".to_owned()]));
+}
+
+#[test]
 fn a_mistake_in_a_users_scenario_is_bad_usage_with_its_line_and_cause() {
     for (addition, cause) in [
         ("  - expct: { event: exit }", "expct"),
         ("  - expect: { event: exti }", "`exti` is no event"),
         ("  - expect: { id: '${nobody}' }", "`nobody`"),
-        ("  - { expect: { method: ping }, capture: { id: id } }", "`capture` has no meaning"),
+        ("  - { expect: { method: ping }, to: first }", "`to` has no meaning"),
         ("  - { send: { result: {} }, status: 7 }", "`status`"),
-        ("for_each: tools", "`for_each` has no meaning"),
+        ("for_each: tools", "`for_each` takes a list"),
         ("answers: { tools/list: 7 }", "`answers`"),
     ] {
         let ended = own_scenario(&format!("{}{addition}\n", manuals_scenario()), "true");

@@ -58,9 +58,9 @@ pub struct Script {
     pub subject: Option<String>,
     /// A built-in procedure that plays the case in place of `steps`.
     pub procedure: Option<String>,
-    #[serde(default)]
-    #[schemars(with = "Vec<Step>")]
-    pub steps: Vec<Spanned<Step>>,
+    #[serde(default, rename = "steps")]
+    #[schemars(with = "Vec<WrittenStep>")]
+    pub written_steps: Vec<Spanned<WrittenStep>>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -123,7 +123,8 @@ pub enum Input {
 /// One action or one expectation.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Step {
+#[schemars(rename = "Step")]
+pub struct WrittenStep {
     /// Skips the step unless these hold.
     pub when: Option<When>,
 
@@ -164,7 +165,7 @@ pub struct Step {
     pub capture: BTreeMap<String, String>,
     /// Other outcomes, each with its grade, tried in order when the expectation is not met.
     #[serde(default)]
-    pub otherwise: Vec<Alternative>,
+    pub otherwise: Vec<WrittenAlternative>,
     /// The requirements that the step is evidence for or against.
     #[serde(default)]
     pub proves: OneOrMany<String>,
@@ -199,7 +200,8 @@ pub struct Http {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Alternative {
+#[schemars(rename = "Alternative")]
+pub struct WrittenAlternative {
     pub expect: Option<Value>,
     /// A pattern for the HTTP status. On other transports the alternative does not match.
     pub status: Option<Value>,

@@ -8,7 +8,8 @@ use std::{
 
 use rust_embed::Embed;
 
-use super::{Case, format::Script, scenario, validate, yaml_file};
+use super::{Case, format::Script, step::Step, validate, yaml_file};
+use crate::spec::Role;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const SCENARIO_FOLDER: &str = "client/";
@@ -35,38 +36,36 @@ impl CaseError {
 
 /// The built-in cases for a server.
 pub fn built_in() -> Vec<Case> {
-    embedded(|name| (!name.starts_with(SCENARIO_FOLDER)).then_some(name), validate::script)
+    embedded(|name| (!name.starts_with(SCENARIO_FOLDER)).then_some(name), Role::Server)
 }
 
 /// The scenarios for a client.
 pub fn scenarios() -> Vec<Case> {
-    embedded(|name| name.strip_prefix(SCENARIO_FOLDER), scenario::validate)
+    embedded(|name| name.strip_prefix(SCENARIO_FOLDER), Role::Client)
 }
 
-/// Finds the line and cause of the first mistake.
-type Validate = fn(&Script) -> Result<(), (Option<u64>, String)>;
-
-fn embedded(id_of: fn(&str) -> Option<&str>, validate: Validate) -> Vec<Case> {
+fn embedded(id_of: fn(&str) -> Option<&str>, side: Role) -> Vec<Case> {
     let cases = BuiltIn::iter().filter_map(|name| {
         let id = id_of(name.strip_suffix(".yaml")?)?.to_owned();
         let text = BuiltIn::get(&name)?.data;
-        let script = parse_with(Path::new(&*name), &String::from_utf8_lossy(&text), validate);
-        Some(Case::new(id, None, script.unwrap_or_else(|error| panic!("built-in case {error}"))))
+        let parsed = parse_with(Path::new(&*name), &String::from_utf8_lossy(&text), side);
+        let (script, steps) = parsed.unwrap_or_else(|error| panic!("built-in case {error}"));
+        Some(Case::new(id, None, script, steps))
     });
     cases.collect()
 }
 
 /// The cases in these folders or files. No id may repeat another, or one of `built_in`.
 pub fn from_paths(paths: &[PathBuf], built_in: &[Case]) -> Result<Vec<Case>, CaseError> {
-    users(paths, built_in, validate::script)
+    users(paths, built_in, Role::Server)
 }
 
 /// The same for a client's scenarios.
 pub fn scenarios_from_paths(paths: &[PathBuf], built_in: &[Case]) -> Result<Vec<Case>, CaseError> {
-    users(paths, built_in, scenario::validate)
+    users(paths, built_in, Role::Client)
 }
 
-fn users(paths: &[PathBuf], built_in: &[Case], validate: Validate) -> Result<Vec<Case>, CaseError> {
+fn users(paths: &[PathBuf], built_in: &[Case], side: Role) -> Result<Vec<Case>, CaseError> {
     let mut cases: BTreeMap<String, Case> = BTreeMap::new();
     for root in paths {
         let files = case_files(root)?;
@@ -87,11 +86,11 @@ fn users(paths: &[PathBuf], built_in: &[Case], validate: Validate) -> Result<Vec
                 ));
             }
             let text = read(&file).map_err(|cause| CaseError::new(&file, None, cause))?;
-            let script = parse_with(&file, &text, validate)?;
+            let (script, steps) = parse_with(&file, &text, side)?;
             if script.procedure.is_some() {
                 return Err(CaseError::new(&file, None, "`procedure` is for built-in cases; write `steps`"));
             }
-            cases.insert(id.clone(), Case::new(id, Some(file.display().to_string()), script));
+            cases.insert(id.clone(), Case::new(id, Some(file.display().to_string()), script, steps));
         }
     }
     Ok(cases.into_values().collect())
@@ -130,16 +129,16 @@ fn read(file: &Path) -> std::io::Result<String> {
     fs::read_to_string(file)
 }
 
-pub fn parse(path: &Path, text: &str) -> Result<Script, CaseError> {
-    parse_with(path, text, validate::script)
+pub fn parse(path: &Path, text: &str) -> Result<(Script, Vec<Step>), CaseError> {
+    parse_with(path, text, Role::Server)
 }
 
-fn parse_with(path: &Path, text: &str, validate: Validate) -> Result<Script, CaseError> {
-    let script =
+fn parse_with(path: &Path, text: &str, side: Role) -> Result<(Script, Vec<Step>), CaseError> {
+    let mut script =
         yaml_file::parse(text, FORMAT_VERSION).map_err(|(line, cause)| CaseError::new(path, line, cause))?;
-    validate(&script)
+    let steps = validate::take_steps(&mut script, side)
         .map_err(|(line, cause)| CaseError::new(path, line.or_else(|| line_of_key(text, &cause)), cause))?;
-    Ok(script)
+    Ok((script, steps))
 }
 
 /// The line of the top-level key that `cause` begins by quoting. Only steps keep their place when parsed.
@@ -163,8 +162,8 @@ mod tests {
     fn a_case_reads_the_same_however_it_was_saved() {
         let saved = format!("\u{feff}# mine\n\n{CASE}\n").replace('\n', "\r\n");
         let [clean, saved] = [CASE, &saved].map(|text| parse(Path::new("my.yaml"), text).unwrap());
-        assert_eq!(clean.title, saved.title);
-        assert_eq!(clean.steps[1].value.expect, saved.steps[1].value.expect);
+        assert_eq!(clean.0.title, saved.0.title);
+        assert_eq!(clean.1[1].pattern(), saved.1[1].pattern());
     }
 
     #[test]

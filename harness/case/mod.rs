@@ -1,28 +1,26 @@
 //! Golden transcripts: loading them, matching replies against them, and playing them to a peer.
 
-mod collections;
-mod expectation;
+mod client_form;
+pub mod collections;
 pub mod format;
 mod guard;
 mod load;
-mod outcome;
+pub mod outcome;
 pub mod pattern;
-mod player;
 mod procedures;
 #[cfg(test)]
 mod properties;
-mod replay;
-mod scenario;
-mod settling;
-mod stage;
-mod survey;
+mod server_form;
+pub mod stage;
+pub mod step;
+pub mod survey;
 pub mod template;
 mod timeouts;
 mod validate;
 pub mod wire;
 pub mod yaml_file;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::Value;
 
@@ -33,6 +31,7 @@ pub use load::{built_in, from_paths, parse, scenarios, scenarios_from_paths};
 use outcome::Stop;
 pub use outcome::{Loss, Outcome, Skip};
 pub use stage::SURVIVES_INVALID_INPUT;
+use step::{Action, Body, Step};
 pub use survey::{Opening, Survey, may_write};
 pub use timeouts::{LONG_WAIT_TIMEOUTS, Patience};
 
@@ -51,6 +50,7 @@ pub struct Case {
     /// The user's file; `None` for a built-in case.
     pub path: Option<String>,
     pub script: Script,
+    pub steps: Vec<Step>,
     pub golden: Golden,
     proves: Vec<&'static str>,
 }
@@ -69,11 +69,8 @@ pub enum Phase {
 }
 
 impl Case {
-    fn new(id: String, path: Option<String>, script: Script) -> Self {
-        let steps = script.steps.iter().map(|step| &step.value);
-        let named = steps.flat_map(|step| {
-            step.proves.iter().chain(step.otherwise.iter().flat_map(|other| other.proves.iter()))
-        });
+    fn new(id: String, path: Option<String>, script: Script, steps: Vec<Step>) -> Self {
+        let named = steps.iter().flat_map(Step::all_proven);
         let mut proves: Vec<&str> = named.filter_map(|id| Some(catalogue::find(id)?.id)).collect();
         proves.extend(
             script
@@ -85,13 +82,13 @@ impl Case {
         );
         proves.sort_unstable();
         proves.dedup();
-        Self { id, path, script, golden: Golden::default(), proves }
+        Self { id, path, script, steps, golden: Golden::default(), proves }
     }
 
     /// A case that is judged like a built-in one.
     pub fn from_text(id: &str, text: &str) -> Result<Self, String> {
-        let script = load::parse(id.as_ref(), text).map_err(|error| error.to_string())?;
-        Ok(Self::new(id.to_owned(), None, script))
+        let (script, steps) = load::parse(id.as_ref(), text).map_err(|error| error.to_string())?;
+        Ok(Self::new(id.to_owned(), None, script, steps))
     }
 
     pub fn is_users(&self) -> bool {
@@ -115,13 +112,17 @@ impl Case {
     }
 
     pub fn phase(&self) -> Phase {
-        let steps = || self.script.steps.iter().map(|step| &step.value);
+        let steps = || self.steps.iter();
         match self.procedure().and_then(|procedure| procedure.phase) {
             Some(phase) => phase,
-            None if steps().any(|step| matches!(step.close, Some(Close::Input | Close::Session))) => {
+            None if steps()
+                .any(|step| matches!(step.action, Action::Close(Close::Input | Close::Session))) =>
+            {
                 Phase::Closing
             }
-            None if self.script.input != Input::Valid || steps().any(|step| step.raw.is_some()) => {
+            None if self.script.input != Input::Valid
+                || steps().any(|step| matches!(step.body(), Some(Body::Raw(_)))) =>
+            {
                 Phase::Invalid
             }
             None => Phase::Valid,
@@ -138,7 +139,7 @@ impl Case {
 
     /// Whether a step sets the server's log level, which many servers keep for all their clients.
     pub fn sets_log_level(&self) -> bool {
-        let mut requests = self.script.steps.iter().filter_map(|step| step.value.request.as_ref());
+        let mut requests = self.steps.iter().filter_map(Step::message);
         requests.any(|request| request["method"] == "logging/setLevel")
     }
 
@@ -153,9 +154,15 @@ impl Case {
         self.script.for_each.as_ref().is_some_and(|source| source.names_subjects())
     }
 
+    /// The names that the case uses as `${env.NAME}`.
+    pub fn environment(&self) -> BTreeSet<String> {
+        let paths = self.steps.iter().flat_map(Step::templates).flat_map(template::paths_in);
+        paths.filter_map(|path| Some(path.strip_prefix("env.")?.to_owned())).collect()
+    }
+
     /// The ids that the case spells out, which a shared connection must not have used yet.
     pub fn literal_ids(&self) -> impl Iterator<Item = &Value> {
-        let sent = self.script.steps.iter().filter_map(|step| step.value.send.as_ref());
+        let sent = self.steps.iter().filter_map(Step::message);
         let messages =
             sent.flat_map(|sent| sent.as_array().map_or(std::slice::from_ref(sent), Vec::as_slice));
         let is_literal = |id: &&Value| id.is_number() || id.as_str().is_some_and(|text| !text.contains("${"));
@@ -187,7 +194,7 @@ impl Case {
         let mut stage = stage::Stage::new(self, peer, survey, item, patience);
         let mut result = match self.procedure() {
             Some(procedure) => (procedure.run)(&mut stage).await,
-            None => player::play(&mut stage).await,
+            None => crate::engine::server::play(&mut stage).await,
         };
         if !matches!(result, Err(Stop::Lost(_) | Stop::Expired(_) | Stop::SessionRefused(_))) {
             stage.peer.profile.capabilities = capabilities;

@@ -45,7 +45,7 @@ pub struct Loss {
 
 /// Why a case ends before its last step.
 #[derive(Debug)]
-pub(super) enum Stop {
+pub enum Stop {
     Skipped(Skip),
     /// A finding has been made, and the later steps depend on this one.
     Failed,

@@ -146,7 +146,7 @@ proptest! {
     fn any_value_survives_being_saved_in_a_case(value in value()) {
         let text = yaml::document(&json!({"title": "Saved"}), &[json!({"send": {"params": quoted(&value)}})]);
         let script = load::parse(Path::new("my.yaml"), &text).unwrap();
-        let sent = Rendered::new(script.steps[0].value.send.as_ref().unwrap(), Some(&variables())).unwrap();
+        let sent = Rendered::new(script.1[0].message().unwrap(), Some(&variables())).unwrap();
         prop_assert_eq!(&sent.value["params"], &value);
     }
 

@@ -1,108 +1,143 @@
-//! Mistakes in a case that its types cannot show, found before anything is sent.
+//! Turns written steps into steps, and finds the mistakes that their types cannot show before anything is sent.
 
 use serde_json::Value;
 
 use super::{
-    format::{Close, Script, Step},
+    client_form,
+    format::{Close, Script},
     pattern::Pattern,
-    procedures,
+    server_form,
+    step::{Action, Body, ServerAction, Step},
     template::{self, Rendered},
-    wire::Wire,
 };
-use crate::spec::catalogue;
+use crate::spec::{Role, catalogue};
 
-/// The line and cause of the first mistake.
-pub fn script(script: &Script) -> Result<(), (Option<u64>, String)> {
-    match (&script.procedure, script.steps.is_empty()) {
-        (None, true) => return Err((None, "the case has no steps".to_owned())),
-        (Some(_), false) => return Err((None, "a case has `steps` or a `procedure`, not both".to_owned())),
-        (Some(name), _) if procedures::find(name).is_none() => {
-            return Err((None, format!("no procedure is named `{name}`")));
-        }
-        _ if script.context.is_some() => {
-            return Err((None, "`context` is for a client's scenario".to_owned()));
-        }
-        _ => {}
+/// The line, if it is known, and the cause.
+type Mistake = (Option<u64>, String);
+
+/// Takes the steps out of a script that is played to `side`.
+pub fn take_steps(script: &mut Script, side: Role) -> Result<Vec<Step>, Mistake> {
+    let mut scope = Scope::new(script, side).map_err(|cause| (None, cause))?;
+    let mut steps = Vec::new();
+    for written in std::mem::take(&mut script.written_steps) {
+        let line = written.referenced.line();
+        let form = match side {
+            Role::Server => server_form::check_step(&written.value),
+            Role::Client => client_form::check_step(&written.value, steps.is_empty()),
+        };
+        form.map_err(|cause| (Some(line), cause))?;
+        let step = Step::new(written.value, line);
+        scope.add(&step).map_err(|cause| (Some(line), cause))?;
+        steps.push(step);
     }
-    let mut scope = Scope {
-        variables: vec!["revision", "probe", "list", "session", "fresh", "env"],
-        names: Vec::new(),
-        has_sent: false,
-    };
-    scope.variables.extend(script.for_each.as_ref().map(|_| "item"));
-    let subject = script.subject.as_deref().map(Value::from);
-    scope.check_variables(subject.iter()).map_err(|cause| (None, cause))?;
-    script
-        .steps
-        .iter()
-        .try_for_each(|step| scope.step(&step.value).map_err(|cause| (Some(step.referenced.line()), cause)))
+    Ok(steps)
 }
 
-impl Step {
-    pub(super) fn sends(&self) -> bool {
-        self.request.is_some() || self.send.is_some() || self.raw.is_some() || self.http.is_some()
-    }
-
-    pub(super) fn expects(&self) -> bool {
-        self.expect.is_some() || self.status.is_some() || !self.headers.is_empty() || self.silence
-    }
-
-    /// Whether the step awaits a request or notification of the server's own.
-    pub(super) fn expects_own_message(&self) -> bool {
-        self.expect
-            .as_ref()
-            .is_some_and(|pattern| pattern.get("method").is_some_and(|method| method != template::ABSENT))
-    }
-}
-
-/// What earlier steps have defined.
-struct Scope<'a> {
-    variables: Vec<&'a str>,
-    names: Vec<&'a str>,
+/// What the heading and the earlier steps have defined.
+struct Scope {
+    side: Role,
+    variables: Vec<String>,
+    names: Vec<String>,
     has_sent: bool,
 }
 
-impl<'a> Scope<'a> {
-    fn step(&mut self, step: &'a Step) -> Result<(), String> {
-        check_form(step)?;
-        if step.expects() && !step.expects_own_message() && !self.has_sent {
-            return Err("nothing has been sent that this could be the reply to".to_owned());
+impl Scope {
+    fn new(script: &Script, side: Role) -> Result<Self, String> {
+        match (&script.procedure, script.written_steps.is_empty()) {
+            (None, true) => return Err("the case has no steps".to_owned()),
+            (Some(_), false) => return Err("a case has `steps` or a `procedure`, not both".to_owned()),
+            _ => {}
         }
-        if let Some(name) = step
-            .to
-            .iter()
-            .chain(&step.cancel)
-            .chain(&step.like)
-            .find(|name| !self.names.contains(&name.as_str()))
-        {
-            return Err(format!("no earlier step is named `{name}` with `as`"));
+        let given = match side {
+            Role::Server => server_form::check_heading(script).map(|()| server_form::VARIABLES)?,
+            Role::Client => client_form::check_heading(script).map(|()| client_form::VARIABLES)?,
+        };
+        let mut variables: Vec<String> = given.iter().map(|name| name.to_string()).collect();
+        if script.for_each.is_some() {
+            variables.push("item".to_owned());
         }
-        for id in step.proves.iter().chain(step.otherwise.iter().flat_map(|other| other.proves.iter())) {
-            if catalogue::find(id).is_none() {
-                return Err(format!("`{id}` is no requirement; did you mean `{}`?", catalogue::closest(id)));
+        let mut scope = Self { side, variables, names: Vec::new(), has_sent: false };
+        scope.check_variables(&script.subject.as_deref().into())?;
+        if side == Role::Client {
+            let answers = script.answers.clone().into();
+            let checked = Rendered::new(&answers, None).and_then(|_| scope.check_variables(&answers));
+            checked.map_err(|cause| format!("`answers`: {cause}"))?;
+            scope.variables.push("usual".to_owned());
+        }
+        Ok(scope)
+    }
+
+    fn add(&mut self, step: &Step) -> Result<(), String> {
+        for id in step.all_proven() {
+            match catalogue::find(id) {
+                None => {
+                    return Err(format!(
+                        "`{id}` is no requirement; did you mean `{}`?",
+                        catalogue::closest(id)
+                    ));
+                }
+                Some(rule) if self.side == Role::Client && !rule.binds(Role::Client) => {
+                    return Err(format!("`{id}` is no requirement of a client"));
+                }
+                Some(_) => {}
             }
         }
-
-        let alternatives = step.otherwise.iter().flat_map(|other| other.expect.iter().chain(&other.status));
-        let patterns =
-            step.expect.iter().chain(&step.status).chain(step.headers.values()).chain(alternatives);
-        let messages = step.request.iter().chain(&step.send).chain(&step.answer);
-        let headers = step.http.iter().flat_map(|http| http.headers.values());
-        patterns.clone().try_for_each(|pattern| Pattern::compile(pattern, None).map(drop))?;
-        messages.clone().try_for_each(|message| Rendered::new(message, None).map(drop))?;
-        step.raw.iter().try_for_each(|raw| template::chunks(raw, None).map(drop))?;
-        step.wire.iter().try_for_each(Wire::check)?;
-        self.check_variables(patterns.chain(messages).chain(headers).chain(&step.raw))?;
-
-        self.has_sent |= step.sends() || step.close == Some(Close::Session);
-        self.names.extend(step.name.as_deref());
-        self.variables
-            .extend(step.name.as_deref().into_iter().chain(step.capture.keys().map(String::as_str)));
+        self.check_action(&step.action)?;
+        for pattern in step.patterns() {
+            Pattern::compile(pattern, None)?;
+        }
+        for template in step.templates() {
+            self.check_variables(template)?;
+        }
+        self.has_sent |= matches!(step.action, Action::Send(_) | Action::Close(Close::Session));
+        self.names.extend(step.name.clone());
+        self.variables.extend(step.name.clone());
+        if let Some(expectation) = step.expectation() {
+            self.variables.extend(expectation.capture.keys().cloned());
+        }
         Ok(())
     }
 
-    fn check_variables<'v>(&self, values: impl Iterator<Item = &'v Value>) -> Result<(), String> {
-        match values.flat_map(template::variables_in).find(|name| !self.variables.contains(&name.as_str())) {
+    fn check_action(&self, action: &Action) -> Result<(), String> {
+        match action {
+            Action::Send(sending) => {
+                match &sending.body {
+                    Some(Body::Request(message) | Body::Message(message)) => {
+                        _ = Rendered::new(message, None)?
+                    }
+                    Some(Body::Raw(raw)) => _ = template::chunks(raw, None)?,
+                    None => {}
+                }
+                sending.wire.as_ref().map_or(Ok(()), |wire| wire.check())
+            }
+            Action::Expect(expectation) => {
+                let is_about_reply = match self.side {
+                    Role::Server => !expectation.names_method(),
+                    Role::Client => expectation.names_outcome(),
+                };
+                if is_about_reply && !self.has_sent {
+                    return Err("nothing has been sent that this could be the reply to".to_owned());
+                }
+                expectation.to.as_ref().map_or(Ok(()), |name| self.check_name(name))
+            }
+            Action::Server(ServerAction::Like(name) | ServerAction::Cancel(name)) => self.check_name(name),
+            Action::Server(ServerAction::Answer(answer)) => Rendered::new(answer, None).map(drop),
+            Action::Server(ServerAction::Answered) | Action::Alive | Action::Close(_) | Action::Wait(_) => {
+                Ok(())
+            }
+        }
+    }
+
+    fn check_name(&self, name: &String) -> Result<(), String> {
+        if self.names.contains(name) {
+            Ok(())
+        } else {
+            Err(format!("no earlier step is named `{name}` with `as`"))
+        }
+    }
+
+    fn check_variables(&self, value: &Value) -> Result<(), String> {
+        match template::variables_in(value).iter().find(|name| !self.variables.contains(name)) {
             Some(name) => Err(format!(
                 "no variable is named `{name}` here; there are {}. For the text itself write `$${{{name}}}`",
                 self.variables.join(", ")
@@ -110,61 +145,4 @@ impl<'a> Scope<'a> {
             None => Ok(()),
         }
     }
-}
-
-fn check_form(step: &Step) -> Result<(), String> {
-    let bodies = [&step.request, &step.send, &step.raw].into_iter().flatten().count();
-    let compares = step.like.is_some();
-    let others = [
-        step.expects(),
-        compares,
-        step.answered,
-        step.alive,
-        step.cancel.is_some(),
-        step.close.is_some(),
-        step.wait.is_some(),
-        step.answer.is_some(),
-    ];
-    let judges =
-        step.expects() || compares || step.answered || step.alive || step.close == Some(Close::Input);
-    let refines_expectation = step.to.is_some() || !step.capture.is_empty() || !step.otherwise.is_empty();
-    let mistake = match bodies.max(usize::from(step.sends()))
-        + others.into_iter().filter(|&is_there| is_there).count()
-    {
-        0 => {
-            "the step does nothing; it needs request, send, raw, http, expect, status, silence, like, answer, answered, alive, cancel, close or wait"
-        }
-        2.. => "each action and each expectation is a step of its own; start the second with `- `",
-        _ if step.silence && step.expect.is_some() => "`silence` and `expect` contradict each other",
-        _ if step.request.as_ref().is_some_and(|request| request.get("method").is_none()) => {
-            "`request` needs a `method`"
-        }
-        _ if step.request.as_ref().is_some_and(|request| request.get("id").is_some()) => {
-            "`request` picks the id; to choose one, use `send`"
-        }
-        _ if step.answer.as_ref().is_some_and(|answer| {
-            !answer["method"].is_string() || answer.get("result").xor(answer.get("error")).is_none()
-        }) =>
-        {
-            "`answer` needs a `method`, and a `result` or an `error`"
-        }
-        _ if step.answer.iter().flat_map(template::variables_in).any(|name| name != "env") => {
-            "an `answer` may be given at any time, so it takes no variable but `env`"
-        }
-        _ if step.name.is_some() && !step.sends() => "`as` names what a step sends",
-        _ if (step.wire.is_some() || step.times.is_some()) && bodies == 0 => {
-            "`wire` and `times` go with `request`, `send` or `raw`"
-        }
-        _ if (step.pause.is_some() || step.unterminated) && step.raw.is_none() && step.wire.is_none() => {
-            "`pause` and `unterminated` go with `raw` or `wire`"
-        }
-        _ if refines_expectation && !step.expects() => {
-            "`to`, `capture` and `otherwise` go with an expectation"
-        }
-        _ if !step.proves.is_empty() && !judges => {
-            "`proves` goes with an expectation, `alive` or `close: input`"
-        }
-        _ => return Ok(()),
-    };
-    Err(mistake.to_owned())
 }

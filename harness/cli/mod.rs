@@ -103,9 +103,11 @@ fn execute(command: Command, settings: settings::Settings) -> Result<ExitCode, S
         Command::Bench(args) => block_on(bench::execute(*args, settings))?,
         Command::Record(args) => block_on(record::execute(*args, settings))?,
         Command::Client(args) => block_on(client::execute(*args, settings))?,
-        Command::ClientRelay { socket, max_message } => block_on(crate::client::relay(&socket, max_message))?
-            .map(|()| ExitCode::SUCCESS)
-            .map_err(|error| format!("`mcp-conform client` is no longer waiting: {error}")),
+        Command::ClientRelay { socket, max_message } => {
+            block_on(crate::peer::server::relay::relay(&socket, max_message))?
+                .map(|()| ExitCode::SUCCESS)
+                .map_err(|error| format!("`mcp-conform client` is no longer waiting: {error}"))
+        }
         Command::ReferenceClient(args) => crate::reference_client::drive(&args),
         Command::Report(args) => Ok(report::execute(args)),
         Command::List(args) => catalogue::list(&args),

@@ -1,18 +1,7 @@
 //! The `client` mode: a scripted server plays scenarios to a client, and the judge reads the client's side.
 
-mod expecting;
-mod listener;
-mod ordinary;
 mod play;
-mod player;
-mod receiving;
-mod relay;
-mod sending;
-mod server;
-mod talks;
 mod tally;
-mod users;
-mod wire;
 
 use std::{cell::RefCell, time::Instant};
 
@@ -20,7 +9,6 @@ use futures_util::{StreamExt, stream};
 use globset::GlobSet;
 use tokio_util::sync::CancellationToken;
 
-pub use relay::relay;
 use tally::Tally;
 
 use crate::{

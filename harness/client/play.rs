@@ -2,53 +2,85 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Client, Options, listener,
-    player::Player,
-    receiving::BAIT_PATH,
-    relay,
-    server::{End, Server},
-};
+use super::{Client, Options};
 use crate::{
     case::{
         Case, Skip,
+        collections::Source,
         format::Input,
+        outcome::Stop,
         template::{Rendered, Variables},
     },
-    judge::{Event, Evidence},
+    checks,
+    engine::client::{ClientEndpoint, Conclusions, End, Watch},
+    judge::Event,
     os::{Kind, Supervisor},
+    peer::server::{BAIT_PATH, Behaviour, ScriptedServer, listener, relay},
     spec::{Revision, Transport},
     transport::{Command, ConnectError},
 };
 
 const PROBE_FIRST: &str = "stdio/discover-probe-first";
 const QUEUED_INPUTS: usize = 16;
+const PING_WAIT: Duration = Duration::from_secs(3);
 
 pub struct Played {
     pub end: End,
     pub skip: Option<Skip>,
-    pub evidence: Evidence,
+    /// With what the monitors saw.
+    pub conclusions: Conclusions,
     /// The revisions in which the client spoke.
     pub spoken: Vec<Revision>,
-    /// The revision in which the scenario took it up.
-    pub revision: Option<Revision>,
     pub identity: Value,
     pub output: String,
     /// How long the driver took to connect.
     pub startup: Option<Duration>,
-    /// The server did something that the ordinary one does not.
-    pub is_unusual: bool,
-    pub has_proved: bool,
     pub has_called_tool: bool,
-    pub blamed_for_exit: Option<String>,
 }
 
+impl Played {
+    /// Joins the plays of two items. The first that did not go well speaks for both.
+    fn join(self, later: Self) -> Self {
+        let went_well = self.skip.is_none() && self.end == End::Exited(None);
+        let (mut kept, other) = if went_well { (later, self) } else { (self, later) };
+        kept.conclusions.evidence.merge(other.conclusions.evidence);
+        kept
+    }
+}
+
+/// Plays a scenario with a fresh driver for each of its items. A host gets only the first.
 pub async fn play(
     case: &Case,
+    revision: Revision,
+    options: &Options,
+    usual_startup: Option<Duration>,
+    announce: &dyn Fn(&str),
+    stop: CancellationToken,
+) -> Result<Played, ConnectError> {
+    let items = match &case.script.for_each {
+        Some(Source::Given(items)) => {
+            &items[..items.len().min(case.script.limit.unwrap_or(usize::MAX).max(1))]
+        }
+        _ => &[Value::Null],
+    };
+    let play =
+        async |item| play_item(case, item, revision, options, usual_startup, announce, stop.clone()).await;
+    let mut played = play(&items[0]).await?;
+    for item in &items[1..] {
+        if matches!(played.end, End::Exited(_)) {
+            played = played.join(play(item).await?);
+        }
+    }
+    Ok(played)
+}
+
+async fn play_item(
+    case: &Case,
+    item: &Value,
     revision: Revision,
     options: &Options,
     usual_startup: Option<Duration>,
@@ -71,70 +103,98 @@ pub async fn play(
         None => format!("{origin}/{}", if options.transport == Transport::Sse { "sse" } else { "mcp" }),
     };
 
-    let variables = Variables::from_iter([("bait".to_owned(), json!(format!("{origin}{BAIT_PATH}")))]);
-    let mut server = Server::new(options, revision, inbox, stop);
-    let answers =
-        Rendered::new(&case.script.answers.clone().into(), Some(&variables)).map(|answers| answers.value);
-    server.answers = answers.ok().and_then(|answers| answers.as_object().cloned()).unwrap_or_default();
-    if let Some(usual) = usual_startup {
-        server.startup =
-            server.startup.min(options.limits.timeout + Duration::from_secs(4 * usual.as_secs()));
-    }
+    let bait = format!("{origin}{BAIT_PATH}");
+    let variables =
+        Variables::from_iter([("bait".to_owned(), bait.into()), ("item".to_owned(), item.clone())]);
+    let answers = Rendered::new(&case.script.answers.clone().into(), Some(&variables));
+    let behaviour = Behaviour {
+        revision,
+        answers: answers.ok().and_then(|answers| answers.value.as_object().cloned()).unwrap_or_default(),
+        ping_wait: PING_WAIT.min(options.limits.timeout / 2),
+        serves_get: matches!(options.client, Client::Host { .. }),
+    };
+    let server = ScriptedServer::new(options.transport, limit, behaviour);
     let supervisor = Supervisor::new(Kind::Background);
-    match &options.client {
+    let driver = match &options.client {
         Client::Driver(command) => {
-            let command = instructed(command, case, revision, options, &address);
-            server.driver = Some(command.spawn_logged(&supervisor).await?);
+            let command = instructed(command, case, item, revision, options, &address);
+            Some(command.spawn_logged(&supervisor).await?)
         }
-        Client::Host { .. } => announce(&address),
+        Client::Host { .. } => {
+            announce(&address);
+            None
+        }
+    };
+    let (timeout, mut startup_timeout) = (options.limits.timeout, options.limits.startup_timeout);
+    if let Some(usual) = usual_startup {
+        startup_timeout = startup_timeout.min(timeout + Duration::from_secs(4 * usual.as_secs()));
     }
 
-    let mut player = Player::new(&mut server, case, variables);
-    let skip = player.play().await;
-    let Player { revision, last_act, has_proved, blamed_for_exit, is_withholding, .. } = player;
-    server.judge_pings();
-    let end = server.end.clone().unwrap_or(End::Stopped);
-    // A client that failed, or was wronged, has not finished in the sense of the rules on finishing.
-    if matches!(end, End::Exited(None) | End::Left) && case.script.input == Input::Valid {
-        (0..server.talks.all.len()).for_each(|talk| _ = server.record(talk, Event::InputClosed));
-    }
-    if let Some(driver) = &server.driver {
+    let watch = Watch::new(driver, inbox, timeout, startup_timeout, stop);
+    let mut client = ClientEndpoint::new(case, variables, server, watch);
+    let skip = match checks::client::play(&mut client, case.script.procedure.as_deref()).await {
+        Err(Stop::Skipped(skip)) => Some(skip),
+        _ => None,
+    };
+    client.finish().await;
+    if let Some(driver) = &client.watch.driver {
         driver.stop().await;
     }
-    let mut evidence = Evidence::default();
-    server.talks.all.iter_mut().for_each(|talk| evidence.merge(talk.judge.take_evidence()));
-    evidence.merge(server.evidence);
+    Ok(sum_up(case, client, skip))
+}
+
+fn sum_up(case: &Case, client: ClientEndpoint, skip: Option<Skip>) -> Played {
+    let ClientEndpoint { server, watch, mut conclusions, .. } = client;
+    let mut conversations = server.connections.conversations;
+    let end = watch.end.unwrap_or(End::Stopped);
+    // A client that failed, or was wronged, has not finished in the sense of the rules on finishing.
+    let has_finished = matches!(end, End::Exited(None) | End::Left) && case.script.input == Input::Valid;
+    let own = std::mem::take(&mut conclusions.evidence);
+    let evidence = &mut conclusions.evidence;
+    for id in 0..conversations.all.len() {
+        if has_finished {
+            conversations.record(id, Event::InputClosed);
+        }
+        evidence.merge(conversations[id].judge.take_evidence());
+    }
+    // A response that we did not read is not one that never came.
+    if !evidence.violations.iter().any(|violation| violation.is_past_limit()) {
+        evidence.merge(own);
+    }
     // A client may keep the outcome of its probe when it starts the same server again.
     if evidence.held.iter().any(|(id, ..)| *id == PROBE_FIRST) {
         evidence.violations.retain(|violation| violation.requirement != PROBE_FIRST);
     }
-    Ok(Played {
+    Played {
         end,
         skip,
-        evidence,
-        spoken: server.talks.all.iter().map(|talk| talk.revision()).collect(),
-        revision,
-        identity: server.identity,
-        output: server.driver.map(|driver| driver.output()).unwrap_or_default(),
-        startup: server.connected.map(|(first, _)| first - server.began),
-        is_unusual: last_act.is_some() || is_withholding || case.script.input == Input::Invalid,
-        has_proved,
-        has_called_tool: server.has_called_tool,
-        blamed_for_exit,
-    })
+        conclusions,
+        spoken: conversations.all.iter().map(|conversation| conversation.revision()).collect(),
+        identity: server.receiver.identity,
+        output: watch.driver.map(|driver| driver.output()).unwrap_or_default(),
+        startup: conversations.activity.map(|(first, _)| first - conversations.began),
+        has_called_tool: server.receiver.has_called_tool,
+    }
 }
 
 /// The driver's command, with what the official suite's conventions add.
 fn instructed(
     command: &Command,
     case: &Case,
+    item: &Value,
     revision: Revision,
     options: &Options,
     address: &str,
 ) -> Command {
     let context = case.script.context.clone().map(|mut context| {
         context.insert("name".to_owned(), case.id.as_str().into());
-        Value::Object(context).to_string()
+        let context = Value::Object(context);
+        // Without a loop the context holds no variable, and is passed on as it is written.
+        let variables = Variables::from_iter([("item".to_owned(), item.clone())]);
+        match Rendered::new(&context, Some(&variables)) {
+            Ok(rendered) if case.script.for_each.is_some() => rendered.value.to_string(),
+            _ => context.to_string(),
+        }
     });
     let variables = [
         ("SCENARIO", Some(case.id.clone())),

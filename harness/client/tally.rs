@@ -7,9 +7,10 @@ use std::{
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Client, Options, is_official, play::Played, server::End};
+use super::{Client, Options, is_official, play::Played};
 use crate::{
     case::{Case, Skip},
+    engine::client::End,
     report::model::{CaseResult, Problem, Report, Status},
     results::{Presentation, Results, coverage, skipped, why_unchecked},
     spec::{Level, Revision, Role, catalogue::Requirement},
@@ -50,7 +51,7 @@ impl Tally {
         };
         // A hang over something unusual is about that scenario. Any other would come again.
         if let (End::Hung(why), false) =
-            (&played.end, played.is_unusual || self.stop_for(scenario).is_cancelled())
+            (&played.end, played.conclusions.is_unusual || self.stop_for(scenario).is_cancelled())
         {
             let message = format!("In the scenario {} the driver {why}, and was stopped.", scenario.id);
             let next_step = "The scenarios after it were not played. Make the driver close its client and exit, or leave the scenario out with --skip. --timeout and --startup-timeout set the waits.";
@@ -80,7 +81,12 @@ impl Tally {
         let all = || in_order.iter().filter_map(|(scenario, _, played)| Some((*scenario, (*played)?)));
         let mut results = Results::default();
         for (scenario, played) in all() {
-            results.add_evidence(played.evidence.clone(), options.transport, &scenario.id, &played.output);
+            results.add_evidence(
+                played.conclusions.evidence.clone(),
+                options.transport,
+                &scenario.id,
+                &played.output,
+            );
         }
 
         let unplayed =
@@ -155,8 +161,12 @@ impl Tally {
             return;
         }
         for played in self.played.values_mut() {
-            let blamed = played.blamed_for_exit.take();
-            played.evidence.violations.retain(|violation| Some(&violation.requirement) != blamed.as_ref());
+            let blamed = played.conclusions.blamed_for_exit.take();
+            played
+                .conclusions
+                .evidence
+                .violations
+                .retain(|violation| Some(&violation.requirement) != blamed.as_ref());
         }
     }
 }
@@ -170,33 +180,39 @@ fn account_for(scenario: &Case, report: &Report, results: &mut Results) {
     let untested = own.iter().find(|result| result.status == Status::Untested);
     let reason = untested.or(own.first()).and_then(|result| result.reason.as_deref());
     let reason = reason.unwrap_or("its `when` rules it out");
-    if untested.is_some() {
-        results.set_incomplete(Problem::new(
-            format!("Your scenario {} was not played: {reason}.", scenario.id),
-            "Give it what it lacks, or leave it out with --skip.",
-        ));
-    } else {
+    if untested.is_none() {
         results.note(format!("Your scenario {} was skipped: {reason}.", scenario.id));
+    } else {
+        results.report_unplayed(format!("Your scenario {} was not played: {reason}.", scenario.id));
     }
 }
 
 fn outcome(played: &Played, revision: Revision, is_driven: bool) -> Result<Status, Skip> {
     let is_in_era = played
+        .conclusions
         .revision
         .or(played.spoken.last().copied())
         .is_some_and(|spoken| spoken.era() == revision.era());
     Err(match (&played.end, &played.skip) {
-        _ if played.evidence.violations.iter().any(|violation| violation.level > Level::Advice) => {
+        _ if played
+            .conclusions
+            .evidence
+            .violations
+            .iter()
+            .any(|violation| violation.level > Level::Advice) =>
+        {
             return Ok(Status::Fail);
         }
         // A host does what its user likes, so anything that it sent is the test.
-        _ if !is_driven && !played.spoken.is_empty() && !played.is_unusual => return Ok(Status::Pass),
+        _ if !is_driven && !played.spoken.is_empty() && !played.conclusions.is_unusual => {
+            return Ok(Status::Pass);
+        }
         (End::Stopped, _) if is_driven => Skip::untested("the scenario was cut short"),
         (End::Hung(why), _) => Skip::untested(format!("the driver {why}")),
         _ if played.spoken.is_empty() => Skip::untested(UNKNOWN),
         _ if !is_in_era => Skip::untested("the client spoke another revision"),
         (_, Some(skip)) => skip.clone(),
-        (End::Exited(Some(how)), _) if !played.has_proved => Skip::untested(how),
+        (End::Exited(Some(how)), _) if !played.conclusions.has_proved => Skip::untested(how),
         _ => return Ok(Status::Pass),
     })
 }
@@ -228,9 +244,9 @@ fn obstacle(all: &[(&Case, &Played)], report: &Report, is_driven: bool) -> Optio
         );
     }
     let (scenario, failed) =
-        all.iter().find(|(_, played)| !played.is_unusual && !played.spoken.is_empty())?;
+        all.iter().find(|(_, played)| !played.conclusions.is_unusual && !played.spoken.is_empty())?;
     let has_worked = all.iter().any(|(_, played)| {
-        !played.is_unusual && !played.spoken.is_empty() && played.end == End::Exited(None)
+        !played.conclusions.is_unusual && !played.spoken.is_empty() && played.end == End::Exited(None)
     });
     if !is_driven || has_worked {
         return None;

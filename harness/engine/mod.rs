@@ -1,8 +1,11 @@
 //! Plays cases to a server: the options of a run, and the connections that its cases share.
 
+pub mod client;
 mod context;
+mod player;
 mod runner;
 mod selection;
+pub mod server;
 mod slots;
 
 use std::{collections::BTreeMap, sync::Arc};

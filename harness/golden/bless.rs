@@ -83,8 +83,8 @@ fn bless(case: &Case, path: &str) -> Result<Vec<String>, String> {
     let transcriber = Transcriber::new(case.golden.secrets.clone());
     let (mut changes, mut described) = (Vec::new(), Vec::new());
     for (index, answers) in &answers {
-        let step = &case.script.steps[*index];
-        let Some(old) = &step.value.expect else { continue };
+        let step = &case.steps[*index];
+        let Some(old) = step.pattern() else { continue };
         let revise = |source: &Value, answer: &Answer| {
             let comparison = Comparison {
                 variables: &answer.variables,
@@ -94,7 +94,7 @@ fn bless(case: &Case, path: &str) -> Result<Vec<String>, String> {
             Some(comparison.revise(source, &answer.message))
                 .filter(|(_, differences)| !differences.is_empty())
         };
-        let line = step.referenced.line();
+        let line = step.line;
         let Some((new, differences)) = answers.iter().find_map(|answer| revise(old, answer)) else {
             continue;
         };

@@ -110,7 +110,7 @@ proptest! {
         let folder = tempfile::tempdir().unwrap();
         let path = save(folder.path(), "found", "By chance", &case, &secrets()).unwrap();
         let text = fs::read_to_string(&path).unwrap();
-        let step = case::parse(&path, &text).unwrap().steps.remove(0).value.send.unwrap();
+        let step = case::parse(&path, &text).unwrap().1[0].message().unwrap().clone();
         prop_assert!(!text.contains("hunter2"));
         prop_assert_eq!(&sent(&step, json!({"env": {"API_KEY": "hunter2-hunter2"}}))["params"], &params);
     }

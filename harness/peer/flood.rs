@@ -19,7 +19,10 @@ impl Flood {
     /// Whether `frame` is a well-framed notification that can go unread.
     pub fn passes_over(&mut self, frame: &Frame) -> bool {
         let Ok(message) = &frame.json else { return false };
-        if MessageKind::of(message) != Some(MessageKind::Notification) || !frame.is_utf8 || frame.salvage.is_some() {
+        if MessageKind::of(message) != Some(MessageKind::Notification)
+            || !frame.is_utf8
+            || frame.salvage.is_some()
+        {
             return false;
         }
         let mut method = message["method"].as_str().unwrap_or_default();

@@ -11,6 +11,7 @@ mod policy;
 mod receiving;
 pub mod sample;
 mod sending;
+pub mod server;
 pub mod startup_error;
 mod waiting;
 

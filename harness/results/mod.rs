@@ -116,6 +116,16 @@ impl Results {
         self.incomplete.get_or_insert(problem);
     }
 
+    /// A test of the user's own was not played. The first is the run's problem, and the others are notes.
+    pub fn report_unplayed(&mut self, message: String) {
+        match &self.incomplete {
+            Some(problem) if problem.message == message => {}
+            Some(_) => _ = self.note(message),
+            None => self
+                .set_incomplete(Problem::new(message, "Give it what it lacks, or leave it out with --skip.")),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.occurrences.is_empty() && self.notes.is_empty()
     }

@@ -93,10 +93,7 @@ impl Outcomes {
         if let Some(skip) = outcome.skip.as_ref().filter(|skip| skip.is_applicable && !skip.was_played) {
             let has_failed = revision.cases[&case.id].0 == Status::Fail;
             if case.is_users() && !has_failed {
-                results.set_incomplete(Problem::new(
-                    format!("Your case {} was not played: {}.", case.id, skip.reason),
-                    "Give it what it lacks, or leave it out with --skip.",
-                ));
+                results.report_unplayed(format!("Your case {} was not played: {}.", case.id, skip.reason));
             } else if case.phase() == Phase::Listing && !has_failed {
                 results.set_incomplete(Problem::new(
                     format!("The case {} could not read its list: {}.", case.id, skip.reason),

@@ -3,13 +3,13 @@
 use crate::{
     case::Case,
     engine::{Options, Revisions},
-    report::model::{CaseResult, Problem, Report, Status},
+    report::model::{CaseResult, Report, Status},
+    results::Results,
 };
 
 /// Gives a result to each case whose `revision` was not tested. Unless the user left that revision
 /// out, the run cannot pass.
-pub fn report_unplayed(report: &mut Report, cases: &[Case], options: &Options) -> Option<Problem> {
-    let mut problem = None;
+pub fn report_unplayed(report: &mut Report, results: &mut Results, cases: &[Case], options: &Options) {
     for case in cases.iter().filter(|case| options.selection.includes(case)) {
         let tested = &report.target.revisions;
         let Some(revision) = case.script.revision.filter(|own| !tested.is_empty() && !tested.contains(own))
@@ -17,18 +17,19 @@ pub fn report_unplayed(report: &mut Report, cases: &[Case], options: &Options) -
             continue;
         };
         let is_left_out = matches!(&options.revisions, Revisions::Named(named) if !named.contains(&revision));
-        let why = match () {
-            _ if is_left_out => "which --revision leaves out",
-            _ if report.interrupted => "which the run did not reach",
-            _ => "which the server did not agree to",
+        let why = if is_left_out {
+            "which --revision leaves out"
+        } else if report.interrupted {
+            "which the run did not reach"
+        } else {
+            "which the server did not agree to"
         };
         let reason = format!("it is written for {revision}, {why}");
-        if !is_left_out && !report.interrupted {
-            problem.get_or_insert_with(|| Problem {
-                message: format!("Your case {} was not played: {reason}.", case.id),
-                next_step: "Record it again with this server, or leave it out with --skip.".to_owned(),
-                stderr: String::new(),
-            });
+        let message = format!("Your case {} was not played: {reason}.", case.id);
+        if is_left_out || report.interrupted {
+            results.note(message);
+        } else {
+            results.report_unplayed(message);
         }
         let (id, title) = (case.id.clone(), case.script.title.clone());
         report.cases.push(CaseResult {
@@ -40,5 +41,4 @@ pub fn report_unplayed(report: &mut Report, cases: &[Case], options: &Options) -
             reason: Some(reason),
         });
     }
-    problem
 }

@@ -46,9 +46,7 @@ pub fn describe(
         }
     }
     report.tools = tool_use(&outcomes);
-    if let Some(problem) = super::pinned::report_unplayed(report, cases, options) {
-        results.set_incomplete(problem);
-    }
+    super::pinned::report_unplayed(report, results, cases, options);
     if report.target.transport == Some(Transport::Ws) {
         results.note(
             "The specification has no rules for WebSocket, so only the transport-neutral ones were applied.",
@@ -56,12 +54,11 @@ pub fn describe(
     }
     for case in cases.iter().filter(|case| case.is_users()) {
         let own: Vec<_> = report.cases.iter().filter(|result| result.id == case.id).collect();
-        if let Some(last) = own.last()
-            && !own.iter().any(|result| result.status.is_tested())
+        if !own.iter().any(|result| result.status.is_tested())
+            && let Some(skipped) = own.iter().rfind(|result| result.status == Status::NotApplicable)
         {
-            let reason = last.reason.as_deref().unwrap_or_default();
-            let what = if last.status == Status::Untested { "went untested" } else { "was skipped" };
-            results.note(format!("Your case {} {what}: {reason}.", case.id));
+            let reason = skipped.reason.as_deref().unwrap_or_default();
+            results.note(format!("Your case {} was skipped: {reason}.", case.id));
         }
     }
     if let Some(note) = options.selection.note(cases) {

@@ -132,7 +132,7 @@ impl Stage<'_> {
         }))
     }
 
-    pub(super) fn violation(
+    pub fn violation(
         &self,
         requirement: &str,
         level: Level,

@@ -13,7 +13,7 @@ use super::{Case, Outcome, Patience, Skip, Survey, format::Connection, outcome::
 use crate::{
     judge::{Entry, Verdicts, Violation},
     peer::{Draft, Ending, Peer, Profile, Refusal, Reply, Ticket},
-    spec::{Level, Role},
+    spec::Role,
 };
 
 pub const REQUEST_ANSWERED: &str = "jsonrpc/request-answered";
@@ -21,7 +21,7 @@ pub const SURVIVES_INVALID_INPUT: &str = "robustness/survives-invalid-input";
 pub const SESSION_STAYS: &str = "works/session-stays-known";
 const MAX_INPUT_ROUNDS: usize = 5;
 
-pub(super) struct Stage<'a> {
+pub struct Stage<'a> {
     pub case: &'a Case,
     pub peer: &'a mut Peer,
     pub survey: Arc<Survey>,
@@ -120,19 +120,8 @@ impl<'a> Stage<'a> {
         problem.map(|problem| self.fail(requirement, problem, &reply.entries))
     }
 
-    /// A user's case is judged under its own name, whatever the catalogue says.
-    pub fn fail_users_case(
-        &mut self,
-        step: usize,
-        level: Level,
-        problem: String,
-        entries: &[Entry],
-        member: Vec<String>,
-    ) {
-        let mut violation = self.violation(&format!("case/{}", self.case.id), level, problem, entries);
-        violation.member = member;
-        let detail = format!("step {step} {}", violation.detail());
-        violation.with_detail(detail.trim_end());
+    /// Files a violation that is not judged by the catalogue.
+    pub fn add(&mut self, violation: Violation) {
         self.outcome.concluded.add(violation);
     }
 

@@ -18,7 +18,7 @@ use tokio::{
 };
 use tokio_util::{codec::FramedRead, task::AbortOnDropHandle};
 
-use super::wire::{Ending, Input, Inputs, PipeId};
+use super::input::{Input, Inputs, PipeId, Shutdown};
 use crate::{
     os,
     transport::{LineCodec, Shortage},
@@ -73,12 +73,12 @@ async fn attend(socket: UnixStream, pipe: PipeId, inputs: Inputs, max_message: u
         let input = match *line.first()? {
             MESSAGE => Input::Line(pipe, Some(line.slice(1..))),
             OVERSIZE => Input::Line(pipe, None),
-            INPUT_CLOSED => Input::Ended(pipe, Ending::InputClosed),
-            _ => Input::Ended(pipe, Ending::Terminated),
+            INPUT_CLOSED => Input::Ended(pipe, Shutdown::InputClosed),
+            _ => Input::Ended(pipe, Shutdown::Terminated),
         };
         inputs.send(input).await.ok()?;
     }
-    inputs.send(Input::Ended(pipe, Ending::Killed)).await.ok()
+    inputs.send(Input::Ended(pipe, Shutdown::Killed)).await.ok()
 }
 
 /// Runs as the server's process, until the scripted server hangs up or SIGTERM comes.

@@ -18,12 +18,12 @@ pub enum Input {
     Started(PipeId, Outlet),
     /// `None` is a line past the size limit.
     Line(PipeId, Option<Bytes>),
-    Ended(PipeId, Ending),
+    Ended(PipeId, Shutdown),
 }
 
 /// What a client did to a server process.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum Shutdown {
     InputClosed,
     Terminated,
     Killed,

@@ -22,7 +22,7 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::wire::{Body, Input, Inputs, Request};
+use super::input::{Body, Input, Inputs, Request};
 use crate::{
     spec::wire::{ExchangeId, Headers},
     transport::Shortage,

@@ -1,0 +1,3 @@
+//! The checks that are written in Rust, by the side that they test.
+
+pub mod client;

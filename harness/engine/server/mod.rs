@@ -1,0 +1,206 @@
+//! The endpoint through which a case is played to a server.
+
+mod comparing;
+mod expecting;
+mod recorded;
+mod sending;
+
+use std::time::Duration;
+
+use super::player::{self, Endpoint, Failure, Playback};
+use crate::{
+    case::{
+        Skip,
+        format::{Close, When},
+        outcome::Stop,
+        stage::Stage,
+        step::{Expectation, Sending, ServerAction, Step},
+        survey::LISTS,
+        template::{self, Variables},
+    },
+    judge::{Seq, Violation},
+    peer::{Draft, Ticket},
+    spec::{Transport, catalogue},
+};
+
+/// A busy machine takes up to 2 s to see a server out. One that is slow to start gets longer.
+const EXIT_WAIT: Duration = Duration::from_secs(5);
+
+struct ServerEndpoint<'s, 'a> {
+    stage: &'s mut Stage<'a>,
+    playback: Playback,
+    /// What was sent in this round, in order, under its name if it has one.
+    tickets: Vec<(Option<String>, Ticket)>,
+    /// The server's own messages that an expectation has taken.
+    taken: Vec<(Seq, Option<usize>)>,
+}
+
+pub async fn play(stage: &mut Stage<'_>) -> Result<(), Stop> {
+    let case = stage.case;
+    let probe = stage.peer.profile.probe;
+    let list = LISTS.iter().map(|list| list.method).find(|method| stage.survey.listings.contains_key(method));
+    let variables = Variables::from_iter([
+        ("revision".to_owned(), stage.survey.revision.as_str().into()),
+        ("probe".to_owned(), probe.into()),
+        ("list".to_owned(), list.unwrap_or(probe).into()),
+        ("item".to_owned(), stage.item.clone()),
+    ]);
+    if let Some(subject) = &stage.case.script.subject {
+        stage.subject = template::substitute(subject, Some(&variables)).ok().as_ref().map(template::as_text);
+    }
+    let playback = Playback::new(stage.case, variables);
+    let mut endpoint = ServerEndpoint { stage, playback, tickets: Vec::new(), taken: Vec::new() };
+    recorded::prepare(&mut endpoint)?;
+    player::play(&mut endpoint, case).await
+}
+
+impl Endpoint for ServerEndpoint<'_, '_> {
+    fn playback(&mut self) -> &mut Playback {
+        &mut self.playback
+    }
+
+    fn takes(&mut self, step: &Step) -> bool {
+        if self.playback.index == 0 {
+            self.tickets.clear();
+        }
+        if let Some(session) = self.stage.peer.session() {
+            self.playback.variables.insert("session".to_owned(), session.into());
+        }
+        let survey = &self.stage.survey;
+        let is_about_http_alone =
+            step.expectation().is_some_and(|it| it.wanted.body.is_none() && !it.wanted.silence);
+        let is_met =
+            |when: &When| when.admits(survey.revision, survey.transport) && survey.meets(when).is_ok();
+        step.when.as_ref().is_none_or(is_met) && (self.has_http() || !is_about_http_alone)
+    }
+
+    async fn send(&mut self, step: &Step, sending: &Sending) -> Result<(), Stop> {
+        for _ in 0..sending.times {
+            sending::send(self, step, sending).await?;
+        }
+        Ok(())
+    }
+
+    async fn expect(&mut self, step: &Step, expectation: &Expectation) -> Result<(), Stop> {
+        match &expectation.wanted.body {
+            Some(source) if expectation.names_method() => {
+                expecting::own_message(self, step, expectation, source).await
+            }
+            _ => expecting::reply(self, step, expectation).await,
+        }
+    }
+
+    async fn expect_life(&mut self, step: &Step) -> Result<(), Stop> {
+        self.stage.blame = self.proven_by(&step.proves).first().copied();
+        self.stage.alive().await?;
+        self.stage.blame = None;
+        self.judge(&step.proves, None)
+    }
+
+    async fn close(&mut self, step: &Step, close: Close) -> Result<(), Stop> {
+        match (close, self.stage.survey.transport) {
+            (Close::Stream, Transport::Http | Transport::Sse) => {
+                let ticket = self.ticket(None)?;
+                self.stage.peer.hang_up(&ticket);
+                Ok(())
+            }
+            (Close::Session, Transport::Http) => {
+                (self.stage.is_open, self.stage.is_spent) = (false, true);
+                let ticket = self.stage.send(Draft::bodiless("DELETE"))?;
+                self.stage.peer.await_status(&ticket).await;
+                self.tickets.push((None, ticket));
+                Ok(())
+            }
+            (Close::Input, Transport::Stdio) => {
+                self.stage.conclude().await?;
+                (self.stage.is_open, self.stage.is_spent) = (false, true);
+                let start_up =
+                    self.stage.survey.opening.reply.entries.last().map(|entry| entry.at).unwrap_or_default();
+                let wait = EXIT_WAIT.max(start_up * 2);
+                let (has_exited, entry) = self.stage.peer.exits_on_end_of_input(wait).await;
+                if has_exited {
+                    return self.judge(&step.proves, None);
+                }
+                let problem =
+                    format!("the server was still running {} s after the end of its input", wait.as_secs());
+                player::fail(self, &step.proves, problem, &[entry])
+            }
+            (_, transport) => {
+                Err(Skip::not_applicable(format!("{transport} has nothing of that kind to close")).into())
+            }
+        }
+    }
+
+    async fn wait(&mut self, time: Duration) {
+        self.stage.linger(time).await;
+    }
+
+    async fn act(&mut self, step: &Step, action: &ServerAction) -> Result<(), Stop> {
+        match action {
+            ServerAction::Like(name) => comparing::expect_like(self, step, name).await,
+            ServerAction::Answered => comparing::expect_all_answered(self, step).await,
+            ServerAction::Cancel(name) => {
+                let ticket = self.ticket(Some(name))?;
+                self.stage.peer.cancel(&ticket);
+                if let Some((_, ticket)) =
+                    self.tickets.iter_mut().rfind(|(given, _)| given.as_ref() == Some(name))
+                {
+                    ticket.is_response_optional = true;
+                }
+                Ok(())
+            }
+            // The peer has had it from the start, since a server may ask before its step is reached.
+            ServerAction::Answer(_) => Ok(()),
+        }
+    }
+
+    /// The case goes on to its other checks after a failure.
+    fn judge(&mut self, proves: &[String], failure: Option<Failure>) -> Result<(), Stop> {
+        if let Some(Failure { problem, .. }) = &failure
+            && proves.is_empty()
+        {
+            return Err(Skip::untested(format!(
+                "a step that prepares the check went otherwise: {}",
+                problem.text
+            ))
+            .into());
+        }
+        for id in self.proven_by(proves) {
+            match &failure {
+                None => self.stage.pass(id),
+                Some(Failure { level, problem, entries }) => {
+                    self.stage.fail(id, &problem.text, entries).at_most(*level).in_member(&problem.member);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn fail_users_case(&mut self, failure: &Failure, complete: impl FnOnce(&mut Violation)) {
+        let requirement = format!("case/{}", self.stage.case.id);
+        let mut violation =
+            self.stage.violation(&requirement, failure.level, failure.problem.text.clone(), &failure.entries);
+        complete(&mut violation);
+        self.stage.add(violation);
+    }
+}
+
+impl ServerEndpoint<'_, '_> {
+    fn has_http(&self) -> bool {
+        matches!(self.stage.survey.transport, Transport::Http | Transport::Sse)
+    }
+
+    /// What was sent under `name`, or last.
+    fn ticket(&self, name: Option<&str>) -> Result<Ticket, Stop> {
+        match self.tickets.iter().rfind(|(given, _)| name.is_none() || given.as_deref() == name) {
+            Some((_, ticket)) => Ok(ticket.clone()),
+            None => Err(Skip::not_applicable("a step refers to one that was skipped").into()),
+        }
+    }
+
+    /// Those of `ids` that apply here. A user's case is no evidence about the specification.
+    fn proven_by(&self, ids: &[String]) -> Vec<&'static str> {
+        let known = ids.iter().filter_map(|id| Some(catalogue::find(id)?.id));
+        known.filter(|id| self.stage.applies(id) && !self.stage.case.is_users()).collect()
+    }
+}
