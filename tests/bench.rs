@@ -379,25 +379,3 @@ fn a_baseline_excuses_a_miss_until_it_is_much_worse() {
         assert_eq!((known, later), (0, [0, 1]), "{threshold}");
     }
 }
-
-#[test]
-fn run_closes_its_sessions_and_sets_a_log_level_only_locally_or_on_request() {
-    let trials =
-        vec![(true, "logging/*", true), (false, "logging/*", false), (false, "logging/set-level", true)];
-    let failures = failures_in_parallel(trials, |(is_local, cases, sets_level)| {
-        let server = TimedServer::start("http");
-        let mut command = mcp_conform();
-        command.args(words("run --call-tools all --case tools/call --case lifecycle/* --case")).arg(cases);
-        // As its own proxy, the server on loopback gets the requests for a name that is not local.
-        command
-            .env("HTTP_PROXY", &server.url)
-            .env("http_proxy", &server.url)
-            .env("NO_PROXY", "")
-            .env("no_proxy", "");
-        command.args(["--url", if is_local { &server.url } else { "http://mcp.test/mcp" }]).output().unwrap();
-        let traces = server.stop();
-        (traces.sessions_opened < 2 || !traces.sessions_left.is_empty() || traces.has_level_set != sets_level)
-            .then(|| format!("{is_local} {cases}: {traces:?}"))
-    });
-    assert!(failures.is_empty(), "{failures:#?}");
-}

@@ -37,10 +37,7 @@ const DEADLINE: Duration = Duration::from_secs(180);
 
 /// Where `fuzz` or `bench` ends in another exit code than `run`, whose code is in the table.
 const OTHER_EXITS: &[(&str, &str, i32)] = &[
-    // `run` cancels the slow tool, and `fuzz` waits for its answer.
-    ("endless-progress", "fuzz", 1),
-    // They need only the tools that they call.
-    ("fresh-cursors", "fuzz", 0),
+    // It needs only the tool that it calls.
     ("fresh-cursors", "bench", 0),
 ];
 

@@ -116,6 +116,10 @@ impl<'a> Campaign<'a> {
             self.cut_short(format!("in {revision}, no request after the opening succeeded"), ASK_RUN);
             return Ok(None);
         }
+        if survey.declares("tools") && !survey.listings.get("tools/list").is_some_and(|tools| tools.is_whole)
+        {
+            self.cut_short(format!("in {revision}, the list of tools could not be read to its end"), ASK_RUN);
+        }
         (self.progress)(&format!("{revision} trying plain requests"));
         let target = Target { survey: survey.clone(), probe: Arc::new(Call::probe(survey)) };
         let mut history = History::default();
@@ -152,7 +156,7 @@ impl<'a> Campaign<'a> {
                 continue;
             }
             let call = Call::of_tool(&tool);
-            let input = Input::plain(&Arc::new(call.clone()));
+            let input = Input::plain(&call.asking_for_progress());
             // It has failed in another revision.
             if self.triage.causes.avoids(&input) {
                 continue;

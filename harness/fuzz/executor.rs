@@ -158,9 +158,12 @@ impl Executor {
         let Ok(case) = case else { return Ok(Played { skip: case.err(), ..Played::default() }) };
         let timeout = self.setup.connector.limits().timeout;
         let wait = if plan.is_large() { (wait * LARGE_WAIT_FACTOR).min(timeout).max(wait) } else { wait };
+        // A wait of more than the timeout is the long one that `run` grants a tool.
+        let patience =
+            if wait > timeout { Patience::new(timeout).with_long_wait() } else { Patience::new(wait) };
         let peer = self.peer(survey).await?;
         let (earlier_stderr, began) = (peer.stderr(), Instant::now());
-        let mut outcome = case.play(peer, survey.clone(), Value::Null, &Patience::new(wait)).await;
+        let mut outcome = case.play(peer, survey.clone(), Value::Null, &patience).await;
         peer.hang_up_on_cancelled();
         // On the other transports a connection may end while the process lives.
         let has_exited =
@@ -184,7 +187,7 @@ impl Executor {
         }
         let unread = outcome.observed.violations.iter().find(|seen| seen.is_past_limit()).cloned();
         let mut symptoms = Vec::new();
-        for (kind, violation) in failures(outcome, plan, took >= wait) {
+        for (kind, violation) in failures(outcome, plan, took >= wait.min(timeout)) {
             if kind != FailureKind::Death && unread.is_some() {
                 continue;
             }

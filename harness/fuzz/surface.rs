@@ -103,6 +103,11 @@ impl Call {
         Self { is_probe: true, ..Self::new(CallKind::Quick, survey.profile.probe, Value::Null) }
     }
 
+    /// The same call with a progress token, by which a slow tool can show that it is at work.
+    pub fn asking_for_progress(&self) -> Arc<Self> {
+        with(self, &["params", "_meta", "progressToken"], FRESH.into())
+    }
+
     pub fn of_tool(tool: &Value) -> Self {
         let schema = &tool["definition"]["inputSchema"];
         let is_free_text = |field: &Value| {

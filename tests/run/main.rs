@@ -2,10 +2,13 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/timed.rs"]
+mod timed;
 
 mod bad_days;
 mod formats;
 mod gate;
+mod leftovers;
 mod library;
 mod mock;
 mod output;
