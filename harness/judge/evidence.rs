@@ -143,7 +143,7 @@ impl Evidence {
             return;
         }
         for entry in &mut violation.entries {
-            *entry = super::lean::lean(entry);
+            *entry = entry.for_evidence();
         }
         self.violations.push(violation);
     }

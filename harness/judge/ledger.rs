@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Entry, Frame, Link, Message, MessageKind, Seq, lean::gist, message::value_at};
+use super::{Entry, Frame, Link, Message, MessageKind, Seq, message::value_at};
 use crate::spec::{Role, json, wire::ExchangeId};
 
 /// How many open, and how many answered, inputs are remembered.
@@ -158,7 +158,7 @@ impl Ledger {
         let is_sound = entry.event.frame().is_some_and(|frame| frame.is_utf8 && !frame.is_marked_invalid);
         let form = if is_sound { Form::of(value_at(entry, index)) } else { Form::Invalid };
         let is_only_cited = entry.event.actor() == Role::Server && form != Form::Request;
-        let sent = Sent { entry: if is_only_cited { gist(entry) } else { entry.clone() }, index, form };
+        let sent = Sent { entry: if is_only_cited { entry.truncated() } else { entry.clone() }, index, form };
         if form != Form::Request {
             self.one_way.push_back(sent.key());
         }

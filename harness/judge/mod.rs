@@ -3,12 +3,12 @@
 mod conversation;
 mod evidence;
 pub mod frame;
-mod lean;
 mod ledger;
 mod message;
 pub mod monitors;
 pub mod observer;
 mod transcript;
+mod truncation;
 
 use std::time::Duration;
 
@@ -47,7 +47,7 @@ impl Judge {
     /// Adds an event that happened `at` a time since the conversation began. Returns its entry, and
     /// the messages in it, each linked to what it answers.
     pub fn record(&mut self, at: Duration, mut event: Event) -> (Entry, Vec<Message>) {
-        lean::drop_unread_bulk(&mut event);
+        truncation::drop_unread_bulk(&mut event);
         let entry = self.transcript.push(at, event);
         let messages = self.conversation.read(&entry);
         let revision = self.conversation.revision;

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use super::{Frame, lean::gist};
+use super::{Frame, truncation::Truncated};
 use crate::spec::{
     Role,
     wire::{ExchangeEnd, ExchangeId, Headers, Resend, SseEvent},
@@ -111,6 +111,27 @@ pub struct Entry {
     pub seq: Seq,
     pub at: Duration,
     pub event: Arc<Event>,
+    truncated: Option<Arc<Truncated>>,
+}
+
+impl Entry {
+    pub fn new(seq: Seq, at: Duration, event: Event) -> Self {
+        Self { seq, at, truncated: Truncated::of(&event).map(Arc::new), event: Arc::new(event) }
+    }
+
+    /// The entry without the bulk of a large frame, for what is kept only to be looked up or cited.
+    pub(super) fn truncated(&self) -> Self {
+        self.with(self.truncated.as_ref().map_or(&self.event, |short| &short.for_lookup))
+    }
+
+    /// The entry without that bulk, but with any member that a finding may point at.
+    pub(super) fn for_evidence(&self) -> Self {
+        self.with(self.truncated.as_ref().map_or(&self.event, |short| &short.for_evidence))
+    }
+
+    fn with(&self, event: &Arc<Event>) -> Self {
+        Self { event: event.clone(), truncated: None, ..*self }
+    }
 }
 
 #[derive(Default)]
@@ -127,8 +148,8 @@ impl Transcript {
             self.bytes -= oldest.event.size();
             self.dropped += 1;
         }
-        let entry = Entry { seq: self.next_seq(), at, event: Arc::new(event) };
-        let kept = gist(&entry);
+        let entry = Entry::new(self.next_seq(), at, event);
+        let kept = entry.truncated();
         self.bytes += kept.event.size();
         self.entries.push_back(kept);
         entry

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
+    hash::{BuildHasher, RandomState},
     time::Duration,
 };
 
@@ -10,9 +11,7 @@ use serde_json::Value;
 use super::Monitor;
 use crate::spec::shapes::quote;
 use crate::{
-    judge::{
-        Conversation, Entry, Event, Exchange, Form, Link, Message, MessageKind, Verdicts, lean::LARGE_FRAME,
-    },
+    judge::{Conversation, Entry, Event, Exchange, Form, Link, Message, MessageKind, Verdicts},
     spec::{
         Level, Revision, Role, Transport, keys,
         wire::{ExchangeEnd, ExchangeId, SseEvent},
@@ -53,7 +52,9 @@ pub struct HttpStreams {
     open: BTreeMap<ExchangeId, Stream>,
     /// The stream on which each event id was first used.
     event_ids: HashMap<String, ExchangeId>,
-    recent: VecDeque<Message>,
+    /// The latest messages, truncated, each with a hash of the whole of it.
+    recent: VecDeque<(Message, u64)>,
+    hasher: RandomState,
     /// The method of the first message that came on two streams.
     first_copied: Option<String>,
 }
@@ -194,11 +195,12 @@ impl HttpStreams {
         // Ids and tokens may be used again, so what belongs to this stream's own request is no copy.
         let is_own = |message: &Message| owner(message, conversation) == message.exchange();
         let is_new = is_own(message) && !matches!(message.link, Link::Repeats(_));
-        let copy = self.recent.iter().find(|earlier| {
+        let hash = self.hasher.hash_one(message.value());
+        let copy = self.recent.iter().find(|(earlier, earlier_hash)| {
             !is_new
                 && !is_over(earlier)
                 && earlier.exchange() != message.exchange()
-                && earlier.value() == message.value()
+                && *earlier_hash == hash
                 && (is_unique
                     || exchange.method == "GET"
                         && is_get(&earlier.entry)
@@ -206,7 +208,7 @@ impl HttpStreams {
                 && !(message.kind.is_response() && message.value()["id"].is_null())
         });
         let is_copy = copy.is_some();
-        if let Some(copy) = copy {
+        if let Some((copy, _)) = copy {
             let first = self.first_copied.get_or_insert_with(|| message.method().to_owned());
             // One pair could still be a notice that was sent twice, once on each stream.
             let level = if is_unique || first != message.method() { Level::Must } else { Level::Should };
@@ -220,8 +222,7 @@ impl HttpStreams {
         if self.recent.len() == MAX_RECENT {
             self.recent.pop_front();
         }
-        let is_small = message.frame().is_some_and(|frame| frame.bytes.len() <= LARGE_FRAME);
-        self.recent.extend(is_small.then(|| message.clone()));
+        self.recent.push_back((Message { entry: message.entry.truncated(), ..message.clone() }, hash));
         is_copy
     }
 }
@@ -302,7 +303,7 @@ mod tests {
     };
 
     /// What is broken when two calls, with the tokens 1 and 2, each get progress under `token`.
-    fn broken_by_progress_under(token: Value) -> Vec<String> {
+    fn broken_by_progress_under(token: Value, texts: [&str; 2]) -> Vec<String> {
         let mut judge = Judge::new(Revision::V2025_11_25, Transport::Http, &[Role::Server]);
         let mut record = |event| drop(judge.record(Duration::ZERO, event));
         let frame = |from, exchange, message: Value| Event::Frame {
@@ -310,10 +311,10 @@ mod tests {
             exchange: Some(exchange),
             frame: Frame::new(message.to_string().into()),
         };
-        for exchange in [1, 2] {
+        for (exchange, text) in [1, 2].into_iter().zip(texts) {
             let params = json!({"name": "slow", "_meta": {"progressToken": exchange}});
             let call = json!({"jsonrpc": "2.0", "id": exchange, "method": "tools/call", "params": params});
-            let params = json!({"progressToken": token, "progress": 1});
+            let params = json!({"progressToken": token, "progress": 1, "message": text});
             let progress = json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params});
             let headers = Headers(vec![("Content-Type".into(), "text/event-stream".into())]);
             record(Event::HttpRequest {
@@ -331,8 +332,15 @@ mod tests {
 
     #[test]
     fn progress_under_a_made_up_token_is_no_copy_though_progress_of_one_request_is() {
-        let made_up = broken_by_progress_under(json!("made-up"));
+        let made_up = broken_by_progress_under(json!("made-up"), ["Working"; 2]);
         assert!(!made_up.is_empty() && made_up.iter().all(|id| id.starts_with("progress/")), "{made_up:?}");
-        assert!(broken_by_progress_under(json!(1)).contains(&ONE_STREAM.to_owned()));
+        assert!(broken_by_progress_under(json!(1), ["Working"; 2]).contains(&ONE_STREAM.to_owned()));
+    }
+
+    #[test]
+    fn a_large_message_is_a_copy_only_if_all_of_it_is() {
+        let [first, other] = ["a", "b"].map(|end| "x".repeat(300_000) + end);
+        assert!(broken_by_progress_under(json!(1), [&first, &first]).contains(&ONE_STREAM.to_string()));
+        assert!(!broken_by_progress_under(json!(1), [&first, &other]).contains(&ONE_STREAM.to_string()));
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Monitor;
 use crate::spec::shapes::show;
 use crate::{
-    judge::{Conversation, Entry, Message, MessageKind, Sent, Verdicts, id_text, lean::gist},
+    judge::{Conversation, Entry, Message, MessageKind, Sent, Verdicts, id_text},
     spec::{Role, Transport, json},
 };
 
@@ -61,7 +61,7 @@ impl Monitor for Progress {
                 if let Some(token) =
                     self.tokens.iter_mut().rfind(|token| token.request.seq == request.entry.seq)
                 {
-                    token.response = Some(gist(&message.entry));
+                    token.response = Some(message.entry.truncated());
                     token.outlives_response = message.value()["result"].get("task").is_some();
                     self.has_finished_one[message.from as usize] |= token.latest.is_some();
                 }

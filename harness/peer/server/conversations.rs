@@ -1,9 +1,6 @@
 //! The conversations of one scenario. A client may open several, in either era, and each has its judge.
 
-use std::{
-    ops::{Index, IndexMut},
-    sync::Arc,
-};
+use std::ops::{Index, IndexMut};
 
 use serde_json::Value;
 use tokio::time::Instant;
@@ -76,11 +73,7 @@ impl Conversations {
 
     /// An entry for something that belongs to no transcript.
     pub fn remark(&self, text: &str) -> Entry {
-        Entry {
-            seq: Seq::MAX,
-            at: self.began.elapsed(),
-            event: Arc::new(Event::Closed { reason: text.to_owned() }),
-        }
+        Entry::new(Seq::MAX, self.began.elapsed(), Event::Closed { reason: text.to_owned() })
     }
 
     /// The conversation that `message` belongs to. A client that gets its headers or its `_meta`

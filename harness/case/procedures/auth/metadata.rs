@@ -1,6 +1,6 @@
 //! What a protected server publishes, and the authorization servers that it names.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use url::Url;
 
@@ -34,7 +34,7 @@ fn entries(document: &Document) -> Vec<Entry> {
         Event::HttpResponse { exchange, status: page.status, headers: page.headers },
         Event::Frame { from: Role::Server, exchange: Some(exchange), frame: Frame::new(page.body.into()) },
     ];
-    (0..).zip(events).map(|(seq, event)| Entry { seq, at: Duration::ZERO, event: Arc::new(event) }).collect()
+    (0..).zip(events).map(|(seq, event)| Entry::new(seq, Duration::ZERO, event)).collect()
 }
 
 fn judge_member(

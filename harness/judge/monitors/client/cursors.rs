@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Monitor, is_clients, is_farewell, opens_session};
 use crate::{
-    judge::{Conversation, Entry, Message, MessageKind, Verdicts, lean::gist},
+    judge::{Conversation, Entry, Message, MessageKind, Verdicts},
     spec::{Role, shapes::show},
 };
 
@@ -57,7 +57,7 @@ impl Monitor for Cursors {
                     self.issued.insert(self.hasher.hash_one(cursor), self.session);
                 }
                 None if request.params()["cursor"].is_string() => {
-                    self.last_page = Some(Message { entry: gist(&message.entry), ..message.clone() })
+                    self.last_page = Some(Message { entry: message.entry.truncated(), ..message.clone() })
                 }
                 _ => {}
             }

@@ -1,49 +1,54 @@
-//! Evidence outlives its conversation, so it must not keep megabytes alive for each finding.
+//! Short forms of large frames. Transcripts, monitors and evidence keep these, so that memory stays bounded.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::{Entry, Event, Frame};
+use super::{Event, Frame};
 use crate::spec::{Role, wire::SseEvent};
 
-pub(super) const LARGE_FRAME: usize = 256 << 10;
+const LARGE_FRAME: usize = 256 << 10;
 const LONG_STRING: usize = 4 << 10;
 const MAX_VALUES: usize = 2_000;
 const MAX_OUTLINED: usize = 20;
 /// Far more than a report shows, so that it shows no half of a secret.
 const HEAD: usize = 64 << 10;
 
-/// `entry` with the bulk of a large frame left out.
-pub(super) fn lean(entry: &Entry) -> Entry {
-    let event = match &*entry.event {
-        Event::Frame { from, exchange, frame } if frame.bytes.len() > LARGE_FRAME => {
-            lean_frame(frame).map(|frame| Event::Frame { from: *from, exchange: *exchange, frame })
-        }
-        Event::Sse { exchange, event } => event.data.as_ref().and_then(head).map(|data| Event::Sse {
-            exchange: *exchange,
-            event: SseEvent { data: Some(data), ..event.clone() },
-        }),
-        _ => None,
-    };
-    event.map_or_else(|| entry.clone(), |event| Entry { event: Arc::new(event), ..*entry })
+/// The short forms of a large event. They are made once, when the event is recorded.
+#[derive(Debug)]
+pub(super) struct Truncated {
+    /// Keeps what it takes to show any one member.
+    pub for_evidence: Arc<Event>,
+    /// Keeps no more than the beginning of the bytes.
+    pub for_lookup: Arc<Event>,
 }
 
-/// `lean`, and no more than the beginning of its bytes: for what is kept only to be looked up or cited.
-pub(super) fn gist(entry: &Entry) -> Entry {
-    let mut entry = lean(entry);
-    if let Some(event) = Arc::get_mut(&mut entry.event)
-        && let Event::Frame { frame: Frame { bytes, .. }, .. } = event
-    {
-        *bytes = head(bytes).unwrap_or_else(|| bytes.clone());
+impl Truncated {
+    /// `None` if `event` is small enough to keep whole.
+    pub fn of(event: &Event) -> Option<Self> {
+        match event {
+            Event::Frame { from, exchange, frame } if frame.bytes.len() > LARGE_FRAME => {
+                let whole = without_bulk(frame)?;
+                let bytes = head(&whole.bytes).unwrap_or_else(|| whole.bytes.clone());
+                let beginning = Frame { bytes, json: whole.json.clone(), ..whole };
+                let event = |frame| Arc::new(Event::Frame { from: *from, exchange: *exchange, frame });
+                Some(Self { for_evidence: event(whole), for_lookup: event(beginning) })
+            }
+            Event::Sse { exchange, event } => {
+                let data = Some(head(event.data.as_ref()?)?);
+                let event =
+                    Arc::new(Event::Sse { exchange: *exchange, event: SseEvent { data, ..event.clone() } });
+                Some(Self { for_evidence: event.clone(), for_lookup: event })
+            }
+            _ => None,
+        }
     }
-    entry
 }
 
 /// Long strings go whole, so that no half of a secret escapes masking. A frame that is large for its
 /// many values keeps its bytes, in which any of them can be shown, and of its JSON only an outline.
-fn lean_frame(frame: &Frame) -> Option<Frame> {
+fn without_bulk(frame: &Frame) -> Option<Frame> {
     let message = frame.json.as_ref().ok()?;
     Some(match without_long_strings(message, &mut { MAX_VALUES }) {
         Some(shorter) => Frame::new(shorter.to_string().into()),
@@ -99,10 +104,10 @@ mod tests {
     #[test]
     fn a_large_result_keeps_its_offending_member_and_loses_its_bulk() {
         let frame = Frame::new(json!({"text": "x".repeat(1 << 20), "isError": "no"}).to_string().into());
-        let event = Arc::new(Event::Frame { from: Role::Server, exchange: None, frame });
-        let kept = lean(&Entry { seq: 0, at: Default::default(), event });
+        let event = Event::Frame { from: Role::Server, exchange: None, frame };
+        let kept = Truncated::of(&event).unwrap();
         assert_eq!(
-            kept.event.frame().unwrap().json,
+            kept.for_evidence.frame().unwrap().json,
             Ok(json!({"text": "[1048576 bytes left out]", "isError": "no"}))
         );
     }
@@ -110,7 +115,7 @@ mod tests {
     #[test]
     fn a_list_of_many_values_keeps_its_bytes_and_an_outline() {
         let frame = Frame::new(json!({"id": 1, "result": {"tools": vec![0; 1 << 18]}}).to_string().into());
-        let kept = lean_frame(&frame).unwrap();
+        let kept = without_bulk(&frame).unwrap();
         assert_eq!((kept.bytes, kept.json), (frame.bytes, Ok(json!({"id": 1, "result": {"tools": null}}))));
     }
 }
