@@ -123,10 +123,7 @@ fn execute(command: Command, settings: settings::Settings) -> Result<ExitCode, S
 }
 
 fn block_on<T>(task: impl Future<Output = T>) -> Result<T, String> {
-    // Tokio panics when the system refuses it a thread.
-    let runtime =
-        catch_unwind(tokio::runtime::Runtime::new).map_err(|_| "cannot start threads; see `ulimit -u`")?;
-    let runtime = runtime.map_err(|error| format!("cannot start: {error}"))?;
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start: {error}"))?;
     let result = catch_unwind(AssertUnwindSafe(|| runtime.block_on(task)));
     os::stop_all();
     transport::finish_renewals();

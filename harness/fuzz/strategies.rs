@@ -56,7 +56,7 @@ impl Families {
     pub fn new(surface: &Surface, seed: u64, revision: Revision, transport: Transport) -> Self {
         let is_http = matches!(transport, Transport::Http | Transport::Sse);
         let requests = requests(surface);
-        let headers: &[&str] = if is_http { &HEADERS[..] } else { &[] };
+        let headers: &[&str] = if is_http { HEADERS } else { &[] };
         let all: [Kinds; Self::COUNT] = [
             awkward_text(&requests),
             sequences(surface, &requests, if is_http { 24 } else { 100 }),
