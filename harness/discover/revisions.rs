@@ -14,7 +14,7 @@ use crate::{
     peer::{Ending, Peer, Profile, Reply, startup_error},
     report::model::Problem,
     results::Occurrence,
-    spec::{Level, Revision, Role, Transport},
+    spec::{Level, Revision, Role, Transport, handshake},
     transport::ConnectError,
 };
 
@@ -118,11 +118,10 @@ async fn attempt(
         Some(reply) => reply,
         // Silence may be a refusal. A later request shows whether the server is there at all.
         None => {
-            let next = match proposed.is_modern() {
-                true => {
-                    serde_json::json!({"jsonrpc": "2.0", "id": peer.fresh_id(), "method": "initialize", "params": peer.initialize_params(Revision::NEWEST_LEGACY.as_str())})
-                }
-                false => peer.request("ping", Value::Null),
+            let next = if proposed.is_modern() {
+                peer.opener_for(Revision::NEWEST_LEGACY)
+            } else {
+                peer.request("ping", Value::Null)
             };
             let next = peer.send_harmless(&next);
             let deadline = Instant::now() + context.options.limits.timeout.min(wait) + began.elapsed();
@@ -192,7 +191,7 @@ impl Attempt {
 
     /// The finding against a server that speaks one era, and is killed by the other era's opening.
     fn death(&self, revision: Revision) -> Option<Violation> {
-        let opener = if self.proposed.is_modern() { "server/discover" } else { "initialize" };
+        let opener = handshake::opening_method(self.proposed);
         let fate = match self.last_words.last().map(|entry| &*entry.event) {
             _ if self.is_responsive => return None,
             Some(Event::Closed { reason }) => reason.clone(),

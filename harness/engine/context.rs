@@ -13,7 +13,7 @@ use crate::{
     report::model::Problem,
     results::{Occurrence, Results},
     spec::{Level, Revision, Role, Transport},
-    transport::{ConnectError, Connector, Endpoint},
+    transport::{ConnectError, Connector, Endpoint, SseFault},
 };
 
 /// Server processes at a time. Cases mostly wait, so this may pass the number of cores.
@@ -114,7 +114,11 @@ impl<'a> Context<'a> {
 }
 
 fn cannot_connect(results: &mut Results, error: ConnectError) {
-    if let Some(requirement) = error.requirement {
+    if let Some(fault) = error.sse_fault {
+        let requirement = match fault {
+            SseFault::MissingEndpoint => "sse/two-endpoints",
+            SseFault::BadEndpointEvent => "sse/endpoint-event",
+        };
         let violation = Violation::new(
             requirement,
             Level::Must,

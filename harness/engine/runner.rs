@@ -14,7 +14,7 @@ use crate::{
         format::{Connection, Input},
     },
     judge::Evidence,
-    peer::{Ending, Peer, Profile, startup_error},
+    peer::{Peer, Profile},
     report::model::Problem,
 };
 
@@ -203,15 +203,10 @@ impl<'a> CaseRunner<'a> {
         let mut peer = Peer::connect(self.context.setup.clone(), profile)
             .await
             .map_err(|error| failure(error.message))?;
-        if is_bare {
-            return Ok(peer);
+        if !is_bare && let Err(error) = peer.open().await {
+            peer.shut_down().await;
+            return Err(failure(error.message));
         }
-        let reply = peer.open(peer.first_answer_wait()).await;
-        if reply.result().is_some() || reply.ending == Ending::Answered && peer.revision().is_modern() {
-            return Ok(peer);
-        }
-        let cause = startup_error::explain(&reply, &peer).message;
-        peer.shut_down().await;
-        Err(failure(cause))
+        Ok(peer)
     }
 }

@@ -101,10 +101,7 @@ impl Executor {
         let began = Instant::now();
         let mut peer =
             Peer::connect(self.setup.clone(), survey.profile.clone()).await.map_err(|it| it.message)?;
-        let reply = peer.open(peer.first_answer_wait()).await;
-        if reply.result().is_none() && !(reply.ending == Ending::Answered && survey.revision.is_modern()) {
-            return Err(format!("a new conversation's opening got {}", reply.summary()));
-        }
+        peer.open().await.map_err(|error| format!("in a new conversation, {error}"))?;
         peer.wait_until(Instant::now() + AFTER_OPENING, |_| false).await;
         self.start_up = began.elapsed();
         Ok(peer)

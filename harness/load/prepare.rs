@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::{plan::Request, workload::Workload};
 use crate::{
     case::Survey,
-    peer::startup_error,
     peer::{Peer, Profile, Setup, sample},
     spec::{Revision, Role, Transport, shapes::quote},
     transport::ConnectError,
@@ -39,10 +38,7 @@ pub async fn prepare(
     // A load cannot stand in for a model or a user, so it declares neither.
     let profile = Profile { capabilities: json!({}), ..survey.profile.clone() };
     let mut peer = Peer::connect(setup.clone(), profile.clone()).await?;
-    let reply = peer.open(peer.first_answer_wait()).await;
-    if reply.responses.is_empty() || reply.result().is_none() && !survey.revision.is_modern() {
-        return Err(startup_error::explain(&reply, &peer));
-    }
+    let reply = peer.open().await?;
     let workload = choose_requests(&mut peer, survey, requests.to_vec(), notes).await;
     let opener = peer.opener();
     let probe = peer.request(profile.probe, Value::Null);

@@ -16,10 +16,9 @@ use super::{
     scan::{self, Class},
 };
 use crate::{
-    peer::startup_error,
     peer::{Ending, Peer},
     report::bench::ErrorKind,
-    spec::{Transport, keys},
+    spec::{Transport, handshake, keys},
     transport::{
         ConnectError, Shortage,
         fast::{FastConnection, PostConnection, ServerProcess},
@@ -107,13 +106,13 @@ impl Session {
             }
         };
         self.opening_time = began.elapsed();
+        if !handshake::has_opened(prepared.revision, outcome != Err(ErrorKind::JsonrpcError)) {
+            return Err("the server refused `initialize`".to_owned());
+        }
         if prepared.revision.is_modern() {
             return Ok(());
         }
-        if outcome == Err(ErrorKind::JsonrpcError) {
-            return Err("the server refused `initialize`".to_owned());
-        }
-        self.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await
+        self.send(&json!({"jsonrpc": "2.0", "method": handshake::INITIALIZED})).await
     }
 
     async fn send(&mut self, message: &Value) -> Result<(), String> {
@@ -230,14 +229,8 @@ impl Session {
 
 async fn open_peer(prepared: &Prepared) -> Result<(Peer, Duration), ConnectError> {
     let mut peer = Peer::connect(prepared.setup.clone(), prepared.profile.clone()).await?;
-    let reply = peer.open(peer.first_answer_wait()).await;
-    // A modern server may lack `server/discover`.
-    match reply.responses.first() {
-        Some(response) if reply.result().is_some() || prepared.revision.is_modern() => {
-            Ok((peer, response.entry.at))
-        }
-        _ => Err(startup_error::explain(&reply, &peer)),
-    }
+    let reply = peer.open().await?;
+    Ok((peer, reply.responses[0].entry.at))
 }
 
 /// Lets the peer answer what the server asks on the listening stream. It never ends.

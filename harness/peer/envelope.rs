@@ -2,14 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::Peer;
-use crate::spec::{Transport, keys, param_headers, wire::Headers};
-
-pub(super) const CLIENT_NAME: &str = "mcp-conform";
-
-pub(super) fn client_info() -> Value {
-    json!({"name": CLIENT_NAME, "version": env!("CARGO_PKG_VERSION")})
-}
+use super::{Peer, Profile};
+use crate::spec::{Transport, handshake, keys, param_headers, wire::Headers};
 
 impl Peer {
     /// An id that this connection has not used. Ids are far apart, so that a server which is off
@@ -50,9 +44,10 @@ impl Peer {
             if let Some(Value::Object(meta)) =
                 params.map(|params| params.entry("_meta").or_insert_with(|| json!({})))
             {
-                meta.entry(keys::PROTOCOL_VERSION).or_insert_with(|| self.revision().as_str().into());
-                meta.entry(keys::CLIENT_INFO).or_insert_with(|| self.profile.client_info.clone());
-                meta.entry(keys::CLIENT_CAPABILITIES).or_insert_with(|| self.profile.capabilities.clone());
+                let Profile { client_info, capabilities, .. } = &self.profile;
+                for (key, value) in handshake::request_meta(self.revision(), client_info, capabilities) {
+                    meta.entry(key).or_insert(value);
+                }
             }
         }
         Value::Object(whole)

@@ -2,39 +2,47 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Draft, Peer, Reply, receiving::Stream};
-use crate::spec::{Transport, keys};
+use super::{Draft, Peer, Reply, receiving::Stream, startup_error};
+use crate::{
+    spec::{Revision, Transport, handshake, keys},
+    transport::ConnectError,
+};
 
 /// Time for a request that the server sends too early to arrive before `notifications/initialized` leaves.
 const EARLY_REQUEST_GRACE: Duration = Duration::from_millis(20);
 const GET_WAIT: Duration = Duration::from_secs(1);
 
 impl Peer {
-    /// The era's whole opening. The reply is that to `initialize` or `server/discover`.
-    pub async fn open(&mut self, patience: Duration) -> Reply {
+    /// The era's whole opening. The reply is that to `initialize` or `server/discover`, and holds a response.
+    pub async fn open(&mut self) -> Result<Reply, ConnectError> {
         let opener = self.opener();
         let ticket = self.send_harmless(&opener);
-        let reply = self.reply(&ticket, patience).await;
-        if reply.result().is_some() && !self.revision().is_modern() {
+        let reply = self.reply(&ticket, self.first_answer_wait()).await;
+        if reply.responses.is_empty() || !handshake::has_opened(self.revision(), reply.result().is_some()) {
+            return Err(startup_error::explain(&reply, self));
+        }
+        if !self.revision().is_modern() {
             self.adopt_session(&reply);
             self.finish_handshake().await;
         }
-        reply
+        Ok(reply)
     }
 
     /// The request with which the profile's era begins.
     pub fn opener(&mut self) -> Value {
-        match self.profile.revision {
-            revision if revision.is_modern() => self.request("server/discover", Value::Null),
-            revision => self.request("initialize", self.initialize_params(revision.as_str())),
-        }
+        self.opener_for(self.profile.revision)
+    }
+
+    pub fn opener_for(&mut self, revision: Revision) -> Value {
+        let id = self.fresh_id();
+        handshake::opening_request(revision, id, &self.profile.client_info, &self.profile.capabilities)
     }
 
     pub fn initialize_params(&self, version: &str) -> Value {
-        json!({"protocolVersion": version, "capabilities": self.profile.capabilities, "clientInfo": self.profile.client_info})
+        handshake::initialize_params(version, &self.profile.client_info, &self.profile.capabilities)
     }
 
     /// Takes the version and the session from a reply, if it is a successful `initialize`. Some
@@ -49,7 +57,7 @@ impl Peer {
 
     pub async fn finish_handshake(&mut self) {
         self.wait_until(Instant::now() + EARLY_REQUEST_GRACE, |_| false).await;
-        let initialized = self.notify("notifications/initialized", Value::Null);
+        let initialized = self.notify(handshake::INITIALIZED, Value::Null);
         self.await_status(&initialized).await;
         self.listen();
     }

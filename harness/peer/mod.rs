@@ -31,7 +31,7 @@ pub use waiting::{Ending, Reply};
 
 use crate::{
     judge::{Conversation, Entry, Event, Evidence, Judge, Message, Seq},
-    spec::{Revision, Role, Transport, wire::ExchangeId},
+    spec::{Revision, Role, Transport, handshake::client_info, wire::ExchangeId},
     transport::{ConnectError, Connector, Limits, Link},
 };
 
@@ -60,7 +60,7 @@ impl Profile {
         Self {
             revision,
             capabilities: full_capabilities(revision),
-            client_info: envelope::client_info(),
+            client_info: client_info(),
             tools: Arc::new([]),
             probe,
         }

@@ -6,7 +6,7 @@ use globset::GlobSet;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::judge::Frame;
+use crate::{judge::Frame, spec::handshake::CLIENT_NAME};
 
 /// The name of a tool that no server has.
 pub const INVENTED_TOOL: &str = "mcp-conform-no-such-tool";
@@ -135,7 +135,7 @@ fn called_names(frame: &Frame, forbidden: &HashSet<String>) -> Option<Vec<String
     }
     // Parsers differ on damaged input, so every name that one of them might pick counts.
     let named = NAME_MEMBER.captures_iter(&text).map(|member| member[1].to_owned());
-    let named = named.filter(|name| name != super::envelope::CLIENT_NAME);
+    let named = named.filter(|name| name != CLIENT_NAME);
     let mentioned = forbidden.iter().filter(|tool| text.contains(&format!("\"{tool}\""))).cloned();
     Some(named.chain(mentioned).collect())
 }

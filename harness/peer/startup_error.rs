@@ -4,12 +4,12 @@
 use crate::{
     judge::{Event, MessageKind},
     peer::{Ending, Peer, Reply},
-    spec::{Role, Transport, catalogue, shapes::quote},
-    transport::ConnectError,
+    spec::{Role, Transport, catalogue, handshake, shapes::quote},
+    transport::{ConnectError, SseFault},
 };
 
 pub fn explain(reply: &Reply, peer: &Peer) -> ConnectError {
-    let opener = if peer.profile.revision.is_modern() { "server/discover" } else { "initialize" };
+    let opener = handshake::opening_method(peer.profile.revision);
     let is_stdio = peer.transport() == Transport::Stdio;
     let stderr = peer.stderr();
     if let Some(unreadable) = peer.judge.unreadable_reply() {
@@ -68,9 +68,9 @@ pub fn explain(reply: &Reply, peer: &Peer) -> ConnectError {
         Some(text) => format!("{message}; on stdout it wrote {}", quote(&text)),
         None => message,
     };
-    let requirement = (peer.transport() == Transport::Sse && matches!(reply.status, Some(404 | 405)))
-        .then_some("sse/two-endpoints");
-    ConnectError { stderr, requirement, ..ConnectError::new(message, next_step) }
+    let is_dead_end = peer.transport() == Transport::Sse && matches!(reply.status, Some(404 | 405));
+    let sse_fault = is_dead_end.then_some(SseFault::MissingEndpoint);
+    ConnectError { stderr, sse_fault, ..ConnectError::new(message, next_step) }
 }
 
 /// The first thing on stdout that is no response, such as a usage text or our own request echoed.

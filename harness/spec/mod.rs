@@ -1,6 +1,7 @@
 //! What the specification says: revisions, requirements and message shapes. No I/O.
 
 pub mod catalogue;
+pub mod handshake;
 pub mod json;
 pub mod json_schema;
 pub mod keys;

@@ -97,8 +97,17 @@ pub struct ConnectError {
     pub stderr: String,
     /// The headers of the 401 or 403 that is the cause.
     pub refusal: Option<Headers>,
-    /// The rule whose breach is the cause, so that it can be reported as a finding.
-    pub requirement: Option<&'static str>,
+    /// Set when the cause is the server's fault, so that it can be reported as a finding.
+    pub sse_fault: Option<SseFault>,
+}
+
+/// How an HTTP+SSE server fails to give a client its two addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SseFault {
+    /// GET gives no event stream, or nothing takes POSTs at the address that was named.
+    MissingEndpoint,
+    /// The stream has no usable `endpoint` event.
+    BadEndpointEvent,
 }
 
 impl ConnectError {

@@ -21,7 +21,7 @@ mod tests;
 mod tokens;
 
 pub use connector::Connector;
-pub use endpoint::{Command, ConnectError, Endpoint, Limits, Remote, StreamFactory, StreamHalves};
+pub use endpoint::{Command, ConnectError, Endpoint, Limits, Remote, SseFault, StreamFactory, StreamHalves};
 pub use events::EventCodec;
 pub use fetcher::{GuardedFetcher, Page};
 #[cfg(any(fuzzing, test))]

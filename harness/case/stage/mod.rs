@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::{Case, Outcome, Patience, Skip, Survey, format::Connection, outcome::Stop, survey::Trial};
 use crate::{
     judge::{Entry, Verdicts, Violation},
-    peer::{Draft, Ending, Peer, Profile, Refusal, Reply, Ticket},
+    peer::{Draft, Peer, Profile, Refusal, Reply, Ticket},
     spec::Role,
 };
 
@@ -199,12 +199,8 @@ impl<'a> Stage<'a> {
     /// Replaces the connection with an open one.
     pub async fn reopen(&mut self, profile: Profile) -> Result<Reply, Stop> {
         self.reconnect(profile).await?;
-        let reply = self.peer.open(self.peer.first_answer_wait()).await;
-        self.is_open = reply.ending == Ending::Answered;
-        if self.is_open {
-            Ok(reply)
-        } else {
-            Err(Skip::untested("a further connection could not be opened").into())
-        }
+        let reply = self.peer.open().await;
+        self.is_open = reply.is_ok();
+        reply.map_err(|_| Skip::untested("a further connection could not be opened").into())
     }
 }

@@ -7,15 +7,13 @@ use tokio::time::{Instant, timeout};
 
 use super::{advice, config::RemoteConfig, sessions::Sessions, sse, websocket};
 use crate::{
-    spec::{Transport, wire::Headers},
+    spec::{Revision, Transport, handshake, keys, wire::Headers},
     transport::{
         ConnectError, Outgoing,
         http::{Client, Failure, Response},
     },
 };
 
-const MODERN: &str = "2026-07-28";
-const LEGACY: &str = "2025-11-25";
 /// How much of an answer is looked at, and for how long: its start is enough.
 const PEEK_BYTES: usize = 64 << 10;
 const PEEK_WAIT: Duration = Duration::from_secs(2);
@@ -112,7 +110,10 @@ impl Detector<'_> {
         let mut is_unclear = false;
         if with_discover {
             // An old server may ignore or drop this request, so time is left for the next.
-            match self.post(&discover(), self.config.limits.timeout.min(self.limit / 3)).await {
+            match self
+                .post(&opening_post(Revision::NEWEST), self.config.limits.timeout.min(self.limit / 3))
+                .await
+            {
                 Ok(PostAnswer::Certain(transport)) => return Ok(transport),
                 Ok(answer) => is_unclear = matches!(answer, PostAnswer::Unclear),
                 Err(failed) if failed.is_transient => {}
@@ -120,12 +121,13 @@ impl Detector<'_> {
             }
         }
         let is_chosen = self.config.chosen.is_some();
-        let (status, wrong_address) = match self.post(&initialize(), self.time_left()).await? {
-            PostAnswer::Certain(transport) => return Ok(transport),
-            PostAnswer::Nothing { status, wrong_address } if !is_unclear => (status, wrong_address),
-            _ if is_chosen => return Ok(Transport::Http),
-            _ => return Ok(self.listen().await.ok().and_then(Result::ok).unwrap_or(Transport::Http)),
-        };
+        let (status, wrong_address) =
+            match self.post(&opening_post(Revision::NEWEST_LEGACY), self.time_left()).await? {
+                PostAnswer::Certain(transport) => return Ok(transport),
+                PostAnswer::Nothing { status, wrong_address } if !is_unclear => (status, wrong_address),
+                _ if is_chosen => return Ok(Transport::Http),
+                _ => return Ok(self.listen().await.ok().and_then(Result::ok).unwrap_or(Transport::Http)),
+            };
         if is_chosen {
             return wrong_address.map_or(Ok(Transport::Http), |error| Err(error.into()));
         }
@@ -194,33 +196,14 @@ fn looks_like_json_rpc(body: &[u8], is_success: bool) -> bool {
     names_it || has_members || value["error"]["code"].as_i64().is_some_and(|code| code < 0)
 }
 
-fn client_info() -> Value {
-    json!({ "name": "mcp-conform", "version": env!("CARGO_PKG_VERSION") })
-}
-
-fn discover() -> Outgoing {
-    let meta = json!({
-        "io.modelcontextprotocol/protocolVersion": MODERN,
-        "io.modelcontextprotocol/clientInfo": client_info(),
-        "io.modelcontextprotocol/clientCapabilities": {},
-    });
-    let mut request = json_rpc_post("server/discover", json!({ "_meta": meta }));
-    request.headers.set("MCP-Protocol-Version", MODERN);
-    request.headers.set("Mcp-Method", "server/discover");
-    request
-}
-
-fn initialize() -> Outgoing {
-    json_rpc_post(
-        "initialize",
-        json!({ "protocolVersion": LEGACY, "capabilities": {}, "clientInfo": client_info() }),
-    )
-}
-
-fn json_rpc_post(method: &str, params: Value) -> Outgoing {
-    let message = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+fn opening_post(revision: Revision) -> Outgoing {
+    let message = handshake::opening_request(revision, 1.into(), &handshake::client_info(), &json!({}));
     let mut headers = Headers::default();
     headers.set("Accept", "application/json, text/event-stream");
     headers.set("Content-Type", "application/json");
+    if revision.is_modern() {
+        headers.set(keys::VERSION_HEADER, revision.as_str());
+        headers.set(keys::METHOD_HEADER, handshake::opening_method(revision));
+    }
     Outgoing { chunks: vec![message.to_string().into()], headers, ..Outgoing::default() }
 }

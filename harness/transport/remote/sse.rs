@@ -10,7 +10,7 @@ use super::{
 use crate::{
     spec::wire::SseEvent,
     transport::{
-        ConnectError, Incoming, Link, Outgoing,
+        ConnectError, Incoming, Link, Outgoing, SseFault,
         http::{Client, EventStream, Route},
         inbox::Reporter,
     },
@@ -41,7 +41,7 @@ pub(super) async fn open(
         );
         // Any other status may be a wrong address, a limit of one client, or a passing error.
         return Err(ConnectError {
-            requirement: response.is_success().then_some("sse/two-endpoints"),
+            sse_fault: response.is_success().then_some(SseFault::MissingEndpoint),
             ..error
         });
     }
@@ -93,7 +93,7 @@ fn post_route(config: &RemoteConfig, endpoint: &str) -> Result<Route, ConnectErr
         _ => return Err(bad_endpoint(config, "sent an `endpoint` event whose data is no URI")),
     };
     if target.origin() != stream.origin() {
-        // No rule forbids this, so it names no requirement.
+        // No rule forbids this, so it is no fault of the server.
         return Err(ConnectError::new(
             format!(
                 "{} names an endpoint on another origin, {}, which is not followed",
@@ -111,5 +111,5 @@ fn bad_endpoint(config: &RemoteConfig, fault: &str) -> ConnectError {
         format!("the event stream at {} {fault}", config.shown()),
         "Begin each stream with `event: endpoint`, the address for POSTs as its data, and a blank line; then flush.",
     );
-    ConnectError { requirement: Some("sse/endpoint-event"), ..error }
+    ConnectError { sse_fault: Some(SseFault::BadEndpointEvent), ..error }
 }

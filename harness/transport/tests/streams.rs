@@ -49,18 +49,18 @@ async fn the_end_of_the_listening_stream_closes_the_link() {
 #[tokio::test]
 async fn a_stream_without_a_usable_endpoint_is_an_error() {
     let endpoint = |data: &str| format!("{STREAM}event: endpoint\ndata: {data}");
-    for (response, message, requirement) in [
+    for (response, message, fault) in [
         (endpoint("http://other.test/p?secret\n\n"), "another origin, http://other.test/p,", None),
-        (endpoint("\n\n"), "no URI", Some("sse/endpoint-event")),
-        (endpoint("/p\n"), "ended without", Some("sse/endpoint-event")),
-        ("HTTP/1.1 200 OK\r\n\r\n{}".into(), "no event stream", Some("sse/two-endpoints")),
+        (endpoint("\n\n"), "no URI", Some(SseFault::BadEndpointEvent)),
+        (endpoint("/p\n"), "ended without", Some(SseFault::BadEndpointEvent)),
+        ("HTTP/1.1 200 OK\r\n\r\n{}".into(), "no event stream", Some(SseFault::MissingEndpoint)),
     ] {
         let mock = Mock::new(move |_| Reply::Close(response.clone()));
-        assert_eq!(assert_says(connect_sse(&mock, LIMITS).await, message, "").requirement, requirement);
+        assert_eq!(assert_says(connect_sse(&mock, LIMITS).await, message, "").sse_fault, fault);
     }
     let mock = Mock::new(|_| Reply::Keep(STREAM.into()));
     let outcome = connect_sse(&mock, Limits { timeout: Duration::from_millis(50), ..LIMITS }).await;
-    assert_eq!(assert_says(outcome, "within 50ms", "flush").requirement, Some("sse/endpoint-event"));
+    assert_eq!(assert_says(outcome, "within 50ms", "flush").sse_fault, Some(SseFault::BadEndpointEvent));
 }
 
 /// A link, and the server's end of it as a raw socket. `greeting` comes in one write with the upgrade.
