@@ -379,3 +379,10 @@ fn a_baseline_excuses_a_miss_until_it_is_much_worse() {
         assert_eq!((known, later), (0, [0, 1]), "{threshold}");
     }
 }
+
+#[test]
+fn a_tool_that_outlasts_the_timeout_is_no_lost_server() {
+    let ended = against_timed("--concurrency 30 --duration 0.1 --timeout 2", "delay=60000");
+    assert_eq!(outline(&ended), json!([1, 30, {"timeout": 30}, ["must threshold/some-success"]]));
+    assert!(text(&ended.json()["findings"][0]["fix"]).contains("raise --timeout"));
+}

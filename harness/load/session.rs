@@ -189,8 +189,10 @@ impl Session {
         }
         outcome?;
         let ignored = driver.in_flight.borrow().ignored;
+        // A tool that takes longer than the timeout has never answered, and has not stopped either.
+        let has_answered = driver.in_flight.borrow().last_reply > 0;
         if let Some(ignored) = ignored
-            && (ignored >= HOPELESS || !self.is_alive(driver.prepared).await)
+            && (has_answered && ignored >= HOPELESS || !self.is_alive(driver.prepared).await)
         {
             let backlog =
                 if let FastConnection::Stream(stream) = &self.connection { stream.backlog() } else { 0 };
