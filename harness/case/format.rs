@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
 use super::{collections::Source, wire::Wire};
-use crate::spec::{Era, Revision, Transport};
+use crate::spec::{Era, RequirementId, Revision, Transport};
 
 /// A golden transcript for mcp-conform.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -168,7 +168,8 @@ pub struct WrittenStep {
     pub otherwise: Vec<WrittenAlternative>,
     /// The requirements that the step is evidence for or against.
     #[serde(default)]
-    pub proves: OneOrMany<String>,
+    #[schemars(with = "OneOrMany<String>")]
+    pub proves: OneOrMany<RequirementId>,
 
     /// Expects the last message to fare as the named one did: a result or the same error code, and
     /// the same arguments quoted.
@@ -210,7 +211,8 @@ pub struct WrittenAlternative {
     pub grade: Grade,
     /// The requirements that this outcome is about, in place of the step's.
     #[serde(default)]
-    pub proves: OneOrMany<String>,
+    #[schemars(with = "OneOrMany<String>")]
+    pub proves: OneOrMany<RequirementId>,
     /// Why the outcome gets this grade; shown in the report.
     pub because: Option<String>,
 }

@@ -174,7 +174,7 @@ mod tests {
             (CASE.replace("{ id: 7 }", "{ id: \"${nobody}\" }"), "my.yaml:4:", "nobody"),
             (
                 format!("{CASE}    proves: jsonrpc/method-not-found\n"),
-                "my.yaml:4:",
+                "my.yaml:5:",
                 "jsonrpc/method-not-found-code",
             ),
             (format!("{CASE}    send: {{ method: x }}\n"), "my.yaml:4:", "a step of its own"),

@@ -38,7 +38,7 @@ pub use timeouts::{LONG_WAIT_TIMEOUTS, Patience};
 use crate::{
     golden::Golden,
     peer::Peer,
-    spec::{Revision, Role, Transport, catalogue},
+    spec::{RequirementId, Revision, Role, Transport},
 };
 
 /// The case that is played under any selection, since every conversation has an opening.
@@ -52,7 +52,7 @@ pub struct Case {
     pub script: Script,
     pub steps: Vec<Step>,
     pub golden: Golden,
-    proves: Vec<&'static str>,
+    proves: Vec<RequirementId>,
 }
 
 /// The order in which cases share a connection: whatever may harm it comes late.
@@ -70,8 +70,7 @@ pub enum Phase {
 
 impl Case {
     fn new(id: String, path: Option<String>, script: Script, steps: Vec<Step>) -> Self {
-        let named = steps.iter().flat_map(Step::all_proven);
-        let mut proves: Vec<&str> = named.filter_map(|id| Some(catalogue::find(id)?.id)).collect();
+        let mut proves: Vec<RequirementId> = steps.iter().flat_map(Step::all_proven).collect();
         proves.extend(
             script
                 .procedure
@@ -96,16 +95,14 @@ impl Case {
     }
 
     /// The requirements that the case judges by itself, beside what monitors see in its traffic.
-    pub fn proves(&self) -> &[&'static str] {
+    pub fn proves(&self) -> &[RequirementId] {
         &self.proves
     }
 
     /// Whether the case has a point in this revision and transport, whatever the server offers.
     pub fn applies(&self, revision: Revision, transport: Transport) -> bool {
         let proves = self.proves();
-        let applies = |id: &&str| {
-            catalogue::find(id).is_some_and(|known| known.applies(Role::Server, revision, transport))
-        };
+        let applies = |id: &RequirementId| id.row().applies(Role::Server, revision, transport);
         self.script.when.admits(revision, transport)
             && self.script.revision.is_none_or(|own| own == revision)
             && (self.is_users() || proves.is_empty() || proves.iter().any(applies))

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Survey, survey::Trial};
 use crate::judge::{Evidence, Violation};
+use crate::spec::RequirementId;
 
 /// Why something was not tested.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +76,7 @@ pub struct Outcome {
     /// There was no connection to play it on.
     pub is_unplayed: bool,
     /// Requirements that the case could not judge, though it ran.
-    pub doubts: Vec<(&'static str, Skip)>,
+    pub doubts: Vec<(RequirementId, Skip)>,
     /// The session has ended, which is allowed once. The case should be played again in a new one.
     pub has_expired: bool,
     /// The server refused its own session. If it has expired, that is a fault only when it recurs.

@@ -9,6 +9,7 @@ use super::{
     template::ABSENT,
     wire::Wire,
 };
+use crate::spec::RequirementId;
 
 #[derive(Debug)]
 pub struct Step {
@@ -16,7 +17,7 @@ pub struct Step {
     pub when: Option<When>,
     /// The name of what it sends or, in a scenario, of what it expects.
     pub name: Option<String>,
-    pub proves: Vec<String>,
+    pub proves: Vec<RequirementId>,
     pub action: Action,
 }
 
@@ -85,7 +86,7 @@ pub struct Alternative {
     pub wanted: Wanted,
     pub grade: Grade,
     /// Empty for the step's own.
-    pub proves: Vec<String>,
+    pub proves: Vec<RequirementId>,
     pub because: Option<String>,
 }
 
@@ -185,9 +186,9 @@ impl Step {
     }
 
     /// The requirements that it or one of its alternatives is evidence on.
-    pub fn all_proven(&self) -> impl Iterator<Item = &String> {
+    pub fn all_proven(&self) -> impl Iterator<Item = RequirementId> {
         let alternatives = self.expectation().into_iter().flat_map(|expectation| &expectation.otherwise);
-        self.proves.iter().chain(alternatives.flat_map(|other| &other.proves))
+        self.proves.iter().chain(alternatives.flat_map(|other| &other.proves)).copied()
     }
 
     /// Every pattern in the step.

@@ -10,7 +10,7 @@ use super::{
     step::{Action, Body, ServerAction, Step},
     template::{self, Rendered},
 };
-use crate::spec::{Role, catalogue};
+use crate::spec::Role;
 
 /// The line, if it is known, and the cause.
 type Mistake = (Option<u64>, String);
@@ -69,17 +69,8 @@ impl Scope {
 
     fn add(&mut self, step: &Step) -> Result<(), String> {
         for id in step.all_proven() {
-            match catalogue::find(id) {
-                None => {
-                    return Err(format!(
-                        "`{id}` is no requirement; did you mean `{}`?",
-                        catalogue::closest(id)
-                    ));
-                }
-                Some(rule) if self.side == Role::Client && !rule.binds(Role::Client) => {
-                    return Err(format!("`{id}` is no requirement of a client"));
-                }
-                Some(_) => {}
+            if self.side == Role::Client && !id.row().binds(Role::Client) {
+                return Err(format!("`{id}` is no requirement of a client"));
             }
         }
         self.check_action(&step.action)?;

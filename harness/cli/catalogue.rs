@@ -189,9 +189,8 @@ fn requirement_rows(suite: &Suite, revisions: &[Revision]) -> Vec<(String, Value
 fn coverage_rows(suite: &Suite, revisions: &[Revision]) -> Vec<(String, Value)> {
     let pairs = SIDES.into_iter().flat_map(|side| revisions.iter().map(move |revision| (side, revision)));
     let rows = pairs.map(|(side, revision)| {
-        let rules = catalogue::all()
-            .iter()
-            .filter(|rule| !rule.is_own() && rule.is_in(*revision) && rule.binds(side));
+        let rules =
+            catalogue::all().iter().filter(|rule| !rule.is_own && rule.is_in(*revision) && rule.binds(side));
         let reaches: Vec<Reach> = rules.map(|rule| Reach::of(rule, side, suite)).collect();
         let count = |wanted| reaches.iter().filter(|reach| **reach == wanted).count();
         let [checked, hidden, unchecked] = [Reach::Checked, Reach::Hidden, Reach::Unchecked].map(count);
@@ -266,12 +265,11 @@ pub fn explain(args: &ExplainArgs) -> Result<ExitCode, String> {
         let judged = if case.proves().is_empty() {
             "what the monitors see".to_owned()
         } else {
-            case.proves().join(", ")
+            Vec::from_iter(case.proves().iter().map(|id| id.as_str())).join(", ")
         };
         return Err(format!("`{id}` is a case, not a requirement; it judges {judged}"));
     }
-    let requirement = catalogue::find(&id)
-        .ok_or_else(|| format!("`{id}` is no requirement; did you mean `{}`?", catalogue::closest(&id)))?;
+    let requirement = catalogue::lookup(&id)?;
     let suite = Suite::built_in();
     if args.json {
         return output::print(&format!("{:#}\n", describe(requirement, &Revision::ALL, &suite)))

@@ -20,11 +20,11 @@ use crate::{
     judge::Event,
     os::{Kind, Supervisor},
     peer::server::{BAIT_PATH, Behaviour, ScriptedServer, listener, relay},
-    spec::{Revision, Transport},
+    spec::{RequirementId, Revision, Transport, rule},
     transport::{Command, ConnectError},
 };
 
-const PROBE_FIRST: &str = "stdio/discover-probe-first";
+const PROBE_FIRST: RequirementId = rule!("stdio/discover-probe-first");
 const QUEUED_INPUTS: usize = 16;
 const PING_WAIT: Duration = Duration::from_secs(3);
 

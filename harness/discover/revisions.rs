@@ -14,7 +14,7 @@ use crate::{
     peer::{Ending, Peer, Profile, Reply, startup_error},
     report::model::Problem,
     results::Occurrence,
-    spec::{Level, Revision, Role, Transport, handshake},
+    spec::{Level, Revision, Role, Transport, handshake, rule},
     transport::ConnectError,
 };
 
@@ -198,8 +198,14 @@ impl Attempt {
             _ => "the server answered nothing more".to_owned(),
         };
         let message = format!("a client of the other era opens with {opener}, after which {fate}");
-        let violation =
-            Violation::new("jsonrpc/request-answered", Level::Must, revision, Role::Server, opener, message);
+        let violation = Violation::new(
+            rule!("jsonrpc/request-answered"),
+            Level::Must,
+            revision,
+            Role::Server,
+            opener,
+            message,
+        );
         Some(Violation { entries: self.last_words.clone(), is_general: true, ..violation })
     }
 }

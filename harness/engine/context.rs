@@ -12,7 +12,7 @@ use crate::{
     peer::{CallTools, Profile, Setup, ToolPolicy},
     report::model::Problem,
     results::{Occurrence, Results},
-    spec::{Level, Revision, Role, Transport},
+    spec::{Level, Revision, Role, Transport, rule},
     transport::{ConnectError, Connector, Endpoint, SseFault},
 };
 
@@ -116,8 +116,8 @@ impl<'a> Context<'a> {
 fn cannot_connect(results: &mut Results, error: ConnectError) {
     if let Some(fault) = error.sse_fault {
         let requirement = match fault {
-            SseFault::MissingEndpoint => "sse/two-endpoints",
-            SseFault::BadEndpointEvent => "sse/endpoint-event",
+            SseFault::MissingEndpoint => rule!("sse/two-endpoints"),
+            SseFault::BadEndpointEvent => rule!("sse/endpoint-event"),
         };
         let violation = Violation::new(
             requirement,

@@ -16,7 +16,7 @@ use crate::{
         template::{self, Variables},
     },
     judge::{Entry, Violation},
-    spec::Level,
+    spec::{Level, RequirementId},
 };
 
 /// Our end of the conversation with the implementation under test.
@@ -34,7 +34,7 @@ pub trait Endpoint {
         Ok(())
     }
     /// Gives a built-in case's verdict on the requirements that apply. `None` is a pass, in any case.
-    fn judge(&mut self, proves: &[String], failure: Option<Failure>) -> Result<(), Stop>;
+    fn judge(&mut self, proves: &[RequirementId], failure: Option<Failure>) -> Result<(), Stop>;
     /// Files a violation under the name of the user's case, once `complete` has added to it.
     fn fail_users_case(&mut self, failure: &Failure, complete: impl FnOnce(&mut Violation));
 }
@@ -94,7 +94,7 @@ pub struct Failure {
 /// What an expectation came to.
 pub struct Verdict<'s> {
     pub grade: Grade,
-    pub proves: &'s [String],
+    pub proves: &'s [RequirementId],
     pub problem: Problem,
     pub is_alternative: bool,
     /// Why an alternative gives this grade.
@@ -178,7 +178,7 @@ pub fn conclude(endpoint: &mut impl Endpoint, verdict: Verdict, entries: &[Entry
 /// A failure at the level of the requirement itself.
 pub fn fail(
     endpoint: &mut impl Endpoint,
-    proves: &[String],
+    proves: &[RequirementId],
     problem: impl Into<Problem>,
     entries: &[Entry],
 ) -> Result<(), Stop> {
@@ -191,7 +191,7 @@ pub fn fail(
 
 /// A user's case is judged under its own name, whatever the catalogue says. It may go on after a
 /// failure, so that a known fault does not hide a new one.
-fn fail_at(endpoint: &mut impl Endpoint, proves: &[String], mut failure: Failure) -> Result<(), Stop> {
+fn fail_at(endpoint: &mut impl Endpoint, proves: &[RequirementId], mut failure: Failure) -> Result<(), Stop> {
     let playback = endpoint.playback();
     let Some(path) = &playback.path else { return endpoint.judge(proves, Some(failure)) };
     playback.has_failed |= failure.level == Level::Must;

@@ -13,7 +13,7 @@ use super::{
     script::{Plan, ROUNDS},
     surface::CallKind,
 };
-use crate::case::Survey;
+use crate::{case::Survey, spec::catalogue::Trait};
 
 /// A plan, and what it does to a fresh server.
 #[derive(Clone)]
@@ -73,8 +73,7 @@ impl Cause {
             }
             _ => false,
         };
-        let area = symptom.violation.requirement.split('/').next();
-        let is_of_framing = matches!(area, Some("jsonrpc" | "stdio" | "http" | "sse" | "robustness"));
+        let is_of_framing = symptom.violation.requirement.has(Trait::Framing);
         symptom.kind == FailureKind::BrokenRule && (!is_of_framing || plan.inputs.iter().all(is_plain))
     }
 

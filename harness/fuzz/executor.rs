@@ -19,7 +19,7 @@ use crate::{
     judge::Violation,
     peer::{Ending, Peer, Setup},
     results::coverage::{SAME_ANSWER, SURVIVES_LARGE_INPUT},
-    spec::{Level, Role, Transport},
+    spec::{Level, Role, Transport, catalogue::Trait},
 };
 
 /// Lets the end of the handshake arrive apart from the first input.
@@ -200,7 +200,7 @@ impl Executor {
                 FailureKind::Death | FailureKind::Loss => plan.is_lawful(),
                 // Answers vary by chance, and a late reply to invalid input may be taken for another's.
                 FailureKind::BrokenRule => {
-                    violation.requirement != SAME_ANSWER && !violation.requirement.starts_with("jsonrpc/")
+                    violation.requirement != SAME_ANSWER && !violation.requirement.has(Trait::Envelope)
                 }
             };
             symptoms.push(Symptom { kind, violation, stderr: stderr.clone(), is_conclusive });
@@ -222,7 +222,7 @@ fn failures(outcome: Outcome, plan: &Plan, has_timed_out: bool) -> Vec<(FailureK
         let mut violation = loss.violation;
         if plan.is_large() {
             let requirement = if plan.is_lawful() { SURVIVES_LARGE_INPUT } else { SURVIVES_INVALID_INPUT };
-            (violation.requirement, violation.level) = (requirement.to_owned(), Level::Should);
+            (violation.requirement, violation.level) = (requirement.into(), Level::Should);
         }
         let kind = if has_timed_out { FailureKind::Timeout } else { FailureKind::Loss };
         (if loss.is_death { FailureKind::Death } else { kind }, violation)

@@ -15,12 +15,16 @@ use crate::{
     },
     golden::yaml,
     results::coverage::SAME_ANSWER,
-    spec::json_schema::{self, Validation},
+    spec::{
+        RequirementId,
+        json_schema::{self, Validation},
+        rule,
+    },
 };
 
 /// How often a case is played over for a fault that shows only now and then.
 pub const ROUNDS: u32 = 30;
-const REQUEST_ANSWERED: &str = "jsonrpc/request-answered";
+const REQUEST_ANSWERED: RequirementId = rule!("jsonrpc/request-answered");
 /// A key of `_meta` that means nothing to any server.
 const NOTE: [&str; 3] = ["params", "_meta", "mcp-conform/note"];
 /// Stands where damaged bytes will go.

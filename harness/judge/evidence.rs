@@ -1,24 +1,68 @@
 //! Evidence for and against requirements, and the interface through which monitors give it.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 use super::Entry;
 use crate::spec::{
-    Level, Revision, Role, Transport,
-    catalogue::{self, Requirement},
+    Level, RequirementId, Revision, Role, Transport,
+    catalogue::{Requirement, Trait},
 };
 
 /// Past this many distinct faults of one requirement, the further ones keep no transcript.
 const MAX_WITH_ENTRIES: usize = 500;
 /// Past this many they are only counted, so that memory stays bounded.
 const MAX_VIOLATIONS_PER_REQUIREMENT: usize = 5_000;
-/// Areas about machinery that all of an implementation's tools and methods share, so that a fault
-/// in them is general whichever tool brings it out.
-const MECHANISMS: [&str; 4] = ["errors", "mrtr", "stateless", "subscriptions"];
+
+/// What a violation breaks.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Violated {
+    Requirement(RequirementId),
+    /// The expectation of the user's case with this id.
+    Case(String),
+}
+
+impl Violated {
+    pub fn id(&self) -> Option<RequirementId> {
+        match self {
+            Self::Requirement(id) => Some(*id),
+            Self::Case(_) => None,
+        }
+    }
+
+    pub fn has(&self, wanted: Trait) -> bool {
+        self.id().is_some_and(|id| id.row().has(wanted))
+    }
+
+    pub fn is_one_of(&self, ids: &[RequirementId]) -> bool {
+        self.id().is_some_and(|id| ids.contains(&id))
+    }
+}
+
+impl From<RequirementId> for Violated {
+    fn from(id: RequirementId) -> Self {
+        Self::Requirement(id)
+    }
+}
+
+impl PartialEq<RequirementId> for Violated {
+    fn eq(&self, id: &RequirementId) -> bool {
+        self.id() == Some(*id)
+    }
+}
+
+/// The `requirement` of a finding.
+impl fmt::Display for Violated {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Requirement(id) => id.fmt(formatter),
+            Self::Case(id) => write!(formatter, "case/{id}"),
+        }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Violation {
-    pub requirement: String,
+    pub requirement: Violated,
     pub level: Level,
     pub revision: Revision,
     pub party: Role,
@@ -38,15 +82,17 @@ pub struct Violation {
 
 impl Violation {
     pub fn new(
-        requirement: &str,
+        requirement: impl Into<Violated>,
         level: Level,
         revision: Revision,
         party: Role,
         subject: &str,
         message: impl Into<String>,
     ) -> Self {
+        let requirement = requirement.into();
         Self {
-            requirement: requirement.to_owned(),
+            is_general: requirement.has(Trait::General),
+            requirement,
             level,
             revision,
             party,
@@ -56,7 +102,6 @@ impl Violation {
             member: Vec::new(),
             entries: Vec::new(),
             count: 1,
-            is_general: requirement.split_once('/').is_some_and(|(area, _)| MECHANISMS.contains(&area)),
         }
     }
 
@@ -133,7 +178,7 @@ pub fn stable_path(member: &[String]) -> String {
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
     /// Requirements that were seen to hold at least once.
-    pub held: BTreeSet<(&'static str, Revision, Role)>,
+    pub held: BTreeSet<(RequirementId, Revision, Role)>,
     pub violations: Vec<Violation>,
 }
 
@@ -207,26 +252,29 @@ impl Verdicts {
     }
 
     /// `requirement` or its twin for the side in focus, if that applies to the event.
-    fn in_force(&self, requirement: &str) -> Option<&'static Requirement> {
-        let known = catalogue::find(requirement);
-        debug_assert!(known.is_some(), "{requirement} is not in the catalogue");
-        let known = known.filter(|_| self.judges(self.party))?;
-        let known = if self.party == Role::Client { known.for_client() } else { known };
-        known.applies(self.party, self.revision, self.transport).then_some(known)
+    fn in_force(&self, requirement: RequirementId) -> Option<&'static Requirement> {
+        let known =
+            if self.party == Role::Client { requirement.row().for_client() } else { requirement.row() };
+        (self.judges(self.party) && known.applies(self.party, self.revision, self.transport)).then_some(known)
     }
 
-    pub fn applies(&self, requirement: &str) -> bool {
+    pub fn applies(&self, requirement: RequirementId) -> bool {
         self.in_force(requirement).is_some()
     }
 
     /// The event could have broken `requirement`, and did not.
-    pub fn pass(&mut self, requirement: &'static str) {
+    pub fn pass(&mut self, requirement: RequirementId) {
         if let Some(known) = self.in_force(requirement) {
             self.evidence.held.insert((known.id, self.revision, self.party));
         }
     }
 
-    pub fn fail(&mut self, requirement: &str, subject: &str, message: impl Into<String>) -> &mut Violation {
+    pub fn fail(
+        &mut self,
+        requirement: RequirementId,
+        subject: &str,
+        message: impl Into<String>,
+    ) -> &mut Violation {
         self.file_draft();
         let known = self.in_force(requirement);
         let violation = Violation::new(
@@ -244,7 +292,7 @@ impl Verdicts {
     /// Passes when there is no `problem`, and fails with it otherwise.
     pub fn check(
         &mut self,
-        requirement: &'static str,
+        requirement: RequirementId,
         subject: &str,
         problem: Option<String>,
     ) -> Option<&mut Violation> {

@@ -13,7 +13,7 @@ mod truncation;
 use std::time::Duration;
 
 pub use conversation::{Conversation, Exchange};
-pub use evidence::{Evidence, Verdicts, Violation};
+pub use evidence::{Evidence, Verdicts, Violated, Violation};
 pub use frame::Frame;
 pub use ledger::{Form, Sent, id_text};
 pub use message::{Link, Message, MessageKind};

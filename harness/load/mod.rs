@@ -46,7 +46,7 @@ use crate::{
         model::{Kind, Problem, Report, Target},
     },
     results::{Occurrence, Presentation, Results},
-    spec::{Level, Role},
+    spec::{Level, Role, rule},
     transport::{ConnectError, Endpoint},
 };
 
@@ -205,7 +205,7 @@ fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, pres
             ),
         };
         let violation = Violation::new(
-            "jsonrpc/request-answered",
+            rule!("jsonrpc/request-answered"),
             Level::Must,
             prepared.revision,
             Role::Server,

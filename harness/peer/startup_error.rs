@@ -4,7 +4,7 @@
 use crate::{
     judge::{Event, MessageKind},
     peer::{Ending, Peer, Reply},
-    spec::{Role, Transport, catalogue, handshake, shapes::quote},
+    spec::{Role, Transport, handshake, shapes::quote},
     transport::{ConnectError, SseFault},
 };
 
@@ -14,7 +14,7 @@ pub fn explain(reply: &Reply, peer: &Peer) -> ConnectError {
     let stderr = peer.stderr();
     if let Some(unreadable) = peer.judge.unreadable_reply() {
         let message = format!("the server's answer to {opener} cannot be read: {}", unreadable.message);
-        let fix = catalogue::find(&unreadable.requirement).and_then(|rule| rule.fix).unwrap_or_default();
+        let fix = unreadable.requirement.id().and_then(|id| id.row().fix).unwrap_or_default();
         return ConnectError { stderr, ..ConnectError::new(message, fix) };
     }
     let (message, next_step) = match (reply.ending, peer.closed().map(|entry| &*entry.event)) {

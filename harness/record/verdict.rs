@@ -9,7 +9,7 @@ use crate::{
     judge::observer::Summary,
     report::model::{Problem, Report},
     results::{Presentation, Results, coverage},
-    spec::{Revision, Role, Transport, catalogue::Requirement},
+    spec::{Revision, Role, Transport, catalogue::Requirement, rule},
 };
 
 const MAX_NAMED_CASES: usize = 10;
@@ -52,7 +52,10 @@ impl RecordResults {
             self.server = summary.server;
         }
         // A client may probe in a process of its own, which this recording does not see.
-        summary.evidence.violations.retain(|violation| violation.requirement != "stdio/discover-probe-first");
+        summary
+            .evidence
+            .violations
+            .retain(|violation| violation.requirement != rule!("stdio/discover-probe-first"));
         self.results.add_evidence(summary.evidence, transport, case.as_deref().unwrap_or_default(), "");
         self.case_count += usize::from(case.is_some());
         if self.cases.len() < MAX_NAMED_CASES {

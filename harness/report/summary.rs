@@ -40,8 +40,7 @@ impl Tally {
 
     /// Counts only the specification's rules: ours say nothing about compliance.
     pub fn of_specification<'a>(results: impl IntoIterator<Item = &'a RequirementResult>) -> Self {
-        let is_own =
-            |result: &RequirementResult| catalogue::find(&result.id).is_some_and(|rule| rule.is_own());
+        let is_own = |result: &RequirementResult| catalogue::find(&result.id).is_some_and(|rule| rule.is_own);
         Self::of(results.into_iter().filter(|result| !is_own(result)))
     }
 

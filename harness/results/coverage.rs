@@ -3,24 +3,24 @@
 use crate::{
     case::Case,
     judge::monitors::{COVERAGE, client},
-    spec::Role,
+    spec::{RequirementId, Role, rule},
 };
 
-pub const SAME_ANSWER: &str = "robustness/same-answer-however-sent";
-pub const SURVIVES_LARGE_INPUT: &str = "robustness/survives-large-input";
+pub const SAME_ANSWER: RequirementId = rule!("robustness/same-answer-however-sent");
+pub const SURVIVES_LARGE_INPUT: RequirementId = rule!("robustness/survives-large-input");
 
 /// Whether it is the `fuzz` mode that judges `requirement`.
-pub fn is_fuzzed(requirement: &str) -> bool {
+pub fn is_fuzzed(requirement: RequirementId) -> bool {
     matches!(requirement, SAME_ANSWER | SURVIVES_LARGE_INPUT)
 }
 
 /// The built-in cases that judge `requirement`.
-pub fn cases<'a>(requirement: &'a str, cases: &'a [Case]) -> impl Iterator<Item = &'a Case> + Clone {
+pub fn cases(requirement: RequirementId, cases: &[Case]) -> impl Iterator<Item = &Case> + Clone {
     cases.iter().filter(move |case| !case.is_users() && case.proves().contains(&requirement))
 }
 
 /// The names of the monitors that judge `side` by `requirement`.
-pub fn monitors(requirement: &str, side: Role) -> impl Iterator<Item = &'static str> {
+pub fn monitors(requirement: RequirementId, side: Role) -> impl Iterator<Item = &'static str> {
     let tables: &[_] = match side {
         Role::Server => &[COVERAGE],
         Role::Client => &[client::SHARED_COVERAGE, client::COVERAGE],
@@ -34,7 +34,7 @@ pub fn monitors(requirement: &str, side: Role) -> impl Iterator<Item = &'static 
 }
 
 /// `own_cases` are those that are played to `side`.
-pub fn is_checked(requirement: &str, side: Role, own_cases: &[Case]) -> bool {
+pub fn is_checked(requirement: RequirementId, side: Role, own_cases: &[Case]) -> bool {
     side == Role::Server && is_fuzzed(requirement)
         || monitors(requirement, side).next().is_some()
         || cases(requirement, own_cases).next().is_some()

@@ -51,7 +51,7 @@ pub fn finding(occurrences: &[&Occurrence], kind: Kind, presentation: &Presentat
         rerun: rerun::command(first, kind, presentation),
         is_general: occurrences.iter().any(|seen| seen.violation.is_general),
         ..Finding::new(
-            &violation.requirement,
+            &violation.requirement.to_string(),
             &violation.subject,
             violation.revision,
             first.transport,

@@ -18,7 +18,7 @@ use crate::{
     judge::{Evidence, Violation},
     redact::Secrets,
     report::model::{Finding, Kind, Problem, Report},
-    spec::{Revision, Role, Transport},
+    spec::{RequirementId, Revision, Role, Transport},
     transport::ConnectError,
 };
 
@@ -60,7 +60,7 @@ pub struct Presentation<'a> {
 #[derive(Clone, Default)]
 pub struct Results {
     occurrences: Vec<Occurrence>,
-    held: BTreeSet<(&'static str, Revision, Role, Transport)>,
+    held: BTreeSet<(RequirementId, Revision, Role, Transport)>,
     notes: Vec<String>,
     untestable: Option<Problem>,
     incomplete: Option<Problem>,

@@ -1,7 +1,11 @@
 //! The command that shows a finding again.
 
 use super::{Occurrence, Presentation};
-use crate::{judge::Violation, report::model::Kind, spec::Role};
+use crate::{
+    judge::Violation,
+    report::model::Kind,
+    spec::{Role, rule},
+};
 
 /// The subject of a lost server that no single case brings about.
 pub const SERVER_PROCESS: &str = "the server process";
@@ -23,8 +27,9 @@ pub fn command(occurrence: &Occurrence, kind: Kind, presentation: &Presentation)
 
 fn depends_on_other_cases(violation: &Violation) -> bool {
     // A response too many may come long after the case that drew it.
-    let is_about_responses =
-        matches!(&*violation.requirement, "jsonrpc/request-answered" | "jsonrpc/notification-not-answered");
+    let is_about_responses = violation
+        .requirement
+        .is_one_of(&[rule!("jsonrpc/request-answered"), rule!("jsonrpc/notification-not-answered")]);
     let ends_with_response = violation
         .entries
         .last()

@@ -42,7 +42,7 @@ impl Results {
                 None if self.held.contains(&(rule.id, revision, party, transport)) => (Status::Pass, None),
                 None => skipped(why_unjudged(rule)),
             };
-            let id = rule.id.to_owned();
+            let id = rule.id.to_string();
             results.push(RequirementResult { id, level, revision, transport, party, status, reason });
         }
         results

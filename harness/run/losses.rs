@@ -4,7 +4,7 @@ use crate::{
     case::{Loss, SURVIVES_INVALID_INPUT},
     judge::Violation,
     results::{Occurrence, SERVER_PROCESS},
-    spec::{Level, Role, Transport},
+    spec::{Level, Role, Transport, rule},
 };
 
 #[derive(Default)]
@@ -30,8 +30,10 @@ impl Losses {
         let mut violation = loss.violation;
         // Dying of invalid input breaks no MUST, however late it happens.
         (violation.requirement, violation.level) = match follows_invalid_input && loss.is_death {
-            true => (SURVIVES_INVALID_INPUT.to_owned(), Level::Should),
-            false if violation.level == Level::Must => ("jsonrpc/request-answered".to_owned(), Level::Must),
+            true => (SURVIVES_INVALID_INPUT.into(), Level::Should),
+            false if violation.level == Level::Must => {
+                (rule!("jsonrpc/request-answered").into(), Level::Must)
+            }
             false => (violation.requirement, violation.level),
         };
         SERVER_PROCESS.clone_into(&mut violation.subject);

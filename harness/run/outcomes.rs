@@ -11,7 +11,7 @@ use crate::{
     judge::Evidence,
     report::model::{Problem, Status},
     results::{Occurrence, Results, skipped},
-    spec::{Level, Revision, catalogue},
+    spec::{Level, RequirementId, Revision},
 };
 
 /// What is known of one revision.
@@ -20,7 +20,7 @@ pub struct RevisionOutcomes {
     /// It is tested only because a user's case needs it.
     pub is_for_users_cases: bool,
     /// Why a requirement went unjudged in some case.
-    pub doubts: BTreeMap<&'static str, Skip>,
+    pub doubts: BTreeMap<RequirementId, Skip>,
     /// The status of each case, with the reason if it was not tested.
     pub cases: BTreeMap<String, (Status, Option<String>)>,
 }
@@ -82,7 +82,7 @@ impl Outcomes {
                 self.losses.add(Occurrence::new(loss.violation, transport, &case.id, &outcome.stderr));
                 revision.record_status(case, Status::Fail, None);
                 for id in case.proves() {
-                    outcome.doubts.push((id, Skip::untested("the server was lost during the case")));
+                    outcome.doubts.push((*id, Skip::untested("the server was lost during the case")));
                 }
             }
             None => {}
@@ -121,9 +121,9 @@ impl RevisionOutcomes {
         // A handshake may agree on another revision than the one under test; only shared rules carry over.
         let revision = self.survey.revision;
         evidence.held.retain(|(_, held_in, _)| *held_in == revision);
-        evidence.violations.retain(|violation| {
-            catalogue::find(&violation.requirement).is_none_or(|rule| rule.is_in(revision))
-        });
+        evidence
+            .violations
+            .retain(|violation| violation.requirement.id().is_none_or(|id| id.row().is_in(revision)));
         for violation in &mut evidence.violations {
             violation.revision = revision;
         }

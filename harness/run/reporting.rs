@@ -100,7 +100,7 @@ fn why_unjudged(
     is_interrupted: bool,
 ) -> Skip {
     let lack = tested.survey.lack_for(rule.area());
-    if let Some(skip) = tested.doubts.get(rule.id).or(lack.as_ref().filter(|lack| !lack.is_applicable)) {
+    if let Some(skip) = tested.doubts.get(&rule.id).or(lack.as_ref().filter(|lack| !lack.is_applicable)) {
         return skip.clone();
     }
     if let Some(skip) = why_unchecked(rule, Role::Server, cases) {

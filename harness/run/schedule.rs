@@ -10,6 +10,7 @@ use crate::{
     case::{Case, Outcome, Phase, Skip, Survey, format::Connection},
     discover::Found,
     engine::{CaseRunner, Context},
+    judge::Violation,
     spec::Level,
 };
 
@@ -194,20 +195,17 @@ fn reconcile(
             follows_invalid_input,
         ),
         (None, _) => {
-            let recurs =
-                |id: &str| second.concluded.violations.iter().any(|violation| violation.requirement == id);
-            let vanished: Vec<_> = first
-                .concluded
-                .violations
-                .iter()
-                .filter(|violation| !recurs(&violation.requirement))
-                .collect();
+            let recurs = |earlier: &Violation| {
+                second.concluded.violations.iter().any(|later| later.requirement == earlier.requirement)
+            };
+            let vanished: Vec<_> =
+                first.concluded.violations.iter().filter(|violation| !recurs(violation)).collect();
             for violation in vanished {
                 run.context.results().note(format!(
                     "Case {} failed after other cases ({}), and not on a fresh connection.",
                     case.id, violation.message
                 ));
-                let held = second.concluded.held.extract_if(.., |(id, ..)| *id == violation.requirement);
+                let held = second.concluded.held.extract_if(.., |(id, ..)| violation.requirement == *id);
                 let skip = Skip::untested("it failed after other cases, and held on a fresh connection");
                 second.doubts.extend(held.map(|(id, ..)| (id, skip.clone())));
             }

@@ -2,9 +2,10 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use super::{Level, Revision, Role, Transport};
+use super::{Level, RequirementId, Revision, Role, Transport};
 
-const TABLES: [&str; 2] = [include_str!("requirements.tsv"), include_str!("own-requirements.tsv")];
+const SPECIFIED: &str = include_str!("requirements.tsv");
+const OWN: &str = include_str!("own-requirements.tsv");
 /// A requirement names its section as the last revision that has the rule does. This table gives the
 /// earlier names.
 const MOVED_SECTIONS: &str = include_str!("moved-sections.tsv");
@@ -22,9 +23,40 @@ pub enum Observable {
     No,
 }
 
+/// What the harness must know of a rule to weigh evidence about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trait {
+    /// About machinery that all tools and methods share, so a fault is one whichever of them shows it.
+    General,
+    /// About how messages are carried, rather than what they say.
+    Framing,
+    /// About the JSON-RPC members, which pair a response with its request.
+    Envelope,
+    /// Cannot be judged in a conversation whose handshake was not seen.
+    NeedsHandshake,
+    /// Holds a message against an earlier one, which a conversation that lacks its start may have missed.
+    NeedsHistory,
+    /// A request or a response that we could not read would seem to break it.
+    NeedsEveryMessage,
+}
+
+impl Trait {
+    fn parse(name: &str) -> Option<Self> {
+        Some(match name {
+            "general" => Self::General,
+            "framing" => Self::Framing,
+            "envelope" => Self::Envelope,
+            "needs-handshake" => Self::NeedsHandshake,
+            "needs-history" => Self::NeedsHistory,
+            "needs-every-message" => Self::NeedsEveryMessage,
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Debug)]
 pub struct Requirement {
-    pub id: &'static str,
+    pub id: RequirementId,
     /// `None` binds both sides.
     pub role: Option<Role>,
     pub level: Level,
@@ -33,6 +65,11 @@ pub struct Requirement {
     /// `None` applies on every transport.
     pub transport: Option<Transport>,
     pub observable: Observable,
+    /// The rule is ours rather than the specification's.
+    pub is_own: bool,
+    /// The row that says of a client what this one says of a server.
+    twin: Option<&'static str>,
+    traits: Vec<Trait>,
     source: Option<&'static str>,
     pub rule: &'static str,
     /// The usual fix.
@@ -43,13 +80,19 @@ pub struct Requirement {
 }
 
 static ALL: LazyLock<Vec<Requirement>> = LazyLock::new(|| {
-    let rows = TABLES.iter().flat_map(|table| table.lines().skip(1));
-    rows.map(|row| Requirement::parse(row).unwrap_or_else(|| panic!("malformed catalogue row: {row}")))
-        .collect()
+    let mut all = Vec::new();
+    for (table, is_own) in [(SPECIFIED, false), (OWN, true)] {
+        for row in table.lines().skip(1) {
+            all.push(
+                Requirement::parse(row, is_own).unwrap_or_else(|| panic!("malformed catalogue row: {row}")),
+            );
+        }
+    }
+    all
 });
 
 static BY_ID: LazyLock<HashMap<&str, &Requirement>> =
-    LazyLock::new(|| all().iter().map(|requirement| (requirement.id, requirement)).collect());
+    LazyLock::new(|| all().iter().map(|requirement| (requirement.id.as_str(), requirement)).collect());
 
 pub fn all() -> &'static [Requirement] {
     &ALL
@@ -59,22 +102,28 @@ pub fn find(id: &str) -> Option<&'static Requirement> {
     BY_ID.get(id).copied()
 }
 
+/// `find`, for an id that a user typed.
+pub fn lookup(id: &str) -> Result<&'static Requirement, String> {
+    find(id).ok_or_else(|| format!("`{id}` is no requirement; did you mean `{}`?", closest(id)))
+}
+
 /// The id that a mistyped one most likely meant.
-pub fn closest(id: &str) -> &'static str {
-    let ids = all().iter().map(|requirement| requirement.id);
+fn closest(id: &str) -> &'static str {
+    let ids = all().iter().map(|requirement| requirement.id.as_str());
     ids.min_by_key(|known| (!known.contains(id), strsim::levenshtein(known, id))).unwrap_or_default()
 }
 
 impl Requirement {
-    fn parse(row: &'static str) -> Option<Self> {
+    fn parse(row: &'static str, is_own: bool) -> Option<Self> {
         let cells: Vec<&str> = row.split('\t').collect();
-        let [id, role, level, since, until, transport, observable, source, rule, fix, unjudged] = cells[..]
+        let [id, role, level, since, until, transport, observable, twin, traits, source, rule, fix, unjudged] =
+            cells[..]
         else {
             return None;
         };
         let filled = |cell: &'static str| (cell != "-").then_some(cell);
         Some(Self {
-            id,
+            id: RequirementId::unchecked(id),
             role: match role {
                 "both" => None,
                 "client" => Some(Role::Client),
@@ -100,6 +149,9 @@ impl Requirement {
                 "no" => Observable::No,
                 _ => return None,
             },
+            is_own,
+            twin: filled(twin),
+            traits: traits.split(',').filter_map(filled).map(Trait::parse).collect::<Option<_>>()?,
             source: filled(source),
             rule,
             fix: filled(fix),
@@ -109,12 +161,12 @@ impl Requirement {
 
     /// The part of the id before the slash.
     pub fn area(&self) -> &'static str {
-        self.id.split_once('/').map_or(self.id, |(area, _)| area)
+        let id = self.id.as_str();
+        id.split_once('/').map_or(id, |(area, _)| area)
     }
 
-    /// Whether the rule is ours rather than the specification's.
-    pub fn is_own(&self) -> bool {
-        matches!(self.area(), "works" | "robustness" | "advice")
+    pub fn has(&self, wanted: Trait) -> bool {
+        self.traits.contains(&wanted)
     }
 
     pub fn binds(&self, role: Role) -> bool {
@@ -123,11 +175,7 @@ impl Requirement {
 
     /// The row that says of a client what this one says of a server; itself if there is none.
     pub fn for_client(&'static self) -> &'static Self {
-        let twin = || match self.id.strip_suffix("-by-server") {
-            Some(plain) => find(plain),
-            None => find(&format!("{}-by-client", self.id)),
-        };
-        if self.binds(Role::Client) { self } else { twin().unwrap_or(self) }
+        self.twin.and_then(find).unwrap_or(self)
     }
 
     /// Why `role` cannot be judged by this rule from outside, where that is so.
@@ -188,6 +236,13 @@ mod tests {
     #[test]
     fn ids_are_unique() {
         assert_eq!(BY_ID.len(), all().len());
+    }
+
+    #[test]
+    fn a_twin_binds_the_client_where_its_row_does_not() {
+        for rule in all().iter().filter(|rule| rule.twin.is_some()) {
+            assert!(!rule.binds(Role::Client) && rule.for_client().binds(Role::Client), "{}", rule.id);
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 pub mod catalogue;
 pub mod handshake;
+mod id;
 pub mod json;
 pub mod json_schema;
 pub mod keys;
@@ -11,5 +12,7 @@ pub mod shapes;
 mod terms;
 pub mod wire;
 
+pub use id::RequirementId;
+pub(crate) use id::rule;
 pub use revision::{Era, Revision};
 pub use terms::{Level, Role, Transport};

@@ -10,15 +10,15 @@ use crate::{
     case::{Skip, collections::Collection, outcome::Stop, stage::Stage},
     judge::MessageKind,
     peer::{Peer, Profile, Reply, Style},
-    spec::Revision,
+    spec::{RequirementId, Revision, rule},
 };
 
-const REFUSAL_HANDLED: &str = "elicitation/refusal-handled";
-const FORM_CHECKED: &str = "elicitation/server-checks-content";
-const SAMPLE_CHECKED: &str = "sampling/content-validated";
-const LATE_RESPONSE_IGNORED: &str = "cancellation/late-response-ignored-by-server";
-const MISSING_CAPABILITY: &str = "meta/missing-capability-error";
-const MISSING_CAPABILITY_400: &str = "meta/missing-capability-http-400";
+const REFUSAL_HANDLED: RequirementId = rule!("elicitation/refusal-handled");
+const FORM_CHECKED: RequirementId = rule!("elicitation/server-checks-content");
+const SAMPLE_CHECKED: RequirementId = rule!("sampling/content-validated");
+const LATE_RESPONSE_IGNORED: RequirementId = rule!("cancellation/late-response-ignored-by-server");
+const MISSING_CAPABILITY: RequirementId = rule!("meta/missing-capability-error");
+const MISSING_CAPABILITY_400: RequirementId = rule!("meta/missing-capability-http-400");
 
 /// These also bring traffic for the monitors in revisions that lack the rules named here.
 pub const PROCEDURES: &[Procedure] = &[
@@ -28,7 +28,7 @@ pub const PROCEDURES: &[Procedure] = &[
     procedure!(
         "withheld-capabilities",
         withheld_capabilities,
-        [MISSING_CAPABILITY, MISSING_CAPABILITY_400, "lifecycle/negotiated-capabilities-only", "lifecycle/negotiated-capabilities-only-advised"],
+        [MISSING_CAPABILITY, MISSING_CAPABILITY_400, rule!("lifecycle/negotiated-capabilities-only"), rule!("lifecycle/negotiated-capabilities-only-advised")],
         needs_trials: true,
     ),
 ];

@@ -6,14 +6,14 @@ use super::{Procedure, procedure};
 use crate::{
     case::{outcome::Stop, stage::Stage},
     peer::Reply,
-    spec::{Level, Role, Transport},
+    spec::{Level, RequirementId, Role, Transport, rule},
 };
 
-const ACCEPTED: &str = "batch/accepted";
-const RESPONSE_PER_REQUEST: &str = "batch/response-per-request";
-const IN_ARRAY: &str = "batch/responses-in-array";
-const NO_EMPTY_ARRAY: &str = "batch/no-empty-array-reply";
-const EMPTY_GETS_ERROR: &str = "batch/empty-gets-single-error";
+const ACCEPTED: RequirementId = rule!("batch/accepted");
+const RESPONSE_PER_REQUEST: RequirementId = rule!("batch/response-per-request");
+const IN_ARRAY: RequirementId = rule!("batch/responses-in-array");
+const NO_EMPTY_ARRAY: RequirementId = rule!("batch/no-empty-array-reply");
+const EMPTY_GETS_ERROR: RequirementId = rule!("batch/empty-gets-single-error");
 
 pub const PROCEDURES: &[Procedure] = &[
     procedure!("batch", batch, [ACCEPTED, RESPONSE_PER_REQUEST, IN_ARRAY, NO_EMPTY_ARRAY]),

@@ -17,18 +17,19 @@ use crate::{
     judge::MessageKind,
     peer::{INVENTED_TOOL, Reply, Ticket, sample},
     spec::{
+        RequirementId,
         json_schema::{self, Validation},
-        keys,
+        keys, rule,
     },
 };
 
-const FAILURE_AS_IS_ERROR: &str = "tools/failure-as-is-error";
-const INTERLEAVED: &str = "stateless/interleaved-requests";
-const IN_TIME: &str = "advice/tool-answers-in-time";
-const INPUTS_VALIDATED: &str = "tools/inputs-validated";
-const DEFAULT_DIALECT: &str = "json-schema/supports-2020-12";
-const DECLARED_DIALECT: &str = "json-schema/declared-dialect-applied";
-const CASE_SENSITIVE: &str = "tools/name-case-sensitive";
+const FAILURE_AS_IS_ERROR: RequirementId = rule!("tools/failure-as-is-error");
+const INTERLEAVED: RequirementId = rule!("stateless/interleaved-requests");
+const IN_TIME: RequirementId = rule!("advice/tool-answers-in-time");
+const INPUTS_VALIDATED: RequirementId = rule!("tools/inputs-validated");
+const DEFAULT_DIALECT: RequirementId = rule!("json-schema/supports-2020-12");
+const DECLARED_DIALECT: RequirementId = rule!("json-schema/declared-dialect-applied");
+const CASE_SENSITIVE: RequirementId = rule!("tools/name-case-sensitive");
 
 /// Time for progress that wrongly follows a response to arrive.
 const STRAGGLER_WAIT: Duration = Duration::from_millis(120);

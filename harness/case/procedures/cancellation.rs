@@ -10,11 +10,11 @@ use crate::{
     case::{Skip, outcome::Stop, stage::Stage},
     judge::Entry,
     peer::{Ending, Peer, Ticket},
-    spec::Transport,
+    spec::{RequirementId, Transport, rule},
 };
 
-const WORK_STOPS: &str = "cancellation/work-stops-without-response";
-const SILENCE: &str = "cancellation/silence-afterwards";
+const WORK_STOPS: RequirementId = rule!("cancellation/work-stops-without-response");
+const SILENCE: RequirementId = rule!("cancellation/silence-afterwards");
 
 /// What arrives this soon after the server has read the cancellation may have crossed it.
 const CROSSING: Duration = Duration::from_millis(75);

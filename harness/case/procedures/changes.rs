@@ -17,17 +17,17 @@ use crate::{
     },
     judge::Message,
     peer::{Draft, Ending, Peer, Ticket},
-    spec::{Transport, keys},
+    spec::{RequirementId, Transport, keys, rule},
 };
 
-const ACKNOWLEDGED: &str = "subscriptions/acknowledged-first";
-const INTERLEAVED: &str = "stateless/interleaved-requests";
-const TEARDOWN_CANCELLED: &str = "subscriptions/teardown-sends-cancelled";
-const TEARDOWN_RESULT: &str = "subscriptions/teardown-sends-result";
-const ANNOUNCED: [(&List, &str); 3] = [
-    (&TOOLS, "tools/list-changed-sent"),
-    (&PROMPTS, "prompts/list-changed-sent"),
-    (&RESOURCES, "resources/list-changed-sent"),
+const ACKNOWLEDGED: RequirementId = rule!("subscriptions/acknowledged-first");
+const INTERLEAVED: RequirementId = rule!("stateless/interleaved-requests");
+const TEARDOWN_CANCELLED: RequirementId = rule!("subscriptions/teardown-sends-cancelled");
+const TEARDOWN_RESULT: RequirementId = rule!("subscriptions/teardown-sends-result");
+const ANNOUNCED: [(&List, RequirementId); 3] = [
+    (&TOOLS, rule!("tools/list-changed-sent")),
+    (&PROMPTS, rule!("prompts/list-changed-sent")),
+    (&RESOURCES, rule!("resources/list-changed-sent")),
 ];
 
 /// Servers gather changes for a moment before they announce them.
@@ -223,7 +223,7 @@ async fn judge_teardown(stage: &mut Stage<'_>, listens: &[Ticket]) -> Result<(),
 async fn judge_announcement(
     stage: &mut Stage<'_>,
     list: &List,
-    requirement: &'static str,
+    requirement: RequirementId,
     before: &[String],
 ) -> Result<(), Stop> {
     if snapshot(stage, list).await? == before {

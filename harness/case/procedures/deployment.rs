@@ -6,13 +6,14 @@ use super::{Procedure, procedure};
 use crate::{
     case::{Skip, outcome::Stop, stage::Stage},
     peer::Draft,
-    spec::keys,
+    spec::{RequirementId, keys, rule},
 };
 
-const LOOPBACK: [&str; 2] = ["http/local-bind-loopback", "sse/local-bind-loopback"];
-const AUTHENTICATED: [&str; 2] = ["http/authentication-required", "sse/authentication-required"];
-const UNGUESSABLE: &str = "session/id-unguessable";
-const SSE_ENDPOINTS: [&str; 2] = ["sse/two-endpoints", "sse/endpoint-event"];
+const LOOPBACK: [RequirementId; 2] = [rule!("http/local-bind-loopback"), rule!("sse/local-bind-loopback")];
+const AUTHENTICATED: [RequirementId; 2] =
+    [rule!("http/authentication-required"), rule!("sse/authentication-required")];
+const UNGUESSABLE: RequirementId = rule!("session/id-unguessable");
+const SSE_ENDPOINTS: [RequirementId; 2] = [rule!("sse/two-endpoints"), rule!("sse/endpoint-event")];
 
 /// Ids must differ in at least this many places: 64 bits' worth of base64, less chance agreement.
 const LEAST_DIFFERENCE: usize = 9;

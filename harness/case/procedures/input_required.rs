@@ -6,15 +6,15 @@ use super::{Procedure, call_params, procedure};
 use crate::{
     case::{Skip, collections::Collection, outcome::Stop, stage::Stage},
     peer::Reply,
-    spec::Level,
+    spec::{Level, RequirementId, rule},
 };
 
-const RETRY_NOT_ASSUMED: &str = "mrtr/retry-not-assumed";
-const EXTRA_IGNORED: &str = "mrtr/extra-responses-ignored";
-const MISSING_ASKED_AGAIN: &str = "mrtr/missing-responses-asked-again";
-const INVALID_REFUSED: &str = "mrtr/invalid-responses-error";
-const TAMPERED_REFUSED: &str = "mrtr/tampered-state-rejected";
-const BOUND_TO_REQUEST: &str = "mrtr/state-bound-to-request";
+const RETRY_NOT_ASSUMED: RequirementId = rule!("mrtr/retry-not-assumed");
+const EXTRA_IGNORED: RequirementId = rule!("mrtr/extra-responses-ignored");
+const MISSING_ASKED_AGAIN: RequirementId = rule!("mrtr/missing-responses-asked-again");
+const INVALID_REFUSED: RequirementId = rule!("mrtr/invalid-responses-error");
+const TAMPERED_REFUSED: RequirementId = rule!("mrtr/tampered-state-rejected");
+const BOUND_TO_REQUEST: RequirementId = rule!("mrtr/state-bound-to-request");
 
 pub const PROCEDURES: &[Procedure] = &[
     procedure!(

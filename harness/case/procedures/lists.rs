@@ -13,19 +13,21 @@ use crate::{
         survey::{LISTS, List, Listing, PROMPTS, RESOURCES, TEMPLATES, TOOLS},
     },
     peer::Reply,
-    spec::{Level, Transport, catalogue},
+    spec::{Level, RequirementId, Transport, rule},
 };
 
-const BOUNDED: &str = "robustness/bounded-output";
-const SERVED: &str = "works/list-served";
-const ENDS: &str = "works/list-ends";
-const CURSOR_STABLE: &str = "pagination/cursor-stable";
-const ORDER_STABLE: &str = "tools/list-order-stable";
-const ONE_ENDPOINT: &str = "http/endpoint-post";
+const BOUNDED: RequirementId = rule!("robustness/bounded-output");
+const SERVED: RequirementId = rule!("works/list-served");
+const ENDS: RequirementId = rule!("works/list-ends");
+const CURSOR_STABLE: RequirementId = rule!("pagination/cursor-stable");
+const ORDER_STABLE: RequirementId = rule!("tools/list-order-stable");
+const ONE_ENDPOINT: RequirementId = rule!("http/endpoint-post");
 /// For each capability: that it is declared when served, and served when declared.
-const TOOL_RULES: [&str; 2] = ["tools/capability-declared", "tools/list-answered"];
-const PROMPT_RULES: [&str; 2] = ["prompts/capability-declared", "prompts/list-answered"];
-const RESOURCE_RULES: [&str; 2] = ["resources/capability-declared", "resources/list-answered"];
+const TOOL_RULES: [RequirementId; 2] = [rule!("tools/capability-declared"), rule!("tools/list-answered")];
+const PROMPT_RULES: [RequirementId; 2] =
+    [rule!("prompts/capability-declared"), rule!("prompts/list-answered")];
+const RESOURCE_RULES: [RequirementId; 2] =
+    [rule!("resources/capability-declared"), rule!("resources/list-answered")];
 const MAX_LISTED_BYTES: usize = 64 << 20;
 
 pub const PROCEDURES: &[Procedure] = &[
@@ -73,7 +75,7 @@ fn keep(stage: &mut Stage<'_>, list: &List, listing: Listing) {
 async fn survey(
     stage: &mut Stage<'_>,
     list: &List,
-    [declared, answered]: [&'static str; 2],
+    [declared, answered]: [RequirementId; 2],
 ) -> Result<(), Stop> {
     let (listing, reply) = read_all(stage, list).await?;
     let (method, capability) = (list.method, list.capability);
@@ -158,11 +160,16 @@ pub async fn read_all(stage: &mut Stage<'_>, list: &List) -> Result<(Listing, Re
         reply = stage.ask(list.method, json!({"cursor": cursor})).await?;
         if reply.result().is_none() {
             // In the modern era a list must be served, and one that breaks off is not.
-            let answered = format!("{}-answered", list.method);
-            let is_due = catalogue::find(&answered).is_some() && stage.applies(&answered);
+            let answered = match list.method {
+                "tools/list" => TOOL_RULES[1],
+                "prompts/list" => PROMPT_RULES[1],
+                "resources/list" => RESOURCE_RULES[1],
+                _ => ENDS,
+            };
             listing.is_whole = cursor.is_empty() && !stage.is_modern();
             let problem = format!("the server's own cursor got {}", reply.summary());
-            let violation = stage.fail(if is_due { &answered } else { ENDS }, problem, &reply.entries);
+            let violation =
+                stage.fail(if stage.applies(answered) { answered } else { ENDS }, problem, &reply.entries);
             violation.at_most(if listing.is_whole { Level::Should } else { Level::Must });
             return Ok((listing, first));
         }

@@ -7,21 +7,23 @@ use crate::{
     case::{Skip, collections::Collection, outcome::Stop, stage::Stage},
     peer::{Draft, Reply, sample},
     spec::{
+        RequirementId,
         json_schema::{self, Validation},
         keys,
         param_headers::{self, Mirrored},
+        rule,
     },
 };
 
-const NAME_MISSING: &str = "headers/missing-name-rejected";
-const NAME_MISMATCH: &str = "headers/name-mismatch-rejected";
-const BASE64_DECODED: &str = "headers/base64-decoded-before-compare";
-const PARAM_MISSING: &str = "headers/missing-param-rejected";
-const PARAM_MISMATCH: &str = "headers/param-mismatch-rejected";
-const PARAM_OPTIONAL: &str = "headers/param-not-demanded-without-value";
-const INVALID_CHARACTERS: &str = "headers/invalid-characters-rejected";
-const NUMERIC: &str = "headers/integers-compared-numerically";
-const SAFE_RANGE: &str = "headers/param-integer-safe-range";
+const NAME_MISSING: RequirementId = rule!("headers/missing-name-rejected");
+const NAME_MISMATCH: RequirementId = rule!("headers/name-mismatch-rejected");
+const BASE64_DECODED: RequirementId = rule!("headers/base64-decoded-before-compare");
+const PARAM_MISSING: RequirementId = rule!("headers/missing-param-rejected");
+const PARAM_MISMATCH: RequirementId = rule!("headers/param-mismatch-rejected");
+const PARAM_OPTIONAL: RequirementId = rule!("headers/param-not-demanded-without-value");
+const INVALID_CHARACTERS: RequirementId = rule!("headers/invalid-characters-rejected");
+const NUMERIC: RequirementId = rule!("headers/integers-compared-numerically");
+const SAFE_RANGE: RequirementId = rule!("headers/param-integer-safe-range");
 
 const HEADER_MISMATCH: i64 = -32020;
 
@@ -58,7 +60,7 @@ impl Variation<'_> {
     async fn is_refused(
         &self,
         stage: &mut Stage<'_>,
-        requirement: &'static str,
+        requirement: RequirementId,
         value: Option<&str>,
     ) -> Result<(), Stop> {
         let reply = self.send(stage, value).await?;
@@ -81,7 +83,7 @@ impl Variation<'_> {
     async fn is_taken(
         &self,
         stage: &mut Stage<'_>,
-        requirement: &'static str,
+        requirement: RequirementId,
         value: Option<&str>,
     ) -> Result<(), Stop> {
         let reply = self.send(stage, value).await?;

@@ -27,7 +27,7 @@ type Run = for<'s, 'a> fn(&'s mut Stage<'a>) -> BoxFuture<'s, Result<(), Stop>>;
 pub struct Procedure {
     pub name: &'static str,
     /// The requirements that it judges.
-    pub checks: &'static [&'static str],
+    pub checks: &'static [RequirementId],
     /// Set for a procedure that adds to the survey.
     pub phase: Option<Phase>,
     pub needs_trials: bool,
@@ -49,6 +49,7 @@ macro_rules! procedure {
         }
     };
 }
+use crate::spec::RequirementId;
 use procedure;
 
 const ALL: &[&[Procedure]] = &[

@@ -13,16 +13,16 @@ use crate::{
         survey::LISTS,
     },
     peer::{Ending, Reply},
-    spec::{Level, Revision, shapes::show},
+    spec::{Level, RequirementId, Revision, rule, shapes::show},
 };
 
-const DISCOVER: &str = "discover/implemented";
-const PING: &str = "ping/answered-empty";
-const ECHOED: &str = "lifecycle/supported-version-echoed";
-const COUNTERED: &str = "lifecycle/unsupported-version-countered";
-const COUNTER_IS_LATEST: &str = "lifecycle/counter-offer-is-latest";
-const CLASH_HANDLED: &str = "lifecycle/handshake-failure-handled";
-const REFUSAL_NAMES_VERSIONS: &str = "version/initialize-error-names-versions";
+const DISCOVER: RequirementId = rule!("discover/implemented");
+const PING: RequirementId = rule!("ping/answered-empty");
+const ECHOED: RequirementId = rule!("lifecycle/supported-version-echoed");
+const COUNTERED: RequirementId = rule!("lifecycle/unsupported-version-countered");
+const COUNTER_IS_LATEST: RequirementId = rule!("lifecycle/counter-offer-is-latest");
+const CLASH_HANDLED: RequirementId = rule!("lifecycle/handshake-failure-handled");
+const REFUSAL_NAMES_VERSIONS: RequirementId = rule!("version/initialize-error-names-versions");
 
 pub const PROCEDURES: &[Procedure] = &[
     procedure!("opening", opening, [DISCOVER, ECHOED, COUNTERED, PING, SESSION_STAYS], phase: Some(Phase::Opening)),
@@ -68,7 +68,7 @@ async fn choose_probe(stage: &mut Stage<'_>) -> Result<(), Stop> {
                 && stage.peer.ask(fallback, Value::Null, Duration::from_secs(1)).await.ending
                     == Ending::Answered;
             if is_deaf_to_ping {
-                PING.clone_into(&mut loss.violation.requirement);
+                loss.violation.requirement = PING.into();
             }
             return Err(Stop::Lost(loss));
         }

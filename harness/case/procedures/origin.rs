@@ -6,12 +6,12 @@ use super::{Procedure, deployment::without_credentials, procedure};
 use crate::{
     case::{Skip, outcome::Stop, stage::Stage},
     peer::{Draft, Reply},
-    spec::{Level, Transport},
+    spec::{Level, RequirementId, Transport, rule},
 };
 
-const VALIDATED: &str = "http/origin-validated";
-const STATUS_403: &str = "http/origin-invalid-403";
-const VALIDATED_ON_SSE: &str = "sse/origin-validated";
+const VALIDATED: RequirementId = rule!("http/origin-validated");
+const STATUS_403: RequirementId = rule!("http/origin-invalid-403");
+const VALIDATED_ON_SSE: RequirementId = rule!("sse/origin-validated");
 const FOREIGN: &str = "http://mcp-conform.invalid";
 
 pub const PROCEDURES: &[Procedure] = &[

@@ -17,16 +17,16 @@ use crate::{
         stage::Stage,
         survey::{LISTS, List, PROMPTS, RESOURCES, TOOLS},
     },
-    spec::keys,
+    spec::{RequirementId, keys, rule},
 };
 
-const NO_CONTEXT: &str = "stateless/no-connection-context";
-const NO_AFFINITY: &str = "stateless/no-connection-affinity";
-const CLIENT_INFO: &str = "meta/peer-info-changes-nothing";
-const SAME_LISTS: [(&List, &str); 3] = [
-    (&TOOLS, "tools/list-same-across-connections"),
-    (&PROMPTS, "prompts/list-same-across-connections"),
-    (&RESOURCES, "resources/list-same-across-connections"),
+const NO_CONTEXT: RequirementId = rule!("stateless/no-connection-context");
+const NO_AFFINITY: RequirementId = rule!("stateless/no-connection-affinity");
+const CLIENT_INFO: RequirementId = rule!("meta/peer-info-changes-nothing");
+const SAME_LISTS: [(&List, RequirementId); 3] = [
+    (&TOOLS, rule!("tools/list-same-across-connections")),
+    (&PROMPTS, rule!("prompts/list-same-across-connections")),
+    (&RESOURCES, rule!("resources/list-same-across-connections")),
 ];
 
 pub const PROCEDURES: &[Procedure] = &[
@@ -77,7 +77,7 @@ async fn another_connection(stage: &mut Stage<'_>) -> Result<(), Stop> {
 /// differs on the next.
 async fn compare_again(
     stage: &mut Stage<'_>,
-    doubtful: Vec<(&List, &'static str, Vec<String>)>,
+    doubtful: Vec<(&List, RequirementId, Vec<String>)>,
 ) -> Result<(), Stop> {
     // Longer than it takes to get the next connection's list.
     stage.linger(stage.peer.age() * 2 + Duration::from_secs(1)).await;

@@ -9,11 +9,12 @@ use super::{Procedure, procedure, tracked_call_params};
 use crate::{
     case::{Skip, collections::Collection, outcome::Stop, stage::Stage},
     peer::{Ending, Peer, Ticket},
+    spec::{RequirementId, rule},
 };
 
-const ENDS_AFTER_RESPONSE: &str = "http/stream-ends-after-response";
-const DISCONNECT_IS_NOT_CANCEL: &str = "http/disconnect-is-not-cancel";
-const ID_IDENTIFIES_STREAM: &str = "http/event-id-identifies-stream";
+const ENDS_AFTER_RESPONSE: RequirementId = rule!("http/stream-ends-after-response");
+const DISCONNECT_IS_NOT_CANCEL: RequirementId = rule!("http/disconnect-is-not-cancel");
+const ID_IDENTIFIES_STREAM: RequirementId = rule!("http/event-id-identifies-stream");
 
 const END_WAIT: Duration = Duration::from_secs(1);
 
@@ -22,7 +23,7 @@ pub const PROCEDURES: &[Procedure] = &[
     procedure!(
         "resumption",
         resumption,
-        [DISCONNECT_IS_NOT_CANCEL, ID_IDENTIFIES_STREAM, "http/replay-same-stream-only"]
+        [DISCONNECT_IS_NOT_CANCEL, ID_IDENTIFIES_STREAM, rule!("http/replay-same-stream-only")]
     ),
 ];
 

@@ -16,10 +16,10 @@ use crate::{
         survey::{List, RESOURCES, TEMPLATES},
     },
     peer::Reply,
-    spec::{Role, shapes::quote},
+    spec::{RequirementId, Role, rule, shapes::quote},
 };
 
-const NO_TRAVERSAL: &str = "resources/no-path-traversal";
+const NO_TRAVERSAL: RequirementId = rule!("resources/no-path-traversal");
 /// A file that every Unix system has and lets anyone read.
 const OUTSIDE: &str = "etc/passwd";
 /// Enough to reach the root from any folder that is served.

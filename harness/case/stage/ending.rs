@@ -5,13 +5,16 @@ use serde_json::Value;
 use super::{REQUEST_ANSWERED, SURVIVES_INVALID_INPUT, Stage, Stop};
 use crate::{
     case::{Loss, Outcome, Skip, format::Input},
-    judge::{Entry, Event, Frame, Violation},
+    judge::{Entry, Event, Frame, Violated, Violation},
     peer::{Ending, Reply},
-    spec::{Level, Role},
+    spec::{Level, RequirementId, Role, rule},
 };
 
-const MALFORMED_ERROR: [&str; 3] =
-    ["jsonrpc/error-code-integer", "jsonrpc/error-has-code-and-message", "jsonrpc/result-xor-error"];
+const MALFORMED_ERROR: [RequirementId; 3] = [
+    rule!("jsonrpc/error-code-integer"),
+    rule!("jsonrpc/error-has-code-and-message"),
+    rule!("jsonrpc/result-xor-error"),
+];
 
 impl Stage<'_> {
     /// Ends every case with a sign of life, so that harm is put down to the case that did it.
@@ -61,7 +64,7 @@ impl Stage<'_> {
         outcome.concluded.violations.retain(|own| {
             let explains = |seen: &Violation| {
                 seen.requirement == own.requirement && seen.level >= own.level
-                    || MALFORMED_ERROR.contains(&&*seen.requirement)
+                    || seen.requirement.is_one_of(&MALFORMED_ERROR)
             };
             self.case.is_users()
                 || !outcome
@@ -111,17 +114,15 @@ impl Stage<'_> {
                 .entries
                 .iter()
                 .any(|entry| !self.is_probe(entry) && message_of(entry).get("id").is_some());
-        let (requirement, level) = match self.blame.and_then(crate::spec::catalogue::find) {
-            Some(blamed) => (blamed.id.to_owned(), blamed.level),
+        let (requirement, level) = match self.blame {
+            Some(blamed) => (blamed.into(), blamed.row().level),
             None if self.case.is_users() && self.has_invalid_input() => {
-                (format!("case/{}", self.case.id), Level::Must)
+                (Violated::Case(self.case.id.clone()), Level::Must)
             }
-            None if self.has_invalid_input() && !is_owed => {
-                (SURVIVES_INVALID_INPUT.to_owned(), Level::Should)
-            }
-            None => (REQUEST_ANSWERED.to_owned(), Level::Must),
+            None if self.has_invalid_input() && !is_owed => (SURVIVES_INVALID_INPUT.into(), Level::Should),
+            None => (REQUEST_ANSWERED.into(), Level::Must),
         };
-        let mut violation = self.violation(&requirement, level, problem, &entries);
+        let mut violation = self.violation(requirement, level, problem, &entries);
         violation.is_general = true;
         Stop::Lost(Box::new(Loss {
             violation,
@@ -134,7 +135,7 @@ impl Stage<'_> {
 
     pub fn violation(
         &self,
-        requirement: &str,
+        requirement: Violated,
         level: Level,
         message: String,
         entries: &[Entry],

@@ -13,12 +13,12 @@ use super::{Case, Outcome, Patience, Skip, Survey, format::Connection, outcome::
 use crate::{
     judge::{Entry, Verdicts, Violation},
     peer::{Draft, Peer, Profile, Refusal, Reply, Ticket},
-    spec::Role,
+    spec::{RequirementId, Role, rule},
 };
 
-pub const REQUEST_ANSWERED: &str = "jsonrpc/request-answered";
-pub const SURVIVES_INVALID_INPUT: &str = "robustness/survives-invalid-input";
-pub const SESSION_STAYS: &str = "works/session-stays-known";
+pub const REQUEST_ANSWERED: RequirementId = rule!("jsonrpc/request-answered");
+pub const SURVIVES_INVALID_INPUT: RequirementId = rule!("robustness/survives-invalid-input");
+pub const SESSION_STAYS: RequirementId = rule!("works/session-stays-known");
 const MAX_INPUT_ROUNDS: usize = 5;
 
 pub struct Stage<'a> {
@@ -29,7 +29,7 @@ pub struct Stage<'a> {
     /// What findings name as being at fault, when that is not simply what was sent.
     pub subject: Option<String>,
     /// The requirement that a loss of the server would break, in place of the usual one.
-    pub blame: Option<&'static str>,
+    pub blame: Option<RequirementId>,
     /// The handshake is done, so the server must answer the probe.
     pub is_open: bool,
     pub is_spent: bool,
@@ -83,18 +83,18 @@ impl<'a> Stage<'a> {
         self.outcome.trial = Some((tool, trial));
     }
 
-    pub fn applies(&self, requirement: &str) -> bool {
+    pub fn applies(&self, requirement: RequirementId) -> bool {
         self.verdicts.applies(requirement)
     }
 
-    pub fn pass(&mut self, requirement: &'static str) {
+    pub fn pass(&mut self, requirement: RequirementId) {
         self.verdicts.pass(requirement);
     }
 
     /// `entries` are the evidence, and end with the offending one.
     pub fn fail(
         &mut self,
-        requirement: &str,
+        requirement: RequirementId,
         problem: impl Into<String>,
         entries: &[Entry],
     ) -> &mut Violation {
@@ -110,7 +110,7 @@ impl<'a> Stage<'a> {
 
     pub fn check(
         &mut self,
-        requirement: &'static str,
+        requirement: RequirementId,
         problem: Option<String>,
         reply: &Reply,
     ) -> Option<&mut Violation> {
@@ -126,7 +126,7 @@ impl<'a> Stage<'a> {
     }
 
     /// The case ran, and could not judge `requirement`.
-    pub fn doubt(&mut self, requirement: &'static str, skip: Skip) {
+    pub fn doubt(&mut self, requirement: RequirementId, skip: Skip) {
         self.outcome.doubts.push((requirement, skip));
     }
 

@@ -56,7 +56,7 @@ impl Stage<'_> {
     fn session_violation(&self, problem: String, entries: &[Entry]) -> Violation {
         Violation {
             subject: "session".to_owned(),
-            ..self.violation(SESSION_STAYS, Level::Must, problem, entries)
+            ..self.violation(SESSION_STAYS.into(), Level::Must, problem, entries)
         }
     }
 }

@@ -17,11 +17,11 @@ use crate::{
     engine::player::{self, Problem, Verdict, compile},
     judge::{Entry, Violation},
     peer::server::ClientEvent,
-    spec::{Level, Role},
+    spec::{Level, RequirementId, Role, rule},
 };
 
-pub const PING_ANSWERED: &str = "ping/answered-empty";
-const REQUEST_ANSWERED: &str = "jsonrpc/request-answered-by-client";
+pub const PING_ANSWERED: RequirementId = rule!("ping/answered-empty");
+const REQUEST_ANSWERED: RequirementId = rule!("jsonrpc/request-answered-by-client");
 /// The wait for a response that need not come.
 const BRIEF: Duration = Duration::from_millis(200);
 const NOT_DONE: &str = "the driver did not do what the scenario needs";
@@ -229,7 +229,7 @@ async fn await_response(
     }
 }
 
-fn blame_silence(client: &mut ClientEndpoint, proves: &[String]) -> Result<(), Stop> {
+fn blame_silence(client: &mut ClientEndpoint, proves: &[RequirementId]) -> Result<(), Stop> {
     let method = client.asked.as_ref().and_then(method_of).unwrap_or("the batch");
     let usual = if client.case.script.input == Input::Invalid {
         SURVIVES_INVALID_INPUT
@@ -238,7 +238,7 @@ fn blame_silence(client: &mut ClientEndpoint, proves: &[String]) -> Result<(), S
     } else {
         REQUEST_ANSWERED
     };
-    let usual = [usual.to_owned()];
+    let usual = [usual];
     let how = match &client.watch.end {
         Some(End::Exited(how)) => how.as_deref().unwrap_or("the driver exited"),
         _ => "no response came",

@@ -21,9 +21,9 @@ use crate::{
         step::{Expectation, Sending, Step},
         template::{self, Variables},
     },
-    judge::{Entry, Evidence, Violation},
+    judge::{Entry, Evidence, Violated, Violation},
     peer::server::{Call, ClientEvent, ConversationId, Due, Route, ScriptedServer},
-    spec::{Revision, Role, catalogue, keys},
+    spec::{RequirementId, Revision, Role, keys},
 };
 
 pub struct ClientEndpoint<'a> {
@@ -55,7 +55,7 @@ pub struct Conclusions {
     pub is_unusual: bool,
     pub has_proved: bool,
     /// The requirement of a finding that rests on the driver's exit status alone.
-    pub blamed_for_exit: Option<String>,
+    pub blamed_for_exit: Option<Violated>,
 }
 
 fn untested(reason: &str) -> Stop {
@@ -98,9 +98,9 @@ impl Endpoint for ClientEndpoint<'_> {
     }
 
     /// A pass is for all of `proves`, and a finding for the first of them that applies. It ends the scenario.
-    fn judge(&mut self, proves: &[String], failure: Option<Failure>) -> Result<(), Stop> {
+    fn judge(&mut self, proves: &[RequirementId], failure: Option<Failure>) -> Result<(), Stop> {
         let (case, revision, transport) = (self.case, self.revision(), self.server.connections.transport);
-        let known = proves.iter().filter_map(|id| catalogue::find(id));
+        let known = proves.iter().map(|id| id.row());
         let mut rules =
             known.filter(|rule| !case.is_users() && rule.applies(Role::Client, revision, transport));
         let Some(Failure { level, problem, entries }) = failure else {
@@ -117,9 +117,8 @@ impl Endpoint for ClientEndpoint<'_> {
     }
 
     fn fail_users_case(&mut self, failure: &Failure, complete: impl FnOnce(&mut Violation)) {
-        let requirement = format!("case/{}", self.case.id);
         let mut violation = Violation::new(
-            &requirement,
+            Violated::Case(self.case.id.clone()),
             failure.level,
             self.revision(),
             Role::Client,

@@ -4,7 +4,7 @@ use futures_util::FutureExt;
 use serde_json::json;
 
 use super::*;
-use crate::spec::{Revision, Role};
+use crate::spec::{RequirementId, Revision, Role};
 
 /// Every expectation is held against `reply`.
 struct Stub {
@@ -49,15 +49,22 @@ impl Endpoint for Stub {
 
     async fn wait(&mut self, _: Duration) {}
 
-    fn judge(&mut self, proves: &[String], failure: Option<Failure>) -> Result<(), Stop> {
+    fn judge(&mut self, proves: &[RequirementId], failure: Option<Failure>) -> Result<(), Stop> {
         let outcome = failure.map_or("pass".to_owned(), |it| format!("{} {}", it.level, it.problem.text));
-        self.log.push(format!("{}: {outcome}", proves.join(" ")));
+        self.log
+            .push(format!("{}: {outcome}", Vec::from_iter(proves.iter().map(|id| id.as_str())).join(" ")));
         Ok(())
     }
 
     fn fail_users_case(&mut self, failure: &Failure, complete: impl FnOnce(&mut Violation)) {
-        let mut violation =
-            Violation::new("case/mine", failure.level, Revision::NEWEST, Role::Server, "", "");
+        let mut violation = Violation::new(
+            crate::judge::Violated::Case("mine".to_owned()),
+            failure.level,
+            Revision::NEWEST,
+            Role::Server,
+            "",
+            "",
+        );
         complete(&mut violation);
         self.log.push(format!("{} at {}", failure.problem.text, violation.detail()));
     }

@@ -18,9 +18,9 @@ use crate::{
         survey::LISTS,
         template::{self, Variables},
     },
-    judge::{Seq, Violation},
+    judge::{Seq, Violated, Violation},
     peer::{Draft, Ticket},
-    spec::{Transport, catalogue},
+    spec::{RequirementId, Transport},
 };
 
 /// A busy machine takes up to 2 s to see a server out. One that is slow to start gets longer.
@@ -155,7 +155,7 @@ impl Endpoint for ServerEndpoint<'_, '_> {
     }
 
     /// The case goes on to its other checks after a failure.
-    fn judge(&mut self, proves: &[String], failure: Option<Failure>) -> Result<(), Stop> {
+    fn judge(&mut self, proves: &[RequirementId], failure: Option<Failure>) -> Result<(), Stop> {
         if let Some(Failure { problem, .. }) = &failure
             && proves.is_empty()
         {
@@ -177,9 +177,9 @@ impl Endpoint for ServerEndpoint<'_, '_> {
     }
 
     fn fail_users_case(&mut self, failure: &Failure, complete: impl FnOnce(&mut Violation)) {
-        let requirement = format!("case/{}", self.stage.case.id);
+        let requirement = Violated::Case(self.stage.case.id.clone());
         let mut violation =
-            self.stage.violation(&requirement, failure.level, failure.problem.text.clone(), &failure.entries);
+            self.stage.violation(requirement, failure.level, failure.problem.text.clone(), &failure.entries);
         complete(&mut violation);
         self.stage.add(violation);
     }
@@ -199,8 +199,7 @@ impl ServerEndpoint<'_, '_> {
     }
 
     /// Those of `ids` that apply here. A user's case is no evidence about the specification.
-    fn proven_by(&self, ids: &[String]) -> Vec<&'static str> {
-        let known = ids.iter().filter_map(|id| Some(catalogue::find(id)?.id));
-        known.filter(|id| self.stage.applies(id) && !self.stage.case.is_users()).collect()
+    fn proven_by(&self, ids: &[RequirementId]) -> Vec<RequirementId> {
+        ids.iter().copied().filter(|id| self.stage.applies(*id) && !self.stage.case.is_users()).collect()
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Monitor;
 use crate::judge::{Conversation, Entry, Event, Message, MessageKind, Verdicts, id_text};
-use crate::spec::{Role, json, shapes::show};
+use crate::spec::{RequirementId, Role, json, shapes::show};
 
 checks! {
     VERSION_MEMBER = "jsonrpc/version-member",
@@ -126,7 +126,7 @@ impl Monitor for Envelope {
     }
 }
 
-fn judge_error(error: &Value, check: &mut impl FnMut(&'static str, &[&str], Option<String>)) {
+fn judge_error(error: &Value, check: &mut impl FnMut(RequirementId, &[&str], Option<String>)) {
     check(
         ERROR_MEMBERS,
         &["error"],

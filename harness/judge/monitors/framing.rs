@@ -10,7 +10,7 @@ use crate::{
         Conversation, Entry, Event, Form, Frame, MessageKind, Sent, Verdicts, Violation,
         frame::{MAX_VALUES, Salvage, Unreadable},
     },
-    spec::{Role, Transport},
+    spec::{RequirementId, Role, Transport, rule},
 };
 
 checks! {
@@ -22,7 +22,7 @@ checks! {
     BOUNDED = "robustness/bounded-output",
 }
 
-const STDIN_ONLY_MESSAGES: &str = "stdio/stdin-only-messages";
+const STDIN_ONLY_MESSAGES: RequirementId = rule!("stdio/stdin-only-messages");
 
 /// The subject of a print that no call accounts for.
 pub const STDOUT: &str = "stdout";

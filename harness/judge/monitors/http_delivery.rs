@@ -6,7 +6,7 @@ use super::Monitor;
 use crate::{
     judge::{Conversation, Entry, Event, Exchange, Form, Frame, Verdicts, Violation},
     spec::{
-        Role,
+        RequirementId, Role,
         shapes::quote,
         wire::{ExchangeEnd, ExchangeId},
     },
@@ -32,7 +32,7 @@ pub struct HttpDelivery {
 impl Violation {
     /// Whether it says why a response that the server wrote did not arrive.
     pub fn is_unreadable_reply(&self) -> bool {
-        self.subject == REPLY_BODY && CHECKS.contains(&&*self.requirement)
+        self.subject == REPLY_BODY && self.requirement.is_one_of(CHECKS)
     }
 }
 
@@ -91,7 +91,7 @@ fn judge_redirect(status: u16, verdicts: &mut Verdicts) {
 }
 
 /// The rule and the problem, if `frame` is unreadable for a cause that this monitor names.
-pub(super) fn unreadable_body(frame: &Frame, exchange: &Exchange) -> Option<(&'static str, String)> {
+pub(super) fn unreadable_body(frame: &Frame, exchange: &Exchange) -> Option<(RequirementId, String)> {
     if frame.json.is_ok() || frame.is_past_limit() || exchange.response_headers.is_event_stream() {
         return None;
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Monitor;
 use crate::{
     judge::{Conversation, Entry, Event, Exchange, Form, Verdicts},
-    spec::{Role, Transport, keys, wire::ExchangeId},
+    spec::{RequirementId, Role, Transport, keys, wire::ExchangeId},
 };
 
 checks! {
@@ -76,7 +76,7 @@ fn subject(exchange: &Exchange) -> &str {
 }
 
 /// The rule for acknowledging a body that asks for no response.
-fn acknowledgement_rule(exchange: &Exchange) -> Option<&'static str> {
+fn acknowledgement_rule(exchange: &Exchange) -> Option<RequirementId> {
     let sent = exchange.sent();
     let mut forms = sent.as_array().map_or(std::slice::from_ref(sent), Vec::as_slice).iter().map(Form::of);
     let first = forms.next()?;

@@ -327,14 +327,14 @@ mod tests {
             record(Event::HttpResponse { exchange, status: 200, headers });
             record(frame(Role::Server, exchange, progress));
         }
-        broken(&judge.take_evidence()).into_iter().map(str::to_owned).collect()
+        broken(&judge.take_evidence()).into_iter().map(|id| id.to_string()).collect()
     }
 
     #[test]
     fn progress_under_a_made_up_token_is_no_copy_though_progress_of_one_request_is() {
         let made_up = broken_by_progress_under(json!("made-up"), ["Working"; 2]);
         assert!(!made_up.is_empty() && made_up.iter().all(|id| id.starts_with("progress/")), "{made_up:?}");
-        assert!(broken_by_progress_under(json!(1), ["Working"; 2]).contains(&ONE_STREAM.to_owned()));
+        assert!(broken_by_progress_under(json!(1), ["Working"; 2]).contains(&ONE_STREAM.to_string()));
     }
 
     #[test]

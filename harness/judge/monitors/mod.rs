@@ -4,9 +4,9 @@ use super::{Conversation, Entry, Message, Verdicts};
 
 /// Names the requirements that a monitor judges, as constants and as its `CHECKS`.
 macro_rules! checks {
-    ($($name:ident = $id:literal),* $(,)?) => {
-        $(pub const $name: &str = $id;)*
-        pub const CHECKS: &[&str] = &[$($id),*];
+    ($($name:ident = $id:tt),* $(,)?) => {
+        $(pub const $name: crate::spec::RequirementId = crate::spec::rule!($id);)*
+        pub const CHECKS: &[crate::spec::RequirementId] = &[$($name),*];
     };
 }
 
@@ -18,7 +18,7 @@ macro_rules! monitors {
         }
 
         /// Each monitor's name, with the requirements that it judges.
-        pub const COVERAGE: &[(&str, &[&str])] = &[$((stringify!($module), $module::CHECKS)),*];
+        pub const COVERAGE: &[(&str, &[crate::spec::RequirementId])] = &[$((stringify!($module), $module::CHECKS)),*];
     };
 }
 
@@ -95,7 +95,7 @@ pub mod testing {
         judge.take_evidence()
     }
 
-    pub fn broken(evidence: &Evidence) -> Vec<&str> {
-        evidence.violations.iter().map(|violation| violation.requirement.as_str()).collect()
+    pub fn broken(evidence: &Evidence) -> Vec<crate::spec::RequirementId> {
+        evidence.violations.iter().filter_map(|violation| violation.requirement.id()).collect()
     }
 }

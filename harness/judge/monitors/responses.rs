@@ -137,7 +137,7 @@ mod tests {
     };
 
     fn broken_by(messages: &[(crate::spec::Role, serde_json::Value)]) -> Vec<String> {
-        broken(&judge(Revision::V2025_11_25, messages)).into_iter().map(str::to_owned).collect()
+        broken(&judge(Revision::V2025_11_25, messages)).into_iter().map(|id| id.to_string()).collect()
     }
 
     #[test]

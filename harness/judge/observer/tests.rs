@@ -45,7 +45,7 @@ fn opened() -> Observer {
 
 fn broken(observer: &mut Observer) -> Vec<(String, Revision)> {
     let violations = observer.summaries().into_iter().flat_map(|summary| summary.evidence.violations);
-    violations.map(|violation| (violation.requirement, violation.revision)).collect()
+    violations.map(|violation| (violation.requirement.to_string(), violation.revision)).collect()
 }
 
 /// Returns the conversation that the request was put in.

@@ -7,30 +7,16 @@ use serde_json::Value;
 use super::{ConversationId, first_message, is_response, routing::Opening};
 use crate::{
     judge::{Conversation, Entry, Event, Evidence, Form, Frame, Judge, Message, Sent, Violation, id_text},
-    spec::{Level, Revision, Role, Transport, catalogue, keys, wire::ExchangeEnd},
+    spec::{
+        Level, RequirementId, Revision, Role, Transport, catalogue::Trait, keys, rule, wire::ExchangeEnd,
+    },
 };
 
-const REQUEST_ANSWERED: &str = "jsonrpc/request-answered";
-const SURVIVES_INVALID_INPUT: &str = "robustness/survives-invalid-input";
+const REQUEST_ANSWERED: RequirementId = rule!("jsonrpc/request-answered");
+const SURVIVES_INVALID_INPUT: RequirementId = rule!("robustness/survives-invalid-input");
 /// The errors that only a modern server knows.
 const MODERN_ERRORS: std::ops::RangeInclusive<i64> = -32022..=-32020;
 const MAX_HANDLES: usize = 16;
-/// Rules that hold a message against an earlier one, which a conversation that lacks its start may have missed.
-const NEED_HISTORY: [&str; 5] = [
-    "pagination/cursor-opaque",
-    "progress/known-token-only",
-    "mrtr/no-state-invented",
-    "mrtr/state-echoed-exactly",
-    "mrtr/state-stays-with-its-request",
-];
-/// Rules that a request or a response which we could not read would seem to break.
-const NEED_EVERY_MESSAGE: [&str; 5] = [
-    REQUEST_ANSWERED,
-    "jsonrpc/request-answered-by-client",
-    "jsonrpc/response-id-echoed",
-    "jsonrpc/response-id-echoed-by-client",
-    SURVIVES_INVALID_INPUT,
-];
 
 /// What one conversation has shown.
 #[derive(Clone, Debug)]
@@ -218,18 +204,21 @@ impl WatchedConversation {
     pub fn summary(&mut self) -> Summary {
         self.evidence.merge(self.judge.take_evidence());
         let revision = self.conversation().revision;
-        let counts = |id: &str, party: Role| {
-            let known = catalogue::find(id);
-            let needs_handshake = known.is_some_and(|known| matches!(known.area(), "lifecycle" | "session"));
+        let counts = |id: RequirementId, party: Role| {
+            let rule = id.row();
             // The handshake may agree on another revision than it proposed; only shared rules carry over.
-            known.is_none_or(|known| known.is_in(revision))
-                && !(self.is_joined_late && needs_handshake)
-                && !(self.lacks_history && NEED_HISTORY.contains(&id))
-                && !(self.has_unread_message && NEED_EVERY_MESSAGE.contains(&id))
+            rule.is_in(revision)
+                && !(self.is_joined_late && rule.has(Trait::NeedsHandshake))
+                && !(self.lacks_history && rule.has(Trait::NeedsHistory))
+                && !(self.has_unread_message && rule.has(Trait::NeedsEveryMessage))
                 && (party == Role::Client || self.is_established || !self.is_modern())
         };
-        let held = self.evidence.held.iter().filter(|(id, _, party)| counts(id, *party));
-        let violations = self.evidence.violations.iter().filter(|seen| counts(&seen.requirement, seen.party));
+        let held = self.evidence.held.iter().filter(|(id, _, party)| counts(*id, *party));
+        let violations = self
+            .evidence
+            .violations
+            .iter()
+            .filter(|seen| seen.requirement.id().is_none_or(|id| counts(id, seen.party)));
         Summary {
             id: self.id,
             revision,
@@ -297,7 +286,14 @@ impl WatchedConversation {
         }
     }
 
-    fn blame(&mut self, requirement: &str, level: Level, request: &Sent, end: &Entry, problem: &str) {
+    fn blame(
+        &mut self,
+        requirement: RequirementId,
+        level: Level,
+        request: &Sent,
+        end: &Entry,
+        problem: &str,
+    ) {
         if self.judges_server {
             let revision = self.conversation().revision;
             let mut violation =

@@ -5,14 +5,18 @@ use super::{
     shape::{Shape::*, *},
     syntax,
 };
-use crate::spec::Revision::{V2025_06_18, V2025_11_25, V2026_07_28};
+use crate::spec::{
+    RequirementId,
+    Revision::{V2025_06_18, V2025_11_25, V2026_07_28},
+    rule,
+};
 
 pub fn structured_content() -> Member {
     optional("structuredContent", any_object()).since(V2025_06_18).until(V2025_11_25)
 }
 
 fn sampling_message() -> Vec<Member> {
-    const COMPLETE: &str = "sampling/message-role-and-content";
+    const COMPLETE: RequirementId = rule!("sampling/message-role-and-content");
     let tool_use =
         [required("id", String), required("name", String), required("input", any_object()), meta()];
     let tool_result = [
@@ -97,7 +101,7 @@ fn form_field() -> Shape {
 
 /// `shared` are the members that every request has.
 pub fn elicitation_params(shared: &[Member]) -> Shape {
-    const FORM: &str = "elicitation/form-params";
+    const FORM: RequirementId = rule!("elicitation/form-params");
     let schema = object([
         optional("$schema", String).since(V2025_11_25),
         required("type", Enum(&["object"])),
@@ -105,12 +109,12 @@ pub fn elicitation_params(shared: &[Member]) -> Shape {
         optional("required", list(String)),
     ]);
     let mode = |name, members: &[Member]| {
-        let message = required("message", String.itself("elicitation/message-present"));
+        let message = required("message", String.itself(rule!("elicitation/message-present")));
         variant(name, [shared, &[message, as_task()], members].concat())
     };
     let url = [
-        required("url", Format(syntax::url).within("elicitation/url-params")),
-        required("elicitationId", String.itself("elicitation/url-has-id")).until(V2025_11_25),
+        required("url", Format(syntax::url).within(rule!("elicitation/url-params"))),
+        required("elicitationId", String.itself(rule!("elicitation/url-has-id"))).until(V2025_11_25),
     ];
     let variants = vec![
         mode("form", &[required("requestedSchema", schema.within(FORM))]),
@@ -151,7 +155,7 @@ pub fn input_required() -> Vec<Member> {
         ],
     );
     vec![
-        optional("inputRequests", map(request.itself("mrtr/input-request-methods"))),
+        optional("inputRequests", map(request.itself(rule!("mrtr/input-request-methods")))),
         optional("requestState", String),
     ]
 }

@@ -8,9 +8,10 @@ use super::{
     shape::{Shape::*, *},
 };
 use crate::spec::{
+    RequirementId,
     Revision::{self, V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28},
     Role::{self, Client, Server},
-    keys,
+    keys, rule,
 };
 
 pub struct Method {
@@ -40,9 +41,12 @@ pub static ERRORS: LazyLock<[(i64, Member); 3]> = LazyLock::new(|| {
     let capabilities = object([required("requiredCapabilities", parts::client_capabilities())]);
     let versions = object([required("supported", list(String)), required("requested", String)]);
     [
-        (-32021, error(capabilities, "meta/missing-capability-error").since(V2026_07_28)),
-        (-32022, error(versions, "version/unsupported-error").since(V2026_07_28)),
-        (-32042, error(asks::elicitations_required(), "elicitation/required-error-data").only(V2025_11_25)),
+        (-32021, error(capabilities, rule!("meta/missing-capability-error")).since(V2026_07_28)),
+        (-32022, error(versions, rule!("version/unsupported-error")).since(V2026_07_28)),
+        (
+            -32042,
+            error(asks::elicitations_required(), rule!("elicitation/required-error-data")).only(V2025_11_25),
+        ),
     ]
 });
 
@@ -50,32 +54,32 @@ fn request_meta() -> [Member; 2] {
     let token = optional("progressToken", id());
     let modern = object([
         token.clone(),
-        required(keys::PROTOCOL_VERSION, String.itself("meta/request-protocol-version")),
+        required(keys::PROTOCOL_VERSION, String.itself(rule!("meta/request-protocol-version"))),
         required(
             keys::CLIENT_CAPABILITIES,
-            parts::client_capabilities().itself("meta/request-client-capabilities"),
+            parts::client_capabilities().itself(rule!("meta/request-client-capabilities")),
         ),
         optional(keys::CLIENT_INFO, parts::implementation()),
         optional(keys::LOG_LEVEL, LOG_LEVEL),
     ]);
     [
         optional("_meta", object([token])).until(V2025_11_25),
-        required("_meta", modern.itself("meta/request-protocol-version")).since(V2026_07_28),
+        required("_meta", modern.itself(rule!("meta/request-protocol-version"))).since(V2026_07_28),
     ]
 }
 
 fn result(members: impl IntoIterator<Item = Member>) -> Member {
     let shared = [
-        required("resultType", String.itself("result/type-present")).since(V2026_07_28),
+        required("resultType", String.itself(rule!("result/type-present"))).since(V2026_07_28),
         optional("_meta", object([optional(keys::SERVER_INFO, parts::implementation()).since(V2026_07_28)])),
     ];
     required("result", object(shared.into_iter().chain(members)))
 }
 
 fn cacheable(members: impl IntoIterator<Item = Member>) -> Vec<Member> {
-    const PRESENT: &str = "caching/hints-present";
+    const PRESENT: RequirementId = rule!("caching/hints-present");
     let hints = [
-        required("ttlMs", Count.within("caching/ttl-not-negative").itself(PRESENT)),
+        required("ttlMs", Count.within(rule!("caching/ttl-not-negative")).itself(PRESENT)),
         required("cacheScope", Enum(&["public", "private"]).itself(PRESENT)),
     ];
     members.into_iter().chain(hints.map(|hint| hint.since(V2026_07_28))).collect()
@@ -120,16 +124,17 @@ fn lifecycle() -> Vec<Method> {
         [("protocolVersion", String), ("capabilities", capabilities), (info, parts::implementation())]
             .map(|(name, shape)| required(name, shape.itself(requirement)))
     };
-    let hello = greeting("lifecycle/initialize-params", parts::client_capabilities(), "clientInfo");
-    let welcome = greeting("lifecycle/initialize-result", parts::server_capabilities(), "serverInfo");
+    let hello = greeting(rule!("lifecycle/initialize-params"), parts::client_capabilities(), "clientInfo");
+    let welcome = greeting(rule!("lifecycle/initialize-result"), parts::server_capabilities(), "serverInfo");
     let discovery = cacheable([
-        required("supportedVersions", list(String).itself("discover/implemented")),
-        required("capabilities", parts::server_capabilities().itself("discover/implemented")),
+        required("supportedVersions", list(String).itself(rule!("discover/implemented"))),
+        required("capabilities", parts::server_capabilities().itself(rule!("discover/implemented"))),
         optional("instructions", String),
     ]);
     let mut ping = request(None, "ping", [], []).legacy();
-    ping.result =
-        ping.result.map(|result| Member { shape: result.shape.itself("ping/answered-empty"), ..result });
+    ping.result = ping
+        .result
+        .map(|result| Member { shape: result.shape.itself(rule!("ping/answered-empty")), ..result });
     vec![
         request(Client, "initialize", hello, welcome.into_iter().chain([optional("instructions", String)]))
             .legacy(),
@@ -228,7 +233,7 @@ fn notifications() -> Vec<Method> {
         notification(
             Server,
             "notifications/elicitation/complete",
-            [required("elicitationId", String.itself("elicitation/complete-has-id"))],
+            [required("elicitationId", String.itself(rule!("elicitation/complete-has-id")))],
         )
         .since(V2025_11_25)
         .legacy(),

@@ -17,6 +17,7 @@ use std::{collections::BTreeSet, fmt};
 use serde_json::{Value, json};
 
 use super::{Revision, Role};
+use crate::spec::RequirementId;
 use methods::Method;
 use shape::Member;
 
@@ -44,7 +45,7 @@ pub struct Problem {
     pub text: String,
     pub breach: Breach,
     /// The specific requirement that is broken, if the revision has one.
-    pub requirement: Option<&'static str>,
+    pub requirement: Option<RequirementId>,
 }
 
 impl fmt::Display for Problem {
@@ -57,7 +58,7 @@ impl fmt::Display for Problem {
 pub struct Outcome {
     pub problems: Vec<Problem>,
     /// The specific requirements that the message could have broken.
-    pub exercised: BTreeSet<&'static str>,
+    pub exercised: BTreeSet<RequirementId>,
 }
 
 fn find(name: &str, sender: Role) -> Option<&'static Method> {

@@ -4,7 +4,11 @@ use super::{
     shape::{Shape::*, *},
     syntax,
 };
-use crate::spec::Revision::{V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28};
+use crate::spec::{
+    RequirementId,
+    Revision::{V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28},
+    rule,
+};
 
 pub const ROLE: Shape = Enum(&["user", "assistant"]);
 pub const LOG_LEVEL: Shape =
@@ -59,7 +63,7 @@ pub fn implementation() -> Shape {
 }
 
 fn resource_uri() -> Member {
-    required("uri", FormatRule("resources/custom-scheme-rfc3986", syntax::resource_uri))
+    required("uri", FormatRule(rule!("resources/custom-scheme-rfc3986"), syntax::resource_uri))
 }
 
 pub fn resource() -> Shape {
@@ -83,7 +87,7 @@ pub fn resource_contents() -> Shape {
     text_or_blob(
         resource_uri(),
         optional("mimeType", String),
-        Format(syntax::base64).within("resources/blob-base64"),
+        Format(syntax::base64).within(rule!("resources/blob-base64")),
     )
 }
 
@@ -93,7 +97,7 @@ pub fn prompt() -> Shape {
 }
 
 pub fn tool() -> Shape {
-    const IS_OBJECT: &str = "tools/input-schema-is-object";
+    const IS_OBJECT: RequirementId = rule!("tools/input-schema-is-object");
     let dialect = optional("$schema", String).since(V2025_11_25);
     let object_schema = |kind| {
         object([
@@ -157,8 +161,11 @@ pub fn prompt_content() -> Shape {
         Format(syntax::base64),
     );
     content_with(
-        media_blocks(media("prompts/image-base64-and-mime"), media("prompts/audio-base64-and-mime")),
-        embedded.within("prompts/embedded-resource-complete"),
+        media_blocks(
+            media(rule!("prompts/image-base64-and-mime")),
+            media(rule!("prompts/audio-base64-and-mime")),
+        ),
+        embedded.within(rule!("prompts/embedded-resource-complete")),
     )
 }
 

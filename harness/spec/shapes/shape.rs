@@ -1,7 +1,7 @@
 //! The notation in which shapes are declared.
 
 use super::Breach;
-use crate::spec::Revision;
+use crate::spec::{RequirementId, Revision};
 
 /// Says what is wrong with a string's syntax, if anything.
 pub type Syntax = fn(&str) -> Option<(Breach, &'static str)>;
@@ -21,7 +21,7 @@ pub enum Shape {
     Enum(&'static [&'static str]),
     Format(Syntax),
     /// A string whose syntax, and nothing else, is the concern of this requirement.
-    FormatRule(&'static str, Syntax),
+    FormatRule(RequirementId, Syntax),
     /// The shape of each item, and how many there may be.
     List(Box<Shape>, usize),
     /// An object with free names.
@@ -36,9 +36,9 @@ pub enum Shape {
     },
     Either(Vec<Shape>),
     /// Faults anywhere within break this requirement, unless a nearer one claims them.
-    Within(&'static str, Box<Shape>),
+    Within(RequirementId, Box<Shape>),
     /// The absence of this value, or its being of the wrong kind, breaks this requirement.
-    Itself(&'static str, Box<Shape>),
+    Itself(RequirementId, Box<Shape>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -119,11 +119,11 @@ impl Member {
 }
 
 impl Shape {
-    pub fn within(self, requirement: &'static str) -> Self {
+    pub fn within(self, requirement: RequirementId) -> Self {
         Self::Within(requirement, self.into())
     }
 
-    pub fn itself(self, requirement: &'static str) -> Self {
+    pub fn itself(self, requirement: RequirementId) -> Self {
         Self::Itself(requirement, self.into())
     }
 }

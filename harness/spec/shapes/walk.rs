@@ -7,7 +7,7 @@ use super::{
     shape::{Member, Presence, Shape},
     show,
 };
-use crate::spec::{Revision, catalogue, json};
+use crate::spec::{RequirementId, Revision, json};
 
 const MAX_PROBLEMS: usize = 200;
 const MISSING: &str = "required, missing";
@@ -15,8 +15,8 @@ const MISSING: &str = "required, missing";
 /// The requirement that a fault would break: one in the value at hand, and one in a value within it.
 #[derive(Clone, Copy, Default)]
 struct Claims {
-    here: Option<&'static str>,
-    below: Option<&'static str>,
+    here: Option<RequirementId>,
+    below: Option<RequirementId>,
 }
 
 impl Claims {
@@ -53,8 +53,10 @@ impl Walk {
         self.path.pop();
     }
 
-    fn claim(&mut self, requirement: &'static str) -> Option<&'static str> {
-        catalogue::find(requirement).filter(|known| known.is_in(self.revision))?;
+    fn claim(&mut self, requirement: RequirementId) -> Option<RequirementId> {
+        if !requirement.row().is_in(self.revision) {
+            return None;
+        }
         self.outcome.exercised.insert(requirement);
         Some(requirement)
     }
@@ -76,12 +78,12 @@ impl Walk {
     fn value(&mut self, shape: &Shape, value: &Value, claims: Claims) {
         match (shape, value) {
             (Shape::Within(requirement, shape), _) => {
-                let claim = self.claim(requirement);
+                let claim = self.claim(*requirement);
                 let claims = Claims { here: claim.or(claims.here), below: claim.or(claims.below) };
                 self.value(shape, value, claims);
             }
             (Shape::Itself(requirement, shape), _) => {
-                let here = self.claim(requirement).or(claims.here);
+                let here = self.claim(*requirement).or(claims.here);
                 self.value(shape, value, Claims { here, ..claims });
             }
             _ if !is_kind(shape, value) => {
@@ -94,7 +96,7 @@ impl Walk {
                 }
             }
             (Shape::FormatRule(requirement, syntax), Value::String(text)) => {
-                let here = self.claim(requirement);
+                let here = self.claim(*requirement);
                 if here.is_some() || syntax(text).is_some_and(|(breach, _)| breach == Breach::Syntax) {
                     self.value(&Shape::Format(*syntax), value, Claims { here, ..claims });
                 }

@@ -17,7 +17,7 @@ use crate::{
         stage::Stage,
     },
     judge::{Entry, Event, Frame},
-    spec::{Level, Revision, Role, shapes::quote, wire::Headers},
+    spec::{Level, RequirementId, Revision, Role, shapes::quote, wire::Headers},
     transport::{is_loopback, shown},
 };
 
@@ -39,7 +39,7 @@ fn entries(document: &Document) -> Vec<Entry> {
 
 fn judge_member(
     stage: &mut Stage<'_>,
-    requirement: &'static str,
+    requirement: RequirementId,
     document: &Document,
     member: &str,
     problem: Option<String>,

@@ -20,29 +20,29 @@ use crate::{
         stage::Stage,
     },
     judge::{Entry, Violation},
-    spec::Level,
+    spec::{Level, RequirementId, rule},
 };
 
-const SCHEME: &str = "auth/http-uses-this-scheme";
-const TLS: &str = "auth/tls-used";
-const MISSING: &str = "auth/missing-token-401";
-const INVALID: &str = "auth/invalid-token-401";
-const EXPIRED: &str = "auth/expired-token-401";
-const FOREIGN: &str = "auth/foreign-audience-refused";
-const MALFORMED: &str = "auth/malformed-request-400";
-const CHALLENGE: &str = "auth/challenge-on-refusal";
-const NAMES_SCOPE: &str = "auth/challenge-names-scope";
-const CONSISTENT: &str = "auth/challenges-consistent";
-const SCOPE_403: &str = "auth/insufficient-scope-403";
-const SCOPE_CHALLENGE: &str = "auth/insufficient-scope-challenge";
-const ALL_SCOPES: &str = "auth/all-scopes-in-one-challenge";
-const HIERARCHY: &str = "auth/scope-hierarchy-honoured";
-const NO_OFFLINE: &str = "auth/no-offline-access-scope";
-const SERVED: &str = "auth/resource-metadata-served";
-const LISTS_ISSUER: &str = "auth/resource-metadata-lists-issuer";
-const IN_CHALLENGE: &str = "auth/resource-metadata-in-challenge";
-const DISCOVERABLE: &str = "auth/resource-metadata-discoverable";
-const NO_SLASH: &str = "auth/resource-no-trailing-slash";
+const SCHEME: RequirementId = rule!("auth/http-uses-this-scheme");
+const TLS: RequirementId = rule!("auth/tls-used");
+const MISSING: RequirementId = rule!("auth/missing-token-401");
+const INVALID: RequirementId = rule!("auth/invalid-token-401");
+const EXPIRED: RequirementId = rule!("auth/expired-token-401");
+const FOREIGN: RequirementId = rule!("auth/foreign-audience-refused");
+const MALFORMED: RequirementId = rule!("auth/malformed-request-400");
+const CHALLENGE: RequirementId = rule!("auth/challenge-on-refusal");
+const NAMES_SCOPE: RequirementId = rule!("auth/challenge-names-scope");
+const CONSISTENT: RequirementId = rule!("auth/challenges-consistent");
+const SCOPE_403: RequirementId = rule!("auth/insufficient-scope-403");
+const SCOPE_CHALLENGE: RequirementId = rule!("auth/insufficient-scope-challenge");
+const ALL_SCOPES: RequirementId = rule!("auth/all-scopes-in-one-challenge");
+const HIERARCHY: RequirementId = rule!("auth/scope-hierarchy-honoured");
+const NO_OFFLINE: RequirementId = rule!("auth/no-offline-access-scope");
+const SERVED: RequirementId = rule!("auth/resource-metadata-served");
+const LISTS_ISSUER: RequirementId = rule!("auth/resource-metadata-lists-issuer");
+const IN_CHALLENGE: RequirementId = rule!("auth/resource-metadata-in-challenge");
+const DISCOVERABLE: RequirementId = rule!("auth/resource-metadata-discoverable");
+const NO_SLASH: RequirementId = rule!("auth/resource-no-trailing-slash");
 
 pub const PROCEDURES: &[Procedure] = &[
     procedure!("no-token", no_token, [MISSING, CHALLENGE, NAMES_SCOPE, CONSISTENT, IN_CHALLENGE]),
@@ -67,7 +67,7 @@ pub const PROCEDURES: &[Procedure] = &[
 /// Passes when there is no `problem`.
 fn judge<'s>(
     stage: &'s mut Stage<'_>,
-    requirement: &'static str,
+    requirement: RequirementId,
     subject: &str,
     problem: Option<String>,
     entries: &[Entry],

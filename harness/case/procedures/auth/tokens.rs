@@ -14,7 +14,7 @@ use crate::{
     auth::jwt,
     case::{Skip, guard::Protection, outcome::Stop, stage::Stage},
     peer::Reply,
-    spec::Level,
+    spec::{Level, RequirementId},
 };
 
 /// Servers may allow a few minutes for clocks that differ.
@@ -62,7 +62,7 @@ fn forgeries(genuine: &str) -> Vec<(&'static str, String)> {
 fn expect_401(
     stage: &mut Stage<'_>,
     protection: &Protection,
-    requirement: &'static str,
+    requirement: RequirementId,
     what: &str,
     reply: &Reply,
     wrong_status: Level,

@@ -8,7 +8,7 @@ use super::Monitor;
 use crate::{
     judge::{Conversation, Entry, Event, Form, Message, Verdicts},
     spec::{
-        Role,
+        RequirementId, Role,
         json_schema::{self, Validation},
         shapes::{path_text, show},
     },
@@ -78,13 +78,13 @@ impl Answer<'_> {
         self.asked["method"].as_str().unwrap_or_default()
     }
 
-    fn check(&self, verdicts: &mut Verdicts, requirement: &'static str, problem: Option<String>) {
+    fn check(&self, verdicts: &mut Verdicts, requirement: RequirementId, problem: Option<String>) {
         let violation = verdicts.check(requirement, self.method(), problem);
         violation.map(|violation| violation.in_member(&self.path).citing(self.cited));
     }
 
     /// Judges that the client served the request only if it declared `capability`.
-    fn is_declared(&self, capability: &str, requirement: &'static str, verdicts: &mut Verdicts) -> bool {
+    fn is_declared(&self, capability: &str, requirement: RequirementId, verdicts: &mut Verdicts) -> bool {
         let is_declared = !self.declared[capability].is_null();
         let problem = format!("the client served `{}` without declaring `{capability}`", self.method());
         self.check(verdicts, requirement, (!is_declared).then_some(problem));

@@ -7,7 +7,7 @@ use super::{Monitor, is_clients};
 use crate::{
     judge::{Conversation, Message, MessageKind, Verdicts},
     spec::{
-        Role, json, keys, param_headers,
+        RequirementId, Role, json, keys, param_headers,
         shapes::{quote, show},
         wire::Headers,
     },
@@ -92,17 +92,17 @@ struct Mirror<'a> {
 }
 
 impl<'a> Mirror<'a> {
-    fn check(&mut self, requirement: &'static str, problem: Option<String>) {
+    fn check(&mut self, requirement: RequirementId, problem: Option<String>) {
         self.verdicts.check(requirement, self.subject, problem).map(|violation| violation.general());
     }
 
-    fn require(&mut self, name: &str, requirement: &'static str) -> Option<&'a str> {
+    fn require(&mut self, name: &str, requirement: RequirementId) -> Option<&'a str> {
         let sent = self.headers.get(name);
         self.check(requirement, sent.is_none().then(|| format!("the request has no {name} header")));
         sent
     }
 
-    fn verbatim(&mut self, name: &str, value: &Value, requirement: &'static str) {
+    fn verbatim(&mut self, name: &str, value: &Value, requirement: RequirementId) {
         let Some(sent) = self.require(name, requirement) else { return };
         let problem =
             (value != sent).then(|| format!("{name} is {}, and the body has {}", quote(sent), show(value)));
@@ -127,7 +127,7 @@ impl<'a> Mirror<'a> {
     }
 
     /// A value that goes in Base64 where it must, and may go so where it need not.
-    fn encoded(&mut self, name: &str, value: &Value, presence: &'static str, format: &'static str) {
+    fn encoded(&mut self, name: &str, value: &Value, presence: RequirementId, format: RequirementId) {
         let Some(due) = param_headers::encode(value) else { return };
         let Some(sent) = self.require(name, presence) else { return };
         let plain = value.as_str().unwrap_or(&due);

@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::Monitor;
 use crate::{
     judge::{Entry, Event, Message, MessageKind},
-    spec::{Role, keys},
+    spec::{RequirementId, Role, keys, rule},
 };
 
 monitors![
@@ -36,75 +36,75 @@ monitors![
 
 /// What the monitors of both sides judge of a client. They name a server's rule, and `Verdicts`
 /// takes its twin.
-pub const SHARED_COVERAGE: &[(&str, &[&str])] = &[
+pub const SHARED_COVERAGE: &[(&str, &[RequirementId])] = &[
     (
         "framing",
         &[
-            "jsonrpc/utf8",
-            "stdio/one-message-per-line",
-            "stdio/stdin-only-messages",
-            "stdio/no-batches",
-            "robustness/bounded-output",
+            rule!("jsonrpc/utf8"),
+            rule!("stdio/one-message-per-line"),
+            rule!("stdio/stdin-only-messages"),
+            rule!("stdio/no-batches"),
+            rule!("robustness/bounded-output"),
         ],
     ),
     (
         "envelope",
         &[
-            "jsonrpc/version-member",
-            "jsonrpc/method-is-string",
-            "jsonrpc/rpc-prefix-reserved",
-            "jsonrpc/params-structured",
-            "jsonrpc/request-id-type",
-            "jsonrpc/request-id-unique-in-session",
-            "jsonrpc/notification-has-no-id",
-            "jsonrpc/result-xor-error-by-client",
-            "jsonrpc/error-has-code-and-message-by-client",
-            "jsonrpc/error-code-integer-by-client",
-            "jsonrpc/error-message-brief-by-client",
+            rule!("jsonrpc/version-member"),
+            rule!("jsonrpc/method-is-string"),
+            rule!("jsonrpc/rpc-prefix-reserved"),
+            rule!("jsonrpc/params-structured"),
+            rule!("jsonrpc/request-id-type"),
+            rule!("jsonrpc/request-id-unique-in-session"),
+            rule!("jsonrpc/notification-has-no-id"),
+            rule!("jsonrpc/result-xor-error-by-client"),
+            rule!("jsonrpc/error-has-code-and-message-by-client"),
+            rule!("jsonrpc/error-code-integer-by-client"),
+            rule!("jsonrpc/error-message-brief-by-client"),
         ],
     ),
     (
         "responses",
         &[
-            "jsonrpc/request-answered-by-client",
-            "jsonrpc/response-id-echoed-by-client",
-            "jsonrpc/notification-not-answered",
-            "jsonrpc/unreadable-id-is-null",
-            "jsonrpc/unreadable-id-absent-or-null-by-client",
+            rule!("jsonrpc/request-answered-by-client"),
+            rule!("jsonrpc/response-id-echoed-by-client"),
+            rule!("jsonrpc/notification-not-answered"),
+            rule!("jsonrpc/unreadable-id-is-null"),
+            rule!("jsonrpc/unreadable-id-absent-or-null-by-client"),
         ],
     ),
     (
         "progress",
         &[
-            "progress/token-type",
-            "progress/token-unique",
-            "progress/value-increases-by-client",
-            "progress/message-readable-by-client",
-            "progress/known-token-only-by-client",
-            "progress/stops-after-completion-by-client",
+            rule!("progress/token-type"),
+            rule!("progress/token-unique"),
+            rule!("progress/value-increases-by-client"),
+            rule!("progress/message-readable-by-client"),
+            rule!("progress/known-token-only-by-client"),
+            rule!("progress/stops-after-completion-by-client"),
         ],
     ),
     (
         "meta",
         &[
-            "meta/key-prefix-format",
-            "meta/key-name-format",
-            "meta/key-prefix-reverse-dns",
-            "meta/trace-context-format",
-            "extensions/id-has-prefix",
+            rule!("meta/key-prefix-format"),
+            rule!("meta/key-name-format"),
+            rule!("meta/key-prefix-reverse-dns"),
+            rule!("meta/trace-context-format"),
+            rule!("extensions/id-has-prefix"),
         ],
     ),
     ("shape", SHAPE_CHECKS),
 ];
 
-pub const SHAPE_CHECKS: &[&str] = &[
-    "schema/messages-match-schema",
-    "lifecycle/negotiated-version-kept",
-    "lifecycle/negotiated-version-kept-advised",
-    "lifecycle/initialize-params",
-    "meta/request-protocol-version",
-    "meta/request-client-capabilities",
-    "sampling/message-role-and-content",
+pub const SHAPE_CHECKS: &[RequirementId] = &[
+    rule!("schema/messages-match-schema"),
+    rule!("lifecycle/negotiated-version-kept"),
+    rule!("lifecycle/negotiated-version-kept-advised"),
+    rule!("lifecycle/initialize-params"),
+    rule!("meta/request-protocol-version"),
+    rule!("meta/request-client-capabilities"),
+    rule!("sampling/message-role-and-content"),
 ];
 
 fn is_clients(message: &Message, kind: MessageKind) -> bool {

@@ -6,6 +6,7 @@ use super::{Place, answer};
 use crate::{
     judge::{Conversation, Message, Verdicts, monitors::Monitor},
     spec::{
+        RequirementId,
         json_schema::{self, Validation},
         param_headers::{self, Flaw},
     },
@@ -111,7 +112,7 @@ pub(super) fn judge_validity(schema: &Place, verdicts: &mut Verdicts) -> bool {
     check_against(draft, schema, VALID, verdicts)
 }
 
-fn check_against(draft: Draft, schema: &Place, requirement: &'static str, verdicts: &mut Verdicts) -> bool {
+fn check_against(draft: Draft, schema: &Place, requirement: RequirementId, verdicts: &mut Verdicts) -> bool {
     match json_schema::meta_violation(schema.value, draft) {
         Validation::Valid => verdicts.pass(requirement),
         Validation::Unknown(_) => {}
@@ -229,8 +230,8 @@ mod tests {
             (Broken(VALID), property(LEGACY, json!({"type": "text"}))),
             (Broken(VALID), input(LEGACY, json!({"required": "a"}))),
             (Broken(VALID), talk(MODERN).tool(json!({"outputSchema": {"minimum": "1"}}))),
-            (Broken("schema/messages-match-schema"), input(JUNE, json!({"required": "a"}))),
-            (Broken("schema/messages-match-schema"), property(LEGACY, json!(true))),
+            (Broken(rule!("schema/messages-match-schema")), input(JUNE, json!({"required": "a"}))),
+            (Broken(rule!("schema/messages-match-schema")), property(LEGACY, json!(true))),
             (Clean, property(MODERN, json!(true))),
             (Clean, input(LEGACY, json!({"$schema": "https://example.com/dialect"}))),
             (Held(PREFER_2020), input(LEGACY, json!({}))),

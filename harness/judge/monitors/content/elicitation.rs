@@ -183,12 +183,15 @@ mod tests {
                 (Held(HTTPS), url(able(), json!({}))),
                 (Clean, url(able(), json!({"url": "http://localhost:3000"}))),
                 (Broken(HTTPS), url(able(), json!({"url": "http://example.com"}))),
-                (Broken("elicitation/url-params"), url(able(), json!({"url": "example"}))),
-                (Broken("elicitation/message-present"), form(able(), json!({"message": "-"}))),
-                (Held("elicitation/form-params"), field(json!({"type": "string", "enum": ["a"]}))),
-                (Broken("elicitation/form-params"), field(json!({"type": "object"}))),
-                (Broken("elicitation/form-params"), field(json!({"type": "text"}))),
-                (Broken("json-schema/valid-for-dialect"), field(json!({"type": "string", "minLength": -1}))),
+                (Broken(rule!("elicitation/url-params")), url(able(), json!({"url": "example"}))),
+                (Broken(rule!("elicitation/message-present")), form(able(), json!({"message": "-"}))),
+                (Held(rule!("elicitation/form-params")), field(json!({"type": "string", "enum": ["a"]}))),
+                (Broken(rule!("elicitation/form-params")), field(json!({"type": "object"}))),
+                (Broken(rule!("elicitation/form-params")), field(json!({"type": "text"}))),
+                (
+                    Broken(rule!("json-schema/valid-for-dialect")),
+                    field(json!({"type": "string", "minLength": -1})),
+                ),
             ]);
         }
     }
@@ -203,13 +206,13 @@ mod tests {
             (Held(COMPLETE_HAS_ID), complete(refused(json!({})), "e")),
             (Broken(COMPLETE_HAS_ID), complete(url(talk(LEGACY), json!({})), "other")),
             (
-                Broken("elicitation/url-has-id"),
+                Broken(rule!("elicitation/url-has-id")),
                 complete(url(talk(LEGACY), json!({"elicitationId": "-"})), "e"),
             ),
-            (Held("elicitation/required-error-data"), refused(json!({}))),
-            (Broken("elicitation/required-error-data"), refused(json!({"mode": "form"}))),
-            (Broken("lifecycle/negotiated-version-kept"), url(talk(JUNE), json!({}))),
-            (Broken("lifecycle/negotiated-version-kept-advised"), form(talk(FIRST), json!({}))),
+            (Held(rule!("elicitation/required-error-data")), refused(json!({}))),
+            (Broken(rule!("elicitation/required-error-data")), refused(json!({"mode": "form"}))),
+            (Broken(rule!("lifecycle/negotiated-version-kept")), url(talk(JUNE), json!({}))),
+            (Broken(rule!("lifecycle/negotiated-version-kept-advised")), form(talk(FIRST), json!({}))),
         ]);
     }
 }

@@ -159,11 +159,11 @@ mod tests {
             (Broken(MEANING), refused(-32021, json!({"requiredCapabilities": {"roots": {}}}))),
             (Held(MEANING), refused(-32021, json!({"requiredCapabilities": {"extensions": {"a.b/c": {}}}}))),
             (
-                Broken("meta/missing-capability-error"),
+                Broken(rule!("meta/missing-capability-error")),
                 refused(-32021, json!({"requiredCapabilities": ["roots"]})),
             ),
             (Held(MEANING), old(json!({"supported": [MODERN], "requested": "1999-01-01"}))),
-            (Broken("version/unsupported-error"), old(json!({"supported": [MODERN]}))),
+            (Broken(rule!("version/unsupported-error")), old(json!({"supported": [MODERN]}))),
         ]);
     }
 

@@ -136,7 +136,7 @@ mod tests {
             (Broken(SAME_SCOPE), pages(talk(MODERN), &second("b", json!({"cacheScope": "private"})))),
             (Held(COMPLETION_CAP), complete(LEGACY, 100)),
             (Broken(COMPLETION_CAP), complete(LEGACY, 101)),
-            (Broken("schema/messages-match-schema"), complete(MODERN, 101)),
+            (Broken(rule!("schema/messages-match-schema")), complete(MODERN, 101)),
         ]);
     }
 }

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use crate::{
     judge::{Conversation, Form, Message, MessageKind, Sent, Verdicts},
-    spec::{Revision, Role, keys, shapes},
+    spec::{RequirementId, Revision, Role, keys, shapes},
 };
 
 /// Each list's method, the member that holds its items, and the member that identifies an item.
@@ -136,7 +136,7 @@ impl<'a> Place<'a> {
     fn fail<'v>(
         &self,
         verdicts: &'v mut Verdicts,
-        requirement: &str,
+        requirement: RequirementId,
         problem: &str,
     ) -> &'v mut crate::judge::Violation {
         let sentence = format!("{}: {problem}", shapes::path_text(&self.path));
@@ -146,7 +146,7 @@ impl<'a> Place<'a> {
     }
 
     /// Passes if the rule `holds`, and fails with `problem` otherwise.
-    fn check(&self, verdicts: &mut Verdicts, requirement: &'static str, holds: bool, problem: &str) {
+    fn check(&self, verdicts: &mut Verdicts, requirement: RequirementId, holds: bool, problem: &str) {
         if holds {
             verdicts.pass(requirement);
         } else {

@@ -149,8 +149,8 @@ mod tests {
                 Broken(DECLARED_ONLY),
                 talk_with(MODERN, json!({}), json!({"tools": {}})).ask("roots/list", json!({})),
             ),
-            (Held("mrtr/input-request-methods"), talk(MODERN).ask("roots/list", json!({}))),
-            (Broken("mrtr/input-request-methods"), talk(MODERN).ask("ping", json!({}))),
+            (Held(rule!("mrtr/input-request-methods")), talk(MODERN).ask("roots/list", json!({}))),
+            (Broken(rule!("mrtr/input-request-methods")), talk(MODERN).ask("ping", json!({}))),
             (Held(KEYS_UNIQUE), talk(MODERN).ask("roots/list", json!({}))),
         ]);
     }

@@ -129,9 +129,9 @@ mod tests {
             let good = result("u", json!({"n": 1}));
             let text = json!({"type": "text", "text": ""});
             let bad_role = if revision == MODERN {
-                "sampling/message-role-and-content"
+                rule!("sampling/message-role-and-content")
             } else {
-                "schema/messages-match-schema"
+                rule!("schema/messages-match-schema")
             };
             expect(
                 [TOOLS_DECLARED, UNMIXED, USE_ANSWERED, RESULT_MATCHES]

@@ -9,39 +9,39 @@ use crate::{
         monitors::{Monitor, client},
     },
     spec::{
-        Level, Role,
+        Level, RequirementId, Role,
         json_schema::{self, Validation},
-        keys,
+        keys, rule,
         shapes::{self, Breach, Outcome, Problem},
     },
 };
 
-const SCHEMA: &str = "schema/messages-match-schema";
-const VERSION_KEPT: [&str; 2] =
-    ["lifecycle/negotiated-version-kept", "lifecycle/negotiated-version-kept-advised"];
+const SCHEMA: RequirementId = rule!("schema/messages-match-schema");
+const VERSION_KEPT: [RequirementId; 2] =
+    [rule!("lifecycle/negotiated-version-kept"), rule!("lifecycle/negotiated-version-kept-advised")];
 
 /// Shapes name further requirements, which they can show to be broken but not to hold.
-pub const CHECKS: &[&str] = &[
+pub const CHECKS: &[RequirementId] = &[
     SCHEMA,
     VERSION_KEPT[0],
     VERSION_KEPT[1],
-    "caching/hints-present",
-    "caching/ttl-not-negative",
-    "elicitation/form-params",
-    "elicitation/message-present",
-    "elicitation/required-error-data",
-    "elicitation/url-has-id",
-    "elicitation/url-params",
-    "lifecycle/initialize-result",
-    "mrtr/input-request-methods",
-    "prompts/audio-base64-and-mime",
-    "prompts/embedded-resource-complete",
-    "prompts/image-base64-and-mime",
-    "resources/blob-base64",
-    "resources/custom-scheme-rfc3986",
-    "result/type-present",
-    "sampling/message-role-and-content",
-    "tools/input-schema-is-object",
+    rule!("caching/hints-present"),
+    rule!("caching/ttl-not-negative"),
+    rule!("elicitation/form-params"),
+    rule!("elicitation/message-present"),
+    rule!("elicitation/required-error-data"),
+    rule!("elicitation/url-has-id"),
+    rule!("elicitation/url-params"),
+    rule!("lifecycle/initialize-result"),
+    rule!("mrtr/input-request-methods"),
+    rule!("prompts/audio-base64-and-mime"),
+    rule!("prompts/embedded-resource-complete"),
+    rule!("prompts/image-base64-and-mime"),
+    rule!("resources/blob-base64"),
+    rule!("resources/custom-scheme-rfc3986"),
+    rule!("result/type-present"),
+    rule!("sampling/message-role-and-content"),
+    rule!("tools/input-schema-is-object"),
 ];
 
 #[derive(Default)]
@@ -99,7 +99,7 @@ fn judge_method(message: &Message, conversation: &Conversation, verdicts: &mut V
 }
 
 fn leave_revision(place: &Place, problem: &str, verdicts: &mut Verdicts) {
-    let requirement = VERSION_KEPT.into_iter().find(|kept| verdicts.applies(kept));
+    let requirement = VERSION_KEPT.into_iter().find(|kept| verdicts.applies(*kept));
     place.fail(verdicts, requirement.unwrap_or(SCHEMA), problem);
 }
 
@@ -111,8 +111,8 @@ pub(super) fn report(message: &Message, outcome: &Outcome, verdicts: &mut Verdic
             continue;
         }
         let specific = match problem.breach {
-            Breach::LaterRevision => VERSION_KEPT.into_iter().find(|kept| verdicts.applies(kept)),
-            _ => problem.requirement.filter(|requirement| verdicts.applies(requirement)),
+            Breach::LaterRevision => VERSION_KEPT.into_iter().find(|kept| verdicts.applies(*kept)),
+            _ => problem.requirement.filter(|requirement| verdicts.applies(*requirement)),
         };
         let is_on_every_result = |step: &String| {
             ["resultType", "ttlMs", "cacheScope", "nextCursor", "_meta"].contains(&step.as_str())
@@ -150,7 +150,7 @@ fn is_judged_elsewhere(problem: &Problem, place: &Place, verdicts: &Verdicts) ->
         ["result", "tools", _, "inputSchema", "type"] => false,
         ["result", "tools", _, "inputSchema" | "outputSchema", _, ..] => {
             let schema = Place::root(place.message).down(&problem.path[..4]).value;
-            verdicts.applies("json-schema/valid-for-dialect")
+            verdicts.applies(rule!("json-schema/valid-for-dialect"))
                 && matches!(
                     json_schema::meta_violation(schema, json_schema::dialect(schema)),
                     Validation::Invalid { .. }
@@ -210,25 +210,25 @@ mod tests {
             (Held(SCHEMA), talk(FIRST).tool(json!({"title": 1, "icons": 1}))),
             (Broken(SCHEMA), talk(JUNE).tool(json!({"title": null}))),
             (Broken(SCHEMA), talk(JUNE).tool(json!({"inputSchema": null}))),
-            (Broken("tools/input-schema-is-object"), talk(LEGACY).tool(json!({"inputSchema": null}))),
+            (Broken(rule!("tools/input-schema-is-object")), talk(LEGACY).tool(json!({"inputSchema": null}))),
             (
-                Broken("tools/input-schema-is-object"),
+                Broken(rule!("tools/input-schema-is-object")),
                 talk(MODERN).tool(json!({"inputSchema": {"type": "dict"}})),
             ),
-            (Held("lifecycle/initialize-result"), welcome(json!({}))),
-            (Broken("lifecycle/initialize-result"), welcome(json!({"serverInfo": "-"}))),
+            (Held(rule!("lifecycle/initialize-result")), welcome(json!({}))),
+            (Broken(rule!("lifecycle/initialize-result")), welcome(json!({"serverInfo": "-"}))),
             (Broken(SCHEMA), welcome(json!({"serverInfo": {"name": "n"}}))),
-            (Held("caching/ttl-not-negative"), page(json!({}))),
-            (Broken("caching/hints-present"), page(json!({"ttlMs": "-", "cacheScope": "shared"}))),
-            (Broken("caching/ttl-not-negative"), page(json!({"ttlMs": -1}))),
-            (Broken("result/type-present"), page(json!({"resultType": "-"}))),
-            (Held("resources/custom-scheme-rfc3986"), listed(JUNE, "file:///a b")),
-            (Broken("resources/custom-scheme-rfc3986"), listed(JUNE, "note://a b")),
+            (Held(rule!("caching/ttl-not-negative")), page(json!({}))),
+            (Broken(rule!("caching/hints-present")), page(json!({"ttlMs": "-", "cacheScope": "shared"}))),
+            (Broken(rule!("caching/ttl-not-negative")), page(json!({"ttlMs": -1}))),
+            (Broken(rule!("result/type-present")), page(json!({"resultType": "-"}))),
+            (Held(rule!("resources/custom-scheme-rfc3986")), listed(JUNE, "file:///a b")),
+            (Broken(rule!("resources/custom-scheme-rfc3986")), listed(JUNE, "note://a b")),
             (Clean, listed(FIRST, "note://a b")),
             (Broken(SCHEMA), listed(FIRST, "readme")),
             (Clean, read("no uri", json!({"uri": "no uri", "text": ""}))),
-            (Held("resources/blob-base64"), read("a:b", json!({"uri": "a:b", "blob": "aGk="}))),
-            (Broken("resources/blob-base64"), read("a:b", json!({"uri": "a:b", "blob": "no!"}))),
+            (Held(rule!("resources/blob-base64")), read("a:b", json!({"uri": "a:b", "blob": "aGk="}))),
+            (Broken(rule!("resources/blob-base64")), read("a:b", json!({"uri": "a:b", "blob": "no!"}))),
             (Broken(SCHEMA), read("a:b", json!({"uri": "a:b"}))),
             (Broken(SCHEMA), talk(LEGACY).called(json!(null))),
         ]);
@@ -236,14 +236,17 @@ mod tests {
 
     #[test]
     fn content_is_judged_by_where_it_is() {
-        const EMBEDDED: &str = "prompts/embedded-resource-complete";
+        const EMBEDDED: RequirementId = rule!("prompts/embedded-resource-complete");
         let media = |kind, data, mime_type| json!({"type": kind, "data": data, "mimeType": mime_type});
         let embedded = |changes| json!({"type": "resource", "resource": merged(json!({"uri": "a:b", "text": ""}), changes)});
         let link = json!({"content": [{"type": "resource_link", "uri": "a:b", "name": "n"}]});
         expect([
-            (Held("prompts/image-base64-and-mime"), prompt(FIRST, media("image", "aGk=", "image/png"))),
-            (Broken("prompts/image-base64-and-mime"), prompt(FIRST, media("image", "aGk=", "png"))),
-            (Broken("prompts/audio-base64-and-mime"), prompt(JUNE, media("audio", "?", "audio/wav"))),
+            (
+                Held(rule!("prompts/image-base64-and-mime")),
+                prompt(FIRST, media("image", "aGk=", "image/png")),
+            ),
+            (Broken(rule!("prompts/image-base64-and-mime")), prompt(FIRST, media("image", "aGk=", "png"))),
+            (Broken(rule!("prompts/audio-base64-and-mime")), prompt(JUNE, media("audio", "?", "audio/wav"))),
             (Broken(SCHEMA), talk(JUNE).called(json!({"content": [media("image", "?", "image/png")]}))),
             (Held(EMBEDDED), prompt(JUNE, embedded(json!({"mimeType": "text/plain"})))),
             (Doubted(EMBEDDED), prompt(JUNE, embedded(json!({})))),

@@ -5,13 +5,14 @@ use std::time::Duration;
 pub use Expected::*;
 pub use serde_json::{Value, json};
 
+pub(crate) use crate::spec::rule;
 pub use crate::spec::{
     Revision::{V2024_11_05 as FIRST, V2025_06_18 as JUNE, V2025_11_25 as LEGACY, V2026_07_28 as MODERN},
     Role::{Client, Server},
 };
 use crate::{
     judge::{Event, Evidence, Frame, Judge, monitors::testing},
-    spec::{Level, Revision, Role, Transport, catalogue, keys, wire::Headers},
+    spec::{Level, RequirementId, Revision, Role, Transport, keys, wire::Headers},
 };
 
 /// A conforming conversation that tests add to.
@@ -132,7 +133,7 @@ impl Talk {
 
     /// Whether `requirement` is broken over HTTP, where each request has `headers` and the server
     /// writes to the stream of the latest.
-    pub fn breaks_over_http(&self, requirement: &str, headers: &[(&str, &str)]) -> bool {
+    pub fn breaks_over_http(&self, requirement: RequirementId, headers: &[(&str, &str)]) -> bool {
         let mut judge = Judge::new(self.revision, Transport::Http, &[Server]);
         let mut record = |event| drop(judge.record(Duration::ZERO, event));
         let headers = Headers(headers.iter().map(|&(name, value)| (name.into(), value.into())).collect());
@@ -166,11 +167,11 @@ pub enum Expected {
     /// Nothing is broken.
     Clean,
     /// This is seen to hold, and nothing is broken.
-    Held(&'static str),
+    Held(RequirementId),
     /// This alone is broken, at its own level.
-    Broken(&'static str),
+    Broken(RequirementId),
     /// This alone is broken, lowered to `should`.
-    Doubted(&'static str),
+    Doubted(RequirementId),
 }
 
 #[track_caller]
@@ -179,11 +180,11 @@ pub fn expect(rows: impl IntoIterator<Item = (Expected, Talk)>) {
         let evidence = talk.evidence();
         let context = format!("{expected:?} in {}: {}", talk.revision, talk.messages.last().unwrap().1);
         let mut found: Vec<_> =
-            evidence.violations.iter().map(|found| (&*found.requirement, found.level)).collect();
+            evidence.violations.iter().map(|found| (found.requirement.id().unwrap(), found.level)).collect();
         found.dedup();
         let wanted = match expected {
             Clean | Held(_) => None,
-            Broken(id) => Some((id, catalogue::find(id).unwrap().level)),
+            Broken(id) => Some((id, id.row().level)),
             Doubted(id) => Some((id, Level::Should)),
         };
         assert_eq!(found, Vec::from_iter(wanted), "{context}");

@@ -6,7 +6,7 @@ use super::{Place, answer, items};
 use crate::{
     judge::{Conversation, Message, Verdicts, monitors::Monitor},
     spec::{
-        Level, Revision, Role, json,
+        Level, RequirementId, Revision, Role, json,
         json_schema::{self, Validation},
         shapes,
     },
@@ -86,7 +86,7 @@ pub(super) fn judge_structured(
     schema: &Value,
     is_error: bool,
     revision: Revision,
-    requirement: &'static str,
+    requirement: RequirementId,
     verdicts: &mut Verdicts,
 ) {
     // With no default dialect yet, a value is wrong only if it is so in the older common one too.
@@ -146,7 +146,7 @@ mod tests {
             (Doubted(MATCHES_SCHEMA), typed(MODERN).called(failed(json!("out of order")))),
             (Held(MATCHES_SCHEMA), typed(JUNE).called(failed(json!({"n": 1})))),
             (Clean, typed(MODERN).called(json!({"resultType": "input_required", "requestState": "s"}))),
-            (Broken("schema/messages-match-schema"), typed(LEGACY).called(copied(json!([1])))),
+            (Broken(rule!("schema/messages-match-schema")), typed(LEGACY).called(copied(json!([1])))),
             (
                 Held(ALSO_TEXT),
                 talk(MODERN).called(json!({"content": text("[ 1.0 ]"), "structuredContent": [1]})),
