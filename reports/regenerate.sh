@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Writes every report under reports/ anew, from the real implementations in fixtures/.
+# Writes every page under reports/ anew, from the real implementations in fixtures/.
+# The JSON reports behind the pages go to target/reports/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 if [ -z "${MCP_CONFORM:-}" ]; then

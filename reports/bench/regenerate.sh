@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Measures `echo` on a small server of each official SDK, on each transport that it has, and writes
-# NAME-TRANSPORT.json here. It wants a quiet machine. Needs jq.
+# Measures `echo` on a small server of each official SDK, on each transport that it has, for the
+# table in reports/README.md. It wants a quiet machine.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 binary=${MCP_CONFORM:-target/release/mcp-conform}
 fixtures/real/install.sh typescript python rust
 port=${PORT:-18740}
+rm -rf target/reports/bench
 
 measure() {
   local name=$1 arguments=$2 transport target
@@ -18,8 +19,9 @@ measure() {
       sse) target=(--url "http://127.0.0.1:$port/sse") ;;
       ws) target=(--url "ws://127.0.0.1:$port/mcp") ;;
     esac
-    "$binary" bench --no-settings --json --tool echo --args "$arguments" --concurrency 8 --warmup 2s --duration 4s \
-      "${target[@]}" -- fixtures/real/serve.sh "$name" "$transport" "$port" | jq -c . >"reports/bench/$name-$transport.json"
+    reports/save.sh "bench/$name-$transport" \
+      "$binary" bench --no-settings --json --tool echo --args "$arguments" --concurrency 8 --warmup 2s --duration 4s \
+      "${target[@]}" -- fixtures/real/serve.sh "$name" "$transport" "$port"
   done
 }
 
@@ -28,4 +30,4 @@ measure everything '{"message":"hello"}' stdio http sse
 measure python '{"text":"hello"}' stdio http sse
 measure python-1.23.1 '{"text":"hello"}' ws
 measure rust '{"text":"hello"}' stdio http
-"$binary" report reports/bench/*.json
+"$binary" report target/reports/bench/*.json
