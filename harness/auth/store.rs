@@ -2,9 +2,8 @@
 
 use std::{
     env,
-    fs::{self, DirBuilder, File, Permissions, TryLockError},
+    fs::{self, File, TryLockError},
     io::{self, ErrorKind, Read, Write},
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::PathBuf,
     time::{Duration, Instant},
 };
@@ -87,9 +86,8 @@ impl TokenFile {
     /// Locks the folder, since the file itself is replaced by each write.
     pub(super) fn lock(&self) -> Result<Locked<'_>, String> {
         let locked = || -> io::Result<File> {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+            crate::os::create_private_folder(&self.folder)?;
             let (folder, began) = (File::open(&self.folder)?, Instant::now());
-            folder.set_permissions(Permissions::from_mode(0o700))?;
             loop {
                 match folder.try_lock() {
                     Ok(()) => return Ok(folder),

@@ -31,7 +31,6 @@ mod workload;
 use std::{sync::Arc, time::Instant};
 
 use measure::{Measured, Measurement};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use plan::Plan;
 use tokio_util::sync::CancellationToken;
 use worker::Loss;
@@ -75,7 +74,8 @@ pub async fn bench(
         ..Load::default()
     };
     report.bench = Some(Bench { load, ..Bench::default() });
-    allow_many_connections();
+    // The usual limit of 256 or 1,024 open files is below what a load may need.
+    crate::os::allow_open_files(plan::MAX_CONCURRENCY as u64 * 4);
 
     let surveyed = interrupt
         .run_until_cancelled(discover::survey(endpoint, options, presentation, show, &mut report))
@@ -114,15 +114,6 @@ pub async fn bench(
     }
     report.duration_ms = began.elapsed().as_millis() as u64;
     report
-}
-
-/// The usual limit of 256 or 1,024 open files is below what a load may need.
-fn allow_many_connections() {
-    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        // If it is refused, a connection that cannot be made is reported as our shortage.
-        let _ =
-            setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(plan::MAX_CONCURRENCY as u64 * 4)), hard);
-    }
 }
 
 /// The figures of the best step, or else of the last; with what all the steps found.

@@ -23,9 +23,10 @@ use super::{
     schedule::{Nanos, SECOND},
 };
 use crate::{
+    os::Shortage,
     report::bench::ErrorKind,
     transport::{
-        ConnectError, Shortage,
+        ConnectError,
         fast::{EventStream, Failure, PostConnection, Poster},
     },
 };

@@ -16,11 +16,12 @@ use super::{
     scan::{self, Class},
 };
 use crate::{
+    os::Shortage,
     peer::{Ending, Peer},
     report::bench::ErrorKind,
     spec::{Transport, handshake, keys},
     transport::{
-        ConnectError, Shortage,
+        ConnectError,
         fast::{FastConnection, PostConnection, ServerProcess},
     },
 };

@@ -12,7 +12,6 @@ use futures_util::{
     future::join_all,
     stream::{self, FuturesUnordered},
 };
-use nix::time::{ClockId, clock_gettime};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -28,8 +27,9 @@ use super::{
     stats::LoadStats,
 };
 use crate::{
+    os::{self, Shortage},
     spec::Transport,
-    transport::{ConnectError, Shortage},
+    transport::ConnectError,
 };
 
 /// Sessions that one thread opens at a time behind a URL. Processes start one by one, for true start times.
@@ -150,9 +150,7 @@ impl Worker {
     }
 
     async fn drive(&self, sessions: &mut [Session], drivers: &[Driver<'_>], clock: Clock) -> Ended {
-        let cpu_time =
-            || clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default();
-        let cpu_before = cpu_time();
+        let cpu_before = os::thread_cpu_time();
         let mut ended = Ended::default();
         let running = sessions.iter_mut().zip(drivers);
         let mut running: FuturesUnordered<_> =
@@ -171,7 +169,7 @@ impl Worker {
                 }
             }
         }
-        ended.cpu_share = (cpu_time() - cpu_before).as_nanos() as f64 / clock.now().max(1) as f64;
+        ended.cpu_share = (os::thread_cpu_time() - cpu_before).as_nanos() as f64 / clock.now().max(1) as f64;
         ended.unfinished = drivers.iter().map(|driver| driver.in_flight.borrow().count()).sum();
         ended
     }

@@ -2,6 +2,7 @@
 //! `unix.rs` holds all that is specific to a platform.
 
 mod process;
+mod shortage;
 mod supervisor;
 #[cfg(test)]
 pub mod tests;
@@ -11,11 +12,9 @@ mod unix;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use process::{KILL_AFTER, Process};
+pub use shortage::Shortage;
 pub use supervisor::{Kind, Supervisor, stop_all, wait_for_cleanup};
-pub use unix::{
-    Exit, Signal, end_like, interrupts, is_executable, is_missing_or_denied, is_not_a_program,
-    leave_process_group, signals_to_forward,
-};
+pub use unix::*;
 
 /// Locks in spite of a panic elsewhere: processes must still be stopped after one.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -3,12 +3,16 @@
 use std::{
     ffi::OsString,
     fmt,
-    fs::Metadata,
+    fs::{self, DirBuilder, File, Metadata, Permissions},
     io::{self, PipeReader, PipeWriter, Write},
     os::{
         fd::OwnedFd,
-        unix::{fs::PermissionsExt, process::ExitStatusExt},
+        unix::{
+            fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+            process::ExitStatusExt,
+        },
     },
+    path::Path,
     process::{ExitCode, ExitStatus, Stdio},
     time::Duration,
 };
@@ -17,7 +21,11 @@ use futures_util::{Stream, stream};
 pub use nix::sys::signal::Signal;
 use nix::{
     errno::Errno,
-    sys::signal::{self, SigHandler},
+    sys::{
+        resource::{Resource, getrlimit, setrlimit},
+        signal::{self, SigHandler},
+    },
+    time::{ClockId, clock_gettime},
     unistd::{Pid, getpgid, setpgid},
 };
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
@@ -25,6 +33,8 @@ use tokio::{
     process::{Child, ChildStdin, ChildStdout, Command},
     signal::unix::SignalKind,
 };
+
+use super::Shortage;
 
 /// The signals that ask a process to end.
 const ENDING: [Signal; 4] = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT];
@@ -183,6 +193,10 @@ pub fn interrupts() -> impl Stream<Item = Signal> + Unpin {
     catch([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP])
 }
 
+pub fn terminations() -> impl Stream<Item = Signal> + Unpin {
+    catch([Signal::SIGTERM])
+}
+
 /// The signals that a program in a server's place passes on to it.
 pub fn signals_to_forward() -> impl Stream<Item = Signal> + Unpin {
     // Caught, so that a limit on file sizes is a failed write and not our end.
@@ -197,6 +211,51 @@ fn catch(signals: impl IntoIterator<Item = Signal>) -> impl Stream<Item = Signal
             arrivals.poll_recv(context).map(|arrival| arrival.map(|()| signal))
         }))
     }))
+}
+
+/// Creates a file that only its owner may read. It must not exist yet.
+pub fn create_private_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+/// Makes sure of a folder that only its owner may enter.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    fs::set_permissions(path, owner_only())
+}
+
+/// For a folder or a program.
+pub fn owner_only() -> Permissions {
+    Permissions::from_mode(0o700)
+}
+
+/// What a new file asks for, before the user's umask.
+pub fn ordinary_permissions() -> Permissions {
+    Permissions::from_mode(0o666)
+}
+
+/// Raises our limit on open files to `wanted`, or as far as the system lets us.
+pub fn allow_open_files(wanted: u64) {
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        // If it is refused, a file that cannot be opened is reported as our shortage.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(wanted)), hard);
+    }
+}
+
+pub fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default()
+}
+
+impl Shortage {
+    /// The shortage that explains why a process, a thread or a socket could not be made.
+    pub fn behind(error: &io::Error) -> Option<Self> {
+        match Errno::from_raw(error.raw_os_error()?) {
+            Errno::EMFILE | Errno::ENFILE => Some(Self::Files),
+            Errno::EAGAIN => Some(Self::Processes),
+            Errno::ENOMEM | Errno::ENOBUFS => Some(Self::Memory),
+            _ => None,
+        }
+    }
 }
 
 pub fn is_executable(file: &Metadata) -> bool {

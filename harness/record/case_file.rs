@@ -2,8 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io,
-    os::unix::fs::FileExt,
+    io::{self, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
@@ -34,9 +33,9 @@ impl CaseFile {
         if text.len() > MAX_APPEND_BYTES {
             let copy = tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(Path::new(".")))?;
             fs::copy(&self.path, copy.path())?;
-            copy.as_file().write_all_at(text.as_bytes(), self.length)?;
+            write_at(copy.as_file(), self.length, text)?;
             self.file = copy.persist(&self.path)?;
-        } else if let Err(error) = self.file.write_all_at(text.as_bytes(), self.length) {
+        } else if let Err(error) = write_at(&self.file, self.length, text) {
             return self.file.set_len(self.length).and(Err(error));
         }
         self.length += text.len() as u64;
@@ -45,6 +44,11 @@ impl CaseFile {
 
     /// Replaces the start of the file with text of the same length.
     pub fn amend(&self, start: &str) -> io::Result<()> {
-        self.file.write_all_at(start.as_bytes(), 0)
+        write_at(&self.file, 0, start)
     }
+}
+
+fn write_at(mut file: &File, offset: u64, text: &str) -> io::Result<()> {
+    file.seek(SeekFrom::Start(offset))?;
+    file.write_all(text.as_bytes())
 }

@@ -1,13 +1,13 @@
 //! Names under `--out` that no other recording has, even one that is being made at the same moment.
+//! Only their owner may read the files, since they hold what a real user and server said.
 
 use std::{
     fs::{self, File},
     io::{self, ErrorKind},
-    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
-use crate::report::render;
+use crate::{os::create_private_file, report::render};
 
 #[derive(Clone)]
 pub struct Folder(pub PathBuf);
@@ -15,14 +15,14 @@ pub struct Folder(pub PathBuf);
 impl Folder {
     /// A new, empty file for a case.
     pub(super) fn claim_case(&self) -> io::Result<(PathBuf, File)> {
-        self.claim(1, |number| format!("recording-{number}.yaml"), create_private)
+        self.claim(1, |number| format!("recording-{number}.yaml"), create_private_file)
     }
 
     /// The folder itself if it holds no report yet, and otherwise a new one within it.
     pub fn claim_report(&self) -> io::Result<PathBuf> {
         // Writing a report keeps the mode of the file that it replaces.
         let create_files = |folder: &Path| {
-            render::FILES.iter().try_for_each(|(_, name)| create_private(&folder.join(name)).map(drop))
+            render::FILES.iter().try_for_each(|(_, name)| create_private_file(&folder.join(name)).map(drop))
         };
         let is_free = render::FILES.iter().all(|(_, name)| self.0.join(name).symlink_metadata().is_err());
         if is_free && create_files(&self.0).is_ok() {
@@ -46,9 +46,4 @@ impl Folder {
             }
         }
     }
-}
-
-/// Only its owner may read the file, since it will hold what a real user and server said.
-fn create_private(path: &Path) -> io::Result<File> {
-    File::options().write(true).create_new(true).mode(0o600).open(path)
 }

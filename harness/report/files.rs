@@ -1,9 +1,8 @@
 //! Reads and writes the files that outlive a run.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{self, File},
     io::{self, Read, Write},
-    os::unix::fs::PermissionsExt,
     path::Path,
 };
 
@@ -45,7 +44,7 @@ fn draft_for(path: &Path) -> io::Result<NamedTempFile> {
     let permissions = match fs::metadata(path) {
         Ok(old) if !old.is_file() => return Err(io::Error::other("it is not a regular file")),
         Ok(old) => old.permissions(),
-        Err(_) => Permissions::from_mode(0o666),
+        Err(_) => crate::os::ordinary_permissions(),
     };
     let folder = path.parent().unwrap_or(path);
     if folder.is_file() {

@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use crate::{
+    os::Shortage,
     report::model::{Report, Status},
-    transport::{ConnectError, Shortage},
+    transport::ConnectError,
 };
 
 /// If the system has refused us files, ports, processes or memory since `began`, takes back all that

@@ -5,7 +5,10 @@ use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Duration};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::TokenSource;
-use crate::spec::{Transport, wire::Headers};
+use crate::{
+    os::Shortage,
+    spec::{Transport, wire::Headers},
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Command {
@@ -117,5 +120,20 @@ impl ConnectError {
 
     pub fn wants_credentials(&self) -> bool {
         self.refusal.is_some()
+    }
+}
+
+impl From<Shortage> for ConnectError {
+    fn from(shortage: Shortage) -> Self {
+        let (resource, remedy) = match shortage {
+            Shortage::Files => ("open files", "Raise the limit with `ulimit -n`"),
+            Shortage::Ports => ("local ports", "Let the server keep connections alive, wait a minute"),
+            Shortage::Processes => ("processes or threads", "Raise the limit with `ulimit -u`"),
+            Shortage::Memory => ("memory", "Give mcp-conform more memory"),
+        };
+        Self::new(
+            format!("mcp-conform itself ran out of {resource}, so the run says nothing of what it tested"),
+            format!("{remedy}, or do less at once: lower --jobs, --concurrency, --sessions or --threads."),
+        )
     }
 }

@@ -11,7 +11,6 @@ mod inbox;
 mod lines;
 mod link;
 mod remote;
-mod shortage;
 mod spawn;
 mod spawn_error;
 mod stdio;
@@ -30,7 +29,6 @@ pub use http::{Response, is_loopback};
 pub use lines::LineCodec;
 pub use link::{Incoming, Link, Outgoing};
 pub use remote::{Upstream, finish_closing_sessions, shown};
-pub use shortage::Shortage;
 pub use tap::Tap;
 pub use tokens::{Renew, Token, TokenSource, finish_renewals};
 

@@ -7,8 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Command, ConnectError, Shortage};
-use crate::os;
+use super::{Command, ConnectError};
+use crate::os::{self, Shortage};
 
 pub(super) fn explain(command: &Command, error: &io::Error) -> ConnectError {
     if let Some(shortage) = Shortage::behind(error) {

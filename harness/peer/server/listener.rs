@@ -24,8 +24,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::input::{Body, Input, Inputs, Request};
 use crate::{
+    os::Shortage,
     spec::wire::{ExchangeId, Headers},
-    transport::Shortage,
 };
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);

@@ -3,7 +3,6 @@
 
 use std::{
     fs, io,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -13,15 +12,14 @@ use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     net::{UnixListener, UnixStream},
-    signal::unix::{SignalKind, signal},
     sync::mpsc,
 };
 use tokio_util::{codec::FramedRead, task::AbortOnDropHandle};
 
 use super::input::{Input, Inputs, PipeId, Shutdown};
 use crate::{
-    os,
-    transport::{LineCodec, Shortage},
+    os::{self, Shortage},
+    transport::LineCodec,
 };
 
 pub const MESSAGE: u8 = b'>';
@@ -37,10 +35,7 @@ pub fn tagged(tag: u8, line: &[u8]) -> Bytes {
 /// Writes the server's program into a private folder, and takes its connections until the handle is
 /// dropped. Returns the program's path.
 pub fn listen(inputs: Inputs, max_message: usize) -> io::Result<(PathBuf, TempDir, AbortOnDropHandle<()>)> {
-    let folder = tempfile::Builder::new()
-        .prefix("mcp-conform-")
-        .permissions(PermissionsExt::from_mode(0o700))
-        .tempdir()?;
+    let folder = tempfile::Builder::new().prefix("mcp-conform-").permissions(os::owner_only()).tempdir()?;
     let (program, socket) = (folder.path().join("server"), folder.path().join("socket"));
     let listener = UnixListener::bind(&socket)?;
     let own = std::env::current_exe()?;
@@ -49,7 +44,7 @@ pub fn listen(inputs: Inputs, max_message: usize) -> io::Result<(PathBuf, TempDi
             .map(str::to_owned);
     let command = shlex::try_join(words.iter().map(String::as_str)).map_err(io::Error::other)?;
     fs::write(&program, format!("#!/bin/sh\nexec {command}\n"))?;
-    fs::set_permissions(&program, PermissionsExt::from_mode(0o700))?;
+    fs::set_permissions(&program, os::owner_only())?;
     let accepting = tokio::spawn(async move {
         for pipe in 1.. {
             let Ok((socket, _)) = listener.accept().await.inspect_err(Shortage::note) else { break };
@@ -85,7 +80,7 @@ async fn attend(socket: UnixStream, pipe: PipeId, inputs: Inputs, max_message: u
 pub async fn relay(socket: &Path, max_message: usize) -> io::Result<()> {
     // Out of the driver's group, so that only the client can be what kills it.
     os::leave_process_group();
-    let mut terminate = signal(SignalKind::terminate())?;
+    let mut terminate = os::terminations();
     let (reader, mut writer) = UnixStream::connect(socket).await?.into_split();
     let inward = async {
         let mut stdin = FramedRead::new(tokio::io::stdin(), LineCodec::new(max_message));
@@ -113,6 +108,6 @@ pub async fn relay(socket: &Path, max_message: usize) -> io::Result<()> {
     tokio::select! {
         result = inward => result,
         result = outward => result,
-        _ = terminate.recv() => writer.write_all(&tagged(TERMINATED, b"")).await,
+        Some(_) = terminate.next() => writer.write_all(&tagged(TERMINATED, b"")).await,
     }
 }

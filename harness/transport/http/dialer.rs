@@ -14,10 +14,7 @@ use tokio::{
 use url::{Host, Url};
 
 use super::{Failure, Socket, Trust, connection::Connection, request::Rendered};
-use crate::{
-    spec::wire::Headers,
-    transport::{ConnectError, Shortage},
-};
+use crate::{os::Shortage, spec::wire::Headers, transport::ConnectError};
 
 /// The wait for one of a host's addresses, while there are others to try.
 const ADDRESS_TIMEOUT: Duration = Duration::from_secs(3);
