@@ -15,6 +15,7 @@ mod output;
 mod own_cases;
 mod own_files;
 mod privacy;
+mod readings;
 mod resending;
 mod safety;
 mod stopping;

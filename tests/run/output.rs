@@ -12,7 +12,11 @@ fn findings_read_as_bug_reports() {
     // The counts change with every new rule, and the coverage snapshot has them.
     let (findings, _) = ended.stdout.split_once("Untested requirements").unwrap();
     insta::assert_snapshot!(findings.replace(BINARY, "mcp-conform"));
-    assert!(ended.stdout.ends_with("FAIL  2 MUST findings.\n"), "{}", ended.stdout);
+    assert!(
+        ended.stdout.ends_with("FAIL  1 MUST finding; 1 SHOULD finding below the gate.\n"),
+        "{}",
+        ended.stdout
+    );
 }
 
 #[test]
