@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{Client, Options};
+use super::options::{Client, Options};
 use crate::{
     case::{
         Case, Skip,
@@ -111,7 +111,7 @@ async fn play_item(
         revision,
         answers: answers.ok().and_then(|answers| answers.value.as_object().cloned()).unwrap_or_default(),
         ping_wait: PING_WAIT.min(options.limits.timeout / 2),
-        serves_get: matches!(options.client, Client::Host { .. }),
+        serves_get: !options.is_driven(),
     };
     let server = ScriptedServer::new(options.transport, limit, behaviour);
     let supervisor = Supervisor::new(Kind::Background);

@@ -19,7 +19,9 @@ impl Flood {
     /// Whether `frame` is a well-framed notification that can go unread.
     pub fn passes_over(&mut self, frame: &Frame) -> bool {
         let Ok(message) = &frame.json else { return false };
+        // With an id it is to be answered, or reported, whatever its method.
         if MessageKind::of(message) != Some(MessageKind::Notification)
+            || message.get("id").is_some()
             || !frame.is_utf8
             || frame.salvage.is_some()
         {

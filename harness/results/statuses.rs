@@ -3,7 +3,7 @@
 use super::{Results, coverage};
 use crate::{
     case::{Case, Skip},
-    report::model::{RequirementResult, Status},
+    report::model::{CaseResult, RequirementResult, Status},
     spec::{
         Level, Revision, Role, Transport,
         catalogue::{self, Observable, Requirement},
@@ -46,6 +46,19 @@ impl Results {
             results.push(RequirementResult { id, level, revision, transport, party, status, reason });
         }
         results
+    }
+}
+
+impl CaseResult {
+    pub fn of(case: &Case, revision: Revision, status: Status, reason: Option<String>) -> Self {
+        Self {
+            id: case.id.clone(),
+            file: case.path.clone(),
+            title: case.script.title.clone(),
+            revision,
+            status,
+            reason,
+        }
     }
 }
 

@@ -3,9 +3,13 @@
 mod losses;
 mod outcomes;
 mod pinned;
+mod plan;
 mod refused;
 mod reporting;
 mod schedule;
+mod second_look;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -31,14 +31,6 @@ pub fn report_unplayed(report: &mut Report, results: &mut Results, cases: &[Case
         } else {
             results.report_unplayed(message);
         }
-        let (id, title) = (case.id.clone(), case.script.title.clone());
-        report.cases.push(CaseResult {
-            id,
-            file: case.path.clone(),
-            title,
-            revision,
-            status: Status::Untested,
-            reason: Some(reason),
-        });
+        report.cases.push(CaseResult::of(case, revision, Status::Untested, Some(reason)));
     }
 }

@@ -82,14 +82,7 @@ fn case_result(case: &Case, tested: &RevisionOutcomes) -> Option<CaseResult> {
         None if case.is_users() => (Status::NotApplicable, Some("its `when` rules it out".to_owned())),
         None => return None,
     };
-    Some(CaseResult {
-        id: case.id.clone(),
-        file: case.path.clone(),
-        title: case.script.title.clone(),
-        revision,
-        status,
-        reason,
-    })
+    Some(CaseResult::of(case, revision, status, reason))
 }
 
 fn why_unjudged(

@@ -1,17 +1,15 @@
-//! The order of one revision's cases: survey first, then the rest, then a second look at what failed.
+//! Plays one revision's plan, and then takes a second look at what failed.
 
 use std::sync::{Arc, atomic::Ordering};
 
 use futures_util::future::{join, join_all};
 use serde_json::Value;
 
-use super::Run;
+use super::{Run, plan::Plan, second_look};
 use crate::{
     case::{Case, Outcome, Phase, Skip, Survey, format::Connection},
     discover::Found,
     engine::{CaseRunner, Context},
-    judge::Violation,
-    spec::Level,
 };
 
 /// A failure that earlier cases, or cases beside it, may have caused.
@@ -29,27 +27,18 @@ pub async fn test_revision(run: &Run<'_>, found: Found) {
     run.outcomes().begin(&survey).is_for_users_cases = !is_whole;
     let is_selected =
         |case: &Case| run.context.options.selection.includes(case) && (is_whole || case.is_users());
-    let mut cases: Vec<&Case> =
-        run.context.cases.iter().filter(|case| case.applies(survey.revision, survey.transport)).collect();
-    let needs_trials = cases.iter().any(|case| is_selected(case) && case.needs_trials());
-    cases.retain(|case| {
-        is_selected(case) || case.phase() <= Phase::Listing || case.phase() == Phase::Trial && needs_trials
-    });
-    cases.sort_by_key(|case| (case.phase(), case.is_users()));
-    let (surveying, rest) = cases.split_at(cases.partition_point(|case| case.phase() <= Phase::Trial));
+    let plan = Plan::new(run.context.cases, survey.revision, survey.transport, is_selected);
 
     let mut runner = CaseRunner::new(&run.context, open);
     let mut suspects = Vec::new();
-    for case in surveying {
+    for case in plan.discovering {
         suspects.extend(play(run, &mut runner, case, &mut survey).await);
         run.outcomes().begin(&survey);
     }
-    let (shared, apart): (Vec<&Case>, Vec<&Case>) =
-        rest.iter().partition(|case| case.connection() == Connection::Shared);
     let (of_shared, of_apart) = join(
-        play_all(run, runner, shared, survey.clone()),
+        play_all(run, runner, plan.shared, survey.clone()),
         join_all(
-            apart
+            plan.apart
                 .into_iter()
                 .map(|case| play_all(run, CaseRunner::new(&run.context, None), vec![case], survey.clone())),
         ),
@@ -114,14 +103,10 @@ async fn play<'a>(
         if !counts {
             continue;
         }
-        let has_failed = outcome.concluded.violations.iter().any(|violation| violation.level > Level::Advice);
-        // A bare connection dies by itself if the server cannot run twice at once.
-        let is_doubtful = outcome.loss.is_some() && case.connection() != Connection::Fresh
-            || has_failed && case.connection() == Connection::Shared && case.phase() != Phase::Opening;
         // Variants of one input that each lose the server are one fault, and each costs a restart.
         let ends_case = outcome.loss.is_some() && !case.names_subjects();
         // What may have had an effect is not done again, even to make sure.
-        if is_doubtful && !has_written {
+        if second_look::is_wanted(case, &outcome) && !has_written {
             run.outcomes().record_observed(&mut run.context.results(), survey.revision, case, &mut outcome);
             suspects.push(Suspect {
                 case,
@@ -164,52 +149,31 @@ async fn confirm(run: &Run<'_>, suspects: Vec<Suspect<'_>>, survey: &Arc<Survey>
         // Where sessions are refused at random, a failure that cannot be confirmed shows nothing.
         let is_unreliable =
             run.context.has_broken_sessions.load(Ordering::Relaxed) && !survey.revision.is_modern();
-        let outcome =
-            if is_unreliable { second } else { reconcile(run, case, first, second, follows_invalid_input) };
-        run.record(survey.revision, case, outcome);
+        if is_unreliable {
+            run.record(survey.revision, case, second);
+            continue;
+        }
+        // A bare connection dies by itself if the server cannot run twice at once.
+        let may_have_clashed = case.connection() == Connection::Bare && !run.context.slots.is_serial();
+        let stderr = first.stderr.clone();
+        let reconciled = second_look::reconcile(first, second, may_have_clashed);
+        if let Some(loss) = reconciled.unexplained {
+            run.outcomes().losses.add_unexplained(
+                survey.transport,
+                &case.id,
+                loss,
+                &stderr,
+                follows_invalid_input,
+            );
+        }
+        for message in reconciled.vanished {
+            let note = format!(
+                "Case {} failed after other cases ({message}), and not on a fresh connection.",
+                case.id
+            );
+            run.context.results().note(note);
+        }
+        run.record(survey.revision, case, reconciled.outcome);
     }
     runner.close().await;
-}
-
-fn reconcile(
-    run: &Run<'_>,
-    case: &Case,
-    mut first: Outcome,
-    mut second: Outcome,
-    follows_invalid_input: bool,
-) -> Outcome {
-    if second.is_unplayed {
-        return first;
-    }
-    match (first.loss.take(), &second.loss) {
-        // The first wait was the full one.
-        (Some(loss), Some(again)) if again.is_tentative => second.loss = Some(loss),
-        (Some(_), Some(_)) => {}
-        (Some(loss), None)
-            if case.connection() == Connection::Bare && !run.context.slots.is_serial() && loss.is_death => {}
-        (Some(loss), None) => run.outcomes().losses.add_unexplained(
-            run.context.transport(),
-            &case.id,
-            loss,
-            &first.stderr,
-            follows_invalid_input,
-        ),
-        (None, _) => {
-            let recurs = |earlier: &Violation| {
-                second.concluded.violations.iter().any(|later| later.requirement == earlier.requirement)
-            };
-            let vanished: Vec<_> =
-                first.concluded.violations.iter().filter(|violation| !recurs(violation)).collect();
-            for violation in vanished {
-                run.context.results().note(format!(
-                    "Case {} failed after other cases ({}), and not on a fresh connection.",
-                    case.id, violation.message
-                ));
-                let held = second.concluded.held.extract_if(.., |(id, ..)| violation.requirement == *id);
-                let skip = Skip::untested("it failed after other cases, and held on a fresh connection");
-                second.doubts.extend(held.map(|(id, ..)| (id, skip.clone())));
-            }
-        }
-    }
-    second
 }

@@ -1,0 +1,75 @@
+//! What the scenarios have come to so far, and when a driver is given up on.
+
+use std::{collections::HashMap, time::Duration};
+
+use tokio_util::sync::CancellationToken;
+
+use super::{options::is_official, play::Played};
+use crate::{
+    case::Case, engine::client::End, report::model::Problem, spec::Revision, transport::ConnectError,
+};
+
+pub struct Schedule {
+    /// How long the driver took to connect in the first scenario, which is played alone. Nothing else carries
+    /// over to later ones, so that their order does not matter.
+    pub startup: Option<Duration>,
+    pub played: HashMap<(String, Revision), Played>,
+    /// Why scenarios were left unplayed.
+    pub problem: Option<Problem>,
+    /// Ends every scenario, and the one within it only those that are not official.
+    stop: CancellationToken,
+    stop_own: CancellationToken,
+}
+
+impl Schedule {
+    pub fn new(interrupt: &CancellationToken) -> Self {
+        let stop = interrupt.child_token();
+        Self { startup: None, played: HashMap::new(), problem: None, stop_own: stop.child_token(), stop }
+    }
+
+    pub fn stop_for(&self, scenario: &Case) -> CancellationToken {
+        if is_official(scenario) { self.stop.clone() } else { self.stop_own.clone() }
+    }
+
+    pub fn add(&mut self, scenario: &Case, revision: Revision, played: Result<Played, ConnectError>) {
+        let played = match played {
+            Ok(played) => played,
+            Err(error) => {
+                let next_step = error.next_step.replace("the server", "the driver");
+                self.problem = Some(Problem { next_step, ..error.into() });
+                return self.stop.cancel();
+            }
+        };
+        // A hang over something unusual is about that scenario. Any other would come again.
+        if let End::Hung(why) = &played.end
+            && !played.conclusions.is_unusual
+            && !self.stop_for(scenario).is_cancelled()
+        {
+            let message = format!("In the scenario {} the driver {why}, and was stopped.", scenario.id);
+            let next_step = "The scenarios after it were not played. Make the driver close its client and exit, or leave the scenario out with --skip. --timeout and --startup-timeout set the waits.";
+            self.problem =
+                Some(Problem { stderr: played.output.clone(), ..Problem::new(message, next_step) });
+            self.stop_for(scenario).cancel();
+        }
+        if self.played.is_empty() {
+            self.startup = played.startup;
+        }
+        self.played.insert((scenario.id.clone(), revision), played);
+    }
+
+    /// A failing exit says nothing about a scenario if the driver fails in all the others too.
+    pub fn excuse_exits(&mut self) {
+        let called: Vec<_> = self.played.values().filter(|played| played.has_called_tool).collect();
+        if called.len() < 2 || called.iter().any(|played| played.end == End::Exited(None)) {
+            return;
+        }
+        for played in self.played.values_mut() {
+            let blamed = played.conclusions.blamed_for_exit.take();
+            played
+                .conclusions
+                .evidence
+                .violations
+                .retain(|violation| Some(&violation.requirement) != blamed.as_ref());
+        }
+    }
+}
