@@ -92,7 +92,7 @@ fn conversation(input: &[u8]) {
         let frame = Frame::of_line(Bytes::copy_from_slice(line));
         observer.record(Duration::ZERO, Event::Frame { from, exchange: None, frame });
     }
-    observer.server_quit(Duration::ZERO, "the input ended".to_owned());
+    observer.server_quit(Duration::ZERO, crate::spec::wire::CloseReason::other("the input ended"));
     observer.summaries();
 }
 

@@ -30,7 +30,6 @@ pub use guard::{Guard, ProbeTokens};
 pub use load::{built_in, from_paths, parse, scenarios, scenarios_from_paths};
 use outcome::Stop;
 pub use outcome::{Loss, Outcome, Skip};
-pub use stage::SURVIVES_INVALID_INPUT;
 use step::{Action, Body, Step};
 pub use survey::{Opening, Survey, may_write};
 pub use timeouts::{LONG_WAIT_TIMEOUTS, Patience};

@@ -10,11 +10,14 @@ use tokio::{sync::watch, time::Instant};
 use crate::{
     case::{OPENING_CASE, Opening, Survey},
     engine::{Context, OpenConnection, Revisions, Slot},
-    judge::{Entry, Event, Violation},
+    judge::{
+        Entry, Violation,
+        unanswered::{Lost, Provocation},
+    },
     peer::{Ending, Peer, Profile, Reply, startup_error},
     report::model::Problem,
     results::Occurrence,
-    spec::{Level, Revision, Role, Transport, handshake, rule},
+    spec::{Revision, Transport, handshake},
     transport::ConnectError,
 };
 
@@ -192,21 +195,17 @@ impl Attempt {
     /// The finding against a server that speaks one era, and is killed by the other era's opening.
     fn death(&self, revision: Revision) -> Option<Violation> {
         let opener = handshake::opening_method(self.proposed);
-        let fate = match self.last_words.last().map(|entry| &*entry.event) {
-            _ if self.is_responsive => return None,
-            Some(Event::Closed { reason }) => reason.clone(),
-            _ => "the server answered nothing more".to_owned(),
-        };
-        let message = format!("a client of the other era opens with {opener}, after which {fate}");
-        let violation = Violation::new(
-            rule!("jsonrpc/request-answered"),
-            Level::Must,
-            revision,
-            Role::Server,
-            opener,
-            message,
-        );
-        Some(Violation { entries: self.last_words.clone(), is_general: true, ..violation })
+        if self.is_responsive {
+            return None;
+        }
+        let lost = self.last_words.last().and_then(Lost::at);
+        let lost = lost.unwrap_or_else(|| Lost::Unresponsive("the server answered nothing more".to_owned()));
+        Some(Violation {
+            message: format!("a client of the other era opens with {opener}, after which {lost}"),
+            entries: self.last_words.clone(),
+            is_general: true,
+            ..lost.violation(Provocation::None, revision, opener)
+        })
     }
 }
 

@@ -15,10 +15,10 @@ use super::{
     surface::{CallKind, tool_params},
 };
 use crate::{
-    case::{Case, Outcome, Patience, SURVIVES_INVALID_INPUT, Survey},
-    judge::Violation,
+    case::{Case, Outcome, Patience, Survey},
+    judge::{Violation, unanswered::Provocation},
     peer::{Ending, Peer, Setup},
-    results::coverage::{SAME_ANSWER, SURVIVES_LARGE_INPUT},
+    results::coverage::SAME_ANSWER,
     spec::{Level, Role, Transport, catalogue::Trait},
 };
 
@@ -221,8 +221,9 @@ fn failures(outcome: Outcome, plan: &Plan, has_timed_out: bool) -> Vec<(FailureK
     let loss = outcome.loss.map(|loss| {
         let mut violation = loss.violation;
         if plan.is_large() {
-            let requirement = if plan.is_lawful() { SURVIVES_LARGE_INPUT } else { SURVIVES_INVALID_INPUT };
-            (violation.requirement, violation.level) = (requirement.into(), Level::Should);
+            let provocation = if plan.is_lawful() { Provocation::Large } else { Provocation::Malformed };
+            let (requirement, level) = provocation.rule(loss.is_death);
+            (violation.requirement, violation.level) = (requirement.into(), level);
         }
         let kind = if has_timed_out { FailureKind::Timeout } else { FailureKind::Loss };
         (if loss.is_death { FailureKind::Death } else { kind }, violation)

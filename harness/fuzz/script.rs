@@ -14,17 +14,13 @@ use crate::{
         wire::Wire,
     },
     golden::yaml,
+    judge::unanswered::REQUEST_ANSWERED,
     results::coverage::SAME_ANSWER,
-    spec::{
-        RequirementId,
-        json_schema::{self, Validation},
-        rule,
-    },
+    spec::json_schema::{self, Validation},
 };
 
 /// How often a case is played over for a fault that shows only now and then.
 pub const ROUNDS: u32 = 30;
-const REQUEST_ANSWERED: RequirementId = rule!("jsonrpc/request-answered");
 /// A key of `_meta` that means nothing to any server.
 const NOTE: [&str; 3] = ["params", "_meta", "mcp-conform/note"];
 /// Stands where damaged bytes will go.

@@ -9,6 +9,7 @@ pub mod monitors;
 pub mod observer;
 mod transcript;
 mod truncation;
+pub mod unanswered;
 
 use std::time::Duration;
 

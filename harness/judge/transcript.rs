@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use super::{Frame, truncation::Truncated};
 use crate::spec::{
     Role,
-    wire::{ExchangeEnd, ExchangeId, Headers, Resend, SseEvent},
+    wire::{CloseReason, ExchangeEnd, ExchangeId, Headers, Resend, SseEvent},
 };
 
 const MAX_ENTRIES: usize = 2_000;
@@ -56,7 +56,7 @@ pub enum Event {
     InputClosed,
     /// The server's side of the connection is gone.
     Closed {
-        reason: String,
+        reason: CloseReason,
     },
     /// `by` stopped waiting for the id of the request at `request`, and takes a stray response for it.
     Settled {

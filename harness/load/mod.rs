@@ -38,14 +38,13 @@ use worker::Loss;
 use crate::{
     discover,
     engine::Options,
-    judge::Violation,
+    judge::unanswered::{Lost, Provocation},
     redact::text::clip,
     report::{
         bench::{Bench, Load, Search, gate, tables},
         model::{Kind, Problem, Report, Target},
     },
     results::{Occurrence, Presentation, Results},
-    spec::{Level, Role, rule},
     transport::{ConnectError, Endpoint},
 };
 
@@ -195,14 +194,8 @@ fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, pres
                 tables::time(Some(at as f64 / 1e6))
             ),
         };
-        let violation = Violation::new(
-            rule!("jsonrpc/request-answered"),
-            Level::Must,
-            prepared.revision,
-            Role::Server,
-            gate::LOST_SUBJECT,
-            message,
-        );
+        let violation =
+            Lost::Unresponsive(message).violation(Provocation::None, prepared.revision, gate::LOST_SUBJECT);
         results.add(Occurrence::new(violation, prepared.transport, "", &loss.stderr));
     }
     results.fill(report, presentation);

@@ -16,7 +16,10 @@ use crate::{
         observer::{ConversationId, Observed, Observer},
     },
     redact::{Secrets, text},
-    spec::{Revision, Role, Transport, wire::ExchangeId},
+    spec::{
+        Revision, Role, Transport,
+        wire::{CloseReason, ExchangeId},
+    },
     transport::Incoming,
 };
 
@@ -103,7 +106,7 @@ impl Recorder {
         }
     }
 
-    pub(super) fn server_quit(&self, reason: String) {
+    pub(super) fn server_quit(&self, reason: CloseReason) {
         self.guarded(|state| state.observe(None, |observer, at| observer.server_quit(at, reason)));
     }
 

@@ -12,7 +12,7 @@ use crate::{
     judge::{Event, Frame},
     spec::{
         Role, keys,
-        wire::{ExchangeEnd, ExchangeId, Resend, SseEvent},
+        wire::{CloseReason, ExchangeEnd, ExchangeId, Resend, SseEvent},
     },
     transport::{Incoming, Outgoing, Response, Tap},
 };
@@ -165,7 +165,7 @@ impl Relay {
 
     pub fn end(&mut self, end: ExchangeEnd) {
         self.decide(None);
-        let reason = end.to_string();
+        let reason = CloseReason::other(&end);
         self.record(Event::ExchangeEnded { exchange: self.exchange, end });
         if matches!(self.place, Place::In(Some(stream)) if stream == self.exchange) {
             self.proxy.endpoints().retain(|_, stream| *stream != self.exchange);

@@ -15,7 +15,7 @@ use crate::{
     judge::{Event, Frame, frame::Unreadable},
     os::{self, Exit, Kind, Supervisor},
     peer::Reassembly,
-    spec::Role,
+    spec::{Role, wire::CloseReason},
     transport::{Command, ConnectError, Incoming, Tap},
 };
 
@@ -83,7 +83,7 @@ pub async fn relay(command: &Command, recorder: &Recorder, limit: usize) -> Resu
         _ = signals.next() => {}
         () = sleep(LINGER * 4), if was_ended => {}
     }
-    let reason = format!("the server {exit}");
+    let reason = CloseReason::exited(exit);
     if has_quit {
         recorder.server_quit(reason)
     } else {

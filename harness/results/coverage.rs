@@ -2,12 +2,14 @@
 
 use crate::{
     case::Case,
-    judge::monitors::{COVERAGE, client},
+    judge::{
+        monitors::{COVERAGE, client},
+        unanswered::SURVIVES_LARGE_INPUT,
+    },
     spec::{RequirementId, Role, rule},
 };
 
 pub const SAME_ANSWER: RequirementId = rule!("robustness/same-answer-however-sent");
-pub const SURVIVES_LARGE_INPUT: RequirementId = rule!("robustness/survives-large-input");
 
 /// Whether it is the `fuzz` mode that judges `requirement`.
 pub fn is_fuzzed(requirement: RequirementId) -> bool {

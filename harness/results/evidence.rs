@@ -100,7 +100,7 @@ fn line(entry: &Entry, member: Option<&[String]>, shows_values: bool, secrets: &
         Event::ExchangeEnded { end, .. } => (None, end.to_string()),
         Event::Oversize { limit, .. } => (actor, format!("(more than {limit} bytes)")),
         Event::InputClosed => (None, "the client closed its side of the connection".to_owned()),
-        Event::Closed { reason } => (None, reason.clone()),
+        Event::Closed { reason } => (None, reason.to_string()),
         Event::Settled { .. } => (None, "no response with the request's own id came".to_owned()),
     };
     Line::of_bytes(from, text.as_bytes(), is_offending, None, secrets)

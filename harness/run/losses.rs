@@ -1,10 +1,10 @@
 //! The times that a run lost the server. One crash shows in many cases, and is reported once.
 
 use crate::{
-    case::{Loss, SURVIVES_INVALID_INPUT},
-    judge::Violation,
+    case::Loss,
+    judge::{Violation, unanswered::Provocation},
     results::{Occurrence, SERVER_PROCESS},
-    spec::{Level, Role, Transport, rule},
+    spec::{Level, Role, Transport},
 };
 
 #[derive(Default)]
@@ -29,13 +29,12 @@ impl Losses {
     ) {
         let mut violation = loss.violation;
         // Dying of invalid input breaks no MUST, however late it happens.
-        (violation.requirement, violation.level) = match follows_invalid_input && loss.is_death {
-            true => (SURVIVES_INVALID_INPUT.into(), Level::Should),
-            false if violation.level == Level::Must => {
-                (rule!("jsonrpc/request-answered").into(), Level::Must)
-            }
-            false => (violation.requirement, violation.level),
-        };
+        let is_excused = follows_invalid_input && loss.is_death;
+        if is_excused || violation.level == Level::Must {
+            let provocation = if is_excused { Provocation::Malformed } else { Provocation::None };
+            let (requirement, level) = provocation.rule(loss.is_death);
+            (violation.requirement, violation.level) = (requirement.into(), level);
+        }
         SERVER_PROCESS.clone_into(&mut violation.subject);
         violation.message +=
             "; the same case did no harm on a fresh connection, so look at what came before it";

@@ -112,3 +112,39 @@ impl fmt::Display for ExchangeEnd {
         }
     }
 }
+
+/// Why nothing more will arrive on a connection.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CloseReason {
+    /// The server's process ended, in this way: "exited with status 1".
+    Exited(String),
+    /// With the code of the close frame, if it had one.
+    WebSocketClosed(Option<u16>),
+    WebSocketBroke(String),
+    /// Any other end, in words. No verdict tells these apart.
+    Other(String),
+}
+
+impl CloseReason {
+    pub fn other(words: impl ToString) -> Self {
+        Self::Other(words.to_string())
+    }
+
+    pub fn exited(how: impl ToString) -> Self {
+        Self::Exited(how.to_string())
+    }
+}
+
+impl fmt::Display for CloseReason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(how) => write!(formatter, "the server {how}"),
+            Self::WebSocketClosed(None) => formatter.write_str("the server closed the WebSocket"),
+            Self::WebSocketClosed(Some(code)) => {
+                write!(formatter, "the server closed the WebSocket with code {code}")
+            }
+            Self::WebSocketBroke(cause) => write!(formatter, "the WebSocket broke: {cause}"),
+            Self::Other(words) => formatter.write_str(words),
+        }
+    }
+}

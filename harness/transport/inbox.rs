@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::{Semaphore, mpsc};
 
 use super::Incoming;
-use crate::spec::wire::{ExchangeId, Resend};
+use crate::spec::wire::{CloseReason, ExchangeId, Resend};
 
 /// Small, since a reply waits behind all that is queued.
 const CAPACITY: usize = 128 << 10;
@@ -40,8 +40,8 @@ impl Reporter {
         }
     }
 
-    pub async fn closed(&self, reason: impl Into<String>) {
-        self.report(Incoming::Closed { reason: reason.into() }).await;
+    pub async fn closed(&self, reason: CloseReason) {
+        self.report(Incoming::Closed { reason }).await;
     }
 }
 

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     os::Process,
-    spec::wire::{ExchangeEnd, ExchangeId, Headers, Resend, SseEvent},
+    spec::wire::{CloseReason, ExchangeEnd, ExchangeId, Headers, Resend, SseEvent},
 };
 
 const KEPT_UNTERMINATED: usize = 4 << 10;
@@ -80,8 +80,8 @@ pub enum Incoming {
     Ended { exchange: ExchangeId, end: ExchangeEnd },
     /// A frame passed `Limits::max_message` and was dropped. `Ended` or `Closed` follows.
     Oversize { exchange: Option<ExchangeId>, limit: usize },
-    /// Nothing more will arrive; says why, as in "the server exited with status 1".
-    Closed { reason: String },
+    /// Nothing more will arrive.
+    Closed { reason: CloseReason },
 }
 
 /// What a link asks of the tasks that do its I/O.
@@ -172,7 +172,8 @@ impl Link {
             return closed.clone();
         }
         let incoming = self.inbox.take().await;
-        let incoming = incoming.unwrap_or_else(|| Incoming::Closed { reason: "the connection ended".into() });
+        let incoming = incoming
+            .unwrap_or_else(|| Incoming::Closed { reason: CloseReason::other("the connection ended") });
         if matches!(incoming, Incoming::Closed { .. }) {
             self.closed = Some(incoming.clone());
         }

@@ -14,7 +14,10 @@ use super::{
     lines::LineCodec,
     link::{Lifetime, LinkCommand, LinkCommands, LinkHandles},
 };
-use crate::os::{Process, Supervisor};
+use crate::{
+    os::{Process, Supervisor},
+    spec::wire::CloseReason,
+};
 
 const READ_SIZE: usize = 64 << 10;
 /// Stdout ends a moment before the exit that explains it.
@@ -88,11 +91,11 @@ impl<R: AsyncRead + Unpin> Source<R> {
         self.bytes_after_exit > 0
     }
 
-    async fn why_it_ended(self) -> String {
-        let Some(process) = &self.process else { return "the server closed its stream".to_owned() };
+    async fn why_it_ended(self) -> CloseReason {
+        let Some(process) = &self.process else { return CloseReason::other("the server closed its stream") };
         match process.exit_within(EXIT_AFTER_EOF).await {
-            Some(exit) => format!("the server {exit}"),
-            None => "the server closed its stdout".to_owned(),
+            Some(exit) => CloseReason::exited(exit),
+            None => CloseReason::other("the server closed its stdout"),
         }
     }
 }
@@ -122,7 +125,9 @@ async fn read_lines(mut source: Source<impl AsyncRead + Unpin>, handles: LinkHan
             }
             Err(_) => {
                 reporter.report(Incoming::Oversize { exchange: None, limit }).await;
-                return reporter.closed(format!("the server wrote a line of more than {limit} bytes")).await;
+                return reporter
+                    .closed(CloseReason::Other(format!("the server wrote a line of more than {limit} bytes")))
+                    .await;
             }
         }
     }

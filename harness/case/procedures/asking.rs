@@ -22,7 +22,7 @@ const MISSING_CAPABILITY_400: RequirementId = rule!("meta/missing-capability-htt
 
 /// These also bring traffic for the monitors in revisions that lack the rules named here.
 pub const PROCEDURES: &[Procedure] = &[
-    procedure!("refusals", refusals, [REFUSAL_HANDLED, crate::case::stage::REQUEST_ANSWERED]),
+    procedure!("refusals", refusals, [REFUSAL_HANDLED, crate::judge::unanswered::REQUEST_ANSWERED]),
     procedure!("malformed-answers", malformed_answers, [FORM_CHECKED, SAMPLE_CHECKED]),
     procedure!("late-answer", late_answer, [LATE_RESPONSE_IGNORED]),
     procedure!(

@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 
-use super::{REQUEST_ANSWERED, SURVIVES_INVALID_INPUT, Stage, Stop};
+use super::{Stage, Stop};
 use crate::{
     case::{Loss, Outcome, Skip, format::Input},
-    judge::{Entry, Event, Frame, Violated, Violation},
+    judge::{
+        Entry, Event, Frame, Violated, Violation,
+        unanswered::{Lost, Provocation, SURVIVES_INVALID_INPUT},
+    },
     peer::{Ending, Reply},
     spec::{Level, RequirementId, Role, rule},
 };
@@ -92,7 +95,7 @@ impl Stage<'_> {
         self.case.script.input == Input::Invalid || self.peer.has_sent_invalid_input()
     }
 
-    pub(super) fn lose(&mut self, reply: &Reply, problem: String, is_tentative: bool) -> Stop {
+    pub(super) fn lose(&mut self, reply: &Reply, lost: Lost, is_tentative: bool) -> Stop {
         let sent = self.peer.sent();
         let mut entries: Vec<Entry> =
             sent[sent.len().saturating_sub(4)..].iter().chain(&reply.entries).cloned().collect();
@@ -101,28 +104,28 @@ impl Stage<'_> {
         // What was sent after the end is beside the point.
         let end = entries.iter().position(|entry| matches!(*entry.event, Event::Closed { .. }));
         entries.truncate(end.map_or(entries.len(), |end| end + 1));
-        let problem = match entries.last().map(|entry| &*entry.event) {
-            Some(Event::Closed { reason }) => format!("{reason} before it answered"),
-            Some(Event::ExchangeEnded { end, .. }) if reply.ending == Ending::Closed => end.to_string(),
-            _ => problem,
+        let lost = match entries.last().and_then(Lost::at) {
+            Some(recorded) if lost.is_death() || matches!(recorded, Lost::Closed(_)) => recorded,
+            _ => lost,
         };
-        // A well-formed request is owed a response even if its params are wrong; only dying is excused.
-        let is_owed = reply.ending != Ending::Closed
-            && !self.peer.has_sent_invalid_input()
+        let is_request = |entry: &Entry| !self.is_probe(entry) && message_of(entry).get("id").is_some();
+        let provocation = if !self.has_invalid_input() {
+            Provocation::None
+        } else if !self.peer.has_sent_invalid_input()
             && reply.responses.is_empty()
-            && reply
-                .entries
-                .iter()
-                .any(|entry| !self.is_probe(entry) && message_of(entry).get("id").is_some());
-        let (requirement, level) = match self.blame {
-            Some(blamed) => (blamed.into(), blamed.row().level),
-            None if self.case.is_users() && self.has_invalid_input() => {
-                (Violated::Case(self.case.id.clone()), Level::Must)
-            }
-            None if self.has_invalid_input() && !is_owed => (SURVIVES_INVALID_INPUT.into(), Level::Should),
-            None => (REQUEST_ANSWERED.into(), Level::Must),
+            && reply.entries.iter().any(is_request)
+        {
+            Provocation::WrongParams
+        } else {
+            Provocation::Malformed
         };
-        let mut violation = self.violation(requirement, level, problem, &entries);
+        let mut violation = lost.violation(provocation, self.survey.revision, &self.subject_of(&entries));
+        if let Some(blamed) = self.blame {
+            (violation.requirement, violation.level) = (blamed.into(), blamed.row().level);
+        } else if self.case.is_users() && provocation != Provocation::None {
+            (violation.requirement, violation.level) = (Violated::Case(self.case.id.clone()), Level::Must);
+        }
+        violation.entries = entries;
         violation.is_general = true;
         Stop::Lost(Box::new(Loss {
             violation,

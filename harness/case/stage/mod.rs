@@ -11,13 +11,11 @@ use tokio::time::Instant;
 
 use super::{Case, Outcome, Patience, Skip, Survey, format::Connection, outcome::Stop, survey::Trial};
 use crate::{
-    judge::{Entry, Verdicts, Violation},
+    judge::{Entry, Verdicts, Violation, unanswered::Lost},
     peer::{Draft, Peer, Profile, Refusal, Reply, Ticket},
     spec::{RequirementId, Role, rule},
 };
 
-pub const REQUEST_ANSWERED: RequirementId = rule!("jsonrpc/request-answered");
-pub const SURVIVES_INVALID_INPUT: RequirementId = rule!("robustness/survives-invalid-input");
 pub const SESSION_STAYS: RequirementId = rule!("works/session-stays-known");
 const MAX_INPUT_ROUNDS: usize = 5;
 
@@ -182,7 +180,7 @@ impl<'a> Stage<'a> {
         let reply = self.ask(self.peer.profile.probe, Value::Null).await?;
         if reply.result().is_none() && self.survey.probe_succeeds {
             let problem = format!("`{}` now gets {}", self.peer.profile.probe, reply.summary());
-            return Err(self.lose(&reply, problem, false));
+            return Err(self.lose(&reply, Lost::Unresponsive(problem), false));
         }
         if self.peer.session().is_some() && reply.result().is_some() {
             self.pass(SESSION_STAYS);

@@ -7,13 +7,13 @@ use tokio::time::Instant;
 use super::{Stage, Stop, ending::frame_is};
 use crate::{
     case::{Skip, format::Input, timeouts::LONG_WAIT_TIMEOUTS},
-    judge::{Event, Frame},
+    judge::{Event, Frame, unanswered::Lost},
     peer::{Ending, Reply, Ticket},
-    spec::Transport,
+    spec::{Transport, wire::CloseReason},
 };
 
 /// WebSocket: protocol error, unsupported data, invalid payload, policy violation, too big.
-const REFUSING_CLOSE_CODES: [&str; 5] = ["1002", "1003", "1007", "1008", "1009"];
+const REFUSING_CLOSE_CODES: [u16; 5] = [1002, 1003, 1007, 1008, 1009];
 
 impl Stage<'_> {
     pub fn wait_for(&self, ticket: &Ticket) -> Duration {
@@ -69,10 +69,10 @@ impl Stage<'_> {
                 .into())
             }
             (Ending::Silent, Some(200..300)) if ticket.is_plain_request() => {
-                Err(self.lose(&reply, "the HTTP exchange ended without a response".to_owned(), false))
+                Err(self.lose(&reply, Lost::EmptyReply, false))
             }
-            (Ending::Silent, Some(300..=399)) if ticket.is_plain_request() && !ticket.is_crafted => {
-                Err(self.lose(&reply, format!("the request got {}", reply.summary()), false))
+            (Ending::Silent, Some(status @ 300..=399)) if ticket.is_plain_request() && !ticket.is_crafted => {
+                Err(self.lose(&reply, Lost::Redirected(status), false))
             }
             (Ending::Answered | Ending::Silent, _) => Ok(reply),
             (Ending::StillWorking, _) => {
@@ -85,7 +85,7 @@ impl Stage<'_> {
             }
             (Ending::TimedOut, _) => Err(self.time_out(ticket, &reply, waited).await),
             (Ending::Closed, _) => {
-                let loss = self.lose(&reply, "the connection was lost".to_owned(), false);
+                let loss = self.lose(&reply, Lost::Disconnected, false);
                 Err(if self.has_refused_by_closing(ticket).await {
                     Skip::inconclusive("the server refused the input by closing the connection").into()
                 } else {
@@ -112,7 +112,7 @@ impl Stage<'_> {
                 _ => "; the last event has no blank line after it",
             };
         }
-        let mut stop = self.lose(reply, problem, waited < timeout);
+        let mut stop = self.lose(reply, Lost::Unresponsive(problem), waited < timeout);
         self.peer.cancel(ticket);
         if let Stop::Lost(loss) = &mut stop {
             let is_valid = self.has_only_valid_input();
@@ -130,9 +130,16 @@ impl Stage<'_> {
         let Some(Event::Closed { reason }) = self.peer.closed().map(|entry| &*entry.event) else {
             return is_large && ticket.frames.iter().any(|sent| frame_is(sent, Frame::is_large));
         };
+        let has_refusing_code = match reason {
+            CloseReason::WebSocketClosed(code) => {
+                code.is_some_and(|code| REFUSING_CLOSE_CODES.contains(&code))
+            }
+            CloseReason::WebSocketBroke(_) => false,
+            CloseReason::Exited(_) | CloseReason::Other(_) => return false,
+        };
         let is_refusal = is_large
             || self.peer.sent().iter().any(|sent| frame_is(sent, |frame| !frame.is_utf8))
-            || self.has_invalid_input() && REFUSING_CLOSE_CODES.iter().any(|code| reason.ends_with(code));
-        is_refusal && reason.contains("WebSocket") && self.reopen(self.peer.profile.clone()).await.is_ok()
+            || self.has_invalid_input() && has_refusing_code;
+        is_refusal && self.reopen(self.peer.profile.clone()).await.is_ok()
     }
 }

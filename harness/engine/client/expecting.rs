@@ -8,14 +8,13 @@ use tokio::time::Instant;
 use super::{ClientEndpoint, End, sending, untested};
 use crate::{
     case::{
-        SURVIVES_INVALID_INPUT,
         format::{Grade, Input},
         outcome::Stop,
         pattern::Pattern,
         step::{Expectation, Step},
     },
     engine::player::{self, Problem, Verdict, compile},
-    judge::{Entry, Violation},
+    judge::{Entry, Violation, unanswered::SURVIVES_INVALID_INPUT},
     peer::server::ClientEvent,
     spec::{Level, RequirementId, Role, rule},
 };

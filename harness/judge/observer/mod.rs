@@ -13,8 +13,11 @@ use serde_json::Value;
 pub use watched::Summary;
 use watched::WatchedConversation;
 
-use super::{Conversation, Entry, Event, Message, MessageKind};
-use crate::spec::{Role, Transport, wire::ExchangeId};
+use super::{Conversation, Entry, Event, Message, MessageKind, unanswered::Lost};
+use crate::spec::{
+    Role, Transport,
+    wire::{CloseReason, ExchangeId},
+};
 
 /// Past this, an idle conversation is closed. Busy ones are bounded by their sockets.
 const MAX_CONVERSATIONS: usize = 64;
@@ -96,12 +99,12 @@ impl Observer {
 
     /// The server ended the connection unasked, so what it has left open will never be answered.
     /// Any other end, such as a kill by the host, is a plain `Event::Closed`.
-    pub fn server_quit(&mut self, at: Duration, reason: String) -> Vec<Observed> {
+    pub fn server_quit(&mut self, at: Duration, reason: CloseReason) -> Vec<Observed> {
         let observed = self.record(at, Event::Closed { reason: reason.clone() });
         if let Some(closed) = observed.last()
             && let Some(watched) = self.conversations.get_mut(&closed.conversation)
         {
-            watched.blame_open_requests(&closed.entry, &format!("{reason} before it answered"));
+            watched.blame_open_requests(&closed.entry, &Lost::Closed(reason));
         }
         observed
     }

@@ -9,7 +9,7 @@ use crate::{
         Revision,
         Role::{self, Client, Server},
         Transport, keys,
-        wire::{ExchangeEnd, ExchangeId, Headers},
+        wire::{CloseReason, ExchangeEnd, ExchangeId, Headers},
     },
 };
 
@@ -93,9 +93,9 @@ fn a_request_is_unanswered_only_if_the_server_quit_by_itself() {
         say(observer, Client, json!({"id": 2, "method": "ping"}));
     }
     say(&mut cancelled, Client, json!({"method": "notifications/cancelled", "params": {"requestId": 2}}));
-    killed.record(Duration::ZERO, Event::Closed { reason: "killed".into() });
-    crashed.server_quit(Duration::ZERO, "it exited".into());
-    cancelled.server_quit(Duration::ZERO, "it exited".into());
+    killed.record(Duration::ZERO, Event::Closed { reason: CloseReason::other("killed") });
+    crashed.server_quit(Duration::ZERO, CloseReason::exited("exited"));
+    cancelled.server_quit(Duration::ZERO, CloseReason::exited("exited"));
 
     assert_eq!(broken(&mut crashed), [("jsonrpc/request-answered".to_owned(), Revision::V2025_06_18)]);
     assert_eq!([broken(&mut killed), broken(&mut cancelled)], [[], []]);
@@ -214,7 +214,7 @@ fn a_response_that_is_valid_json_is_never_taken_for_none() {
         say(&mut observer, Client, json!({"id": 2, "method": "example/method"}));
         let frame = Frame::new(format!(r#"{{"jsonrpc":"2.0","id":2,"result":{{"a":{value}}}}}"#).into());
         observer.record(Duration::ZERO, Event::Frame { from: Server, exchange: None, frame });
-        observer.server_quit(Duration::ZERO, "it exited".into());
+        observer.server_quit(Duration::ZERO, CloseReason::exited("exited"));
         assert_eq!(broken(&mut observer), expected, "{value}");
     }
 }

@@ -6,14 +6,13 @@ use serde_json::Value;
 
 use super::{ConversationId, first_message, is_response, routing::Opening};
 use crate::{
-    judge::{Conversation, Entry, Event, Evidence, Form, Frame, Judge, Message, Sent, Violation, id_text},
-    spec::{
-        Level, RequirementId, Revision, Role, Transport, catalogue::Trait, keys, rule, wire::ExchangeEnd,
+    judge::{
+        Conversation, Entry, Event, Evidence, Form, Frame, Judge, Message, Sent, Violation, id_text,
+        unanswered::{Lost, Provocation},
     },
+    spec::{RequirementId, Revision, Role, Transport, catalogue::Trait, keys, wire::ExchangeEnd},
 };
 
-const REQUEST_ANSWERED: RequirementId = rule!("jsonrpc/request-answered");
-const SURVIVES_INVALID_INPUT: RequirementId = rule!("robustness/survives-invalid-input");
 /// The errors that only a modern server knows.
 const MODERN_ERRORS: std::ops::RangeInclusive<i64> = -32022..=-32020;
 const MAX_HANDLES: usize = 16;
@@ -173,7 +172,7 @@ impl WatchedConversation {
             }
             Event::ExchangeEnded { end: ExchangeEnd::Complete, .. } => self.blame_empty_reply(&entry),
             Event::ExchangeEnded { end: end @ ExchangeEnd::HungUp, .. } => {
-                self.blame_request_of(&entry, &end.to_string());
+                self.blame_request_of(&entry, &Lost::ExchangeFailed(end.clone()));
             }
             _ => {}
         }
@@ -183,7 +182,7 @@ impl WatchedConversation {
         (entry, messages)
     }
 
-    pub fn blame_open_requests(&mut self, end: &Entry, problem: &str) {
+    pub fn blame_open_requests(&mut self, end: &Entry, lost: &Lost) {
         let conversation = self.conversation();
         let is_owed = |sent: &&Arc<Sent>| {
             sent.method() != "subscriptions/listen"
@@ -194,11 +193,8 @@ impl WatchedConversation {
             return;
         }
         let Some(request) = conversation.open_requests(Role::Client).find(is_owed).cloned() else { return };
-        if self.has_invalid_input {
-            self.blame(SURVIVES_INVALID_INPUT, Level::Should, &request, end, problem);
-        } else {
-            self.blame(REQUEST_ANSWERED, Level::Must, &request, end, problem);
-        }
+        let provocation = if self.has_invalid_input { Provocation::Malformed } else { Provocation::None };
+        self.blame(lost, provocation, &request, end);
     }
 
     pub fn summary(&mut self) -> Summary {
@@ -269,12 +265,12 @@ impl WatchedConversation {
                 && exchange.response_headers.media_type().as_deref() == Some("application/json")
         });
         if is_final && conversation.transport == Transport::Http && self.judge.unreadable_reply().is_none() {
-            self.blame_request_of(end, "the HTTP exchange ended without a response");
+            self.blame_request_of(end, &Lost::EmptyReply);
         }
     }
 
     /// Blames the server for the request, if one is open, whose exchange ended at `end`.
-    fn blame_request_of(&mut self, end: &Entry, problem: &str) {
+    fn blame_request_of(&mut self, end: &Entry, lost: &Lost) {
         let conversation = self.conversation();
         let is_owed = |sent: &&Arc<Sent>| {
             sent.entry.event.exchange() == end.event.exchange()
@@ -282,22 +278,13 @@ impl WatchedConversation {
         };
         let open = conversation.open_requests(Role::Client).find(is_owed).cloned();
         if let Some(request) = open {
-            self.blame(REQUEST_ANSWERED, Level::Must, &request, end, problem);
+            self.blame(lost, Provocation::None, &request, end);
         }
     }
 
-    fn blame(
-        &mut self,
-        requirement: RequirementId,
-        level: Level,
-        request: &Sent,
-        end: &Entry,
-        problem: &str,
-    ) {
+    fn blame(&mut self, lost: &Lost, provocation: Provocation, request: &Sent, end: &Entry) {
         if self.judges_server {
-            let revision = self.conversation().revision;
-            let mut violation =
-                Violation::new(requirement, level, revision, Role::Server, request.method(), problem);
+            let mut violation = lost.violation(provocation, self.conversation().revision, request.method());
             violation.citing(&request.entry).citing(end).general();
             self.evidence.add(violation);
         }

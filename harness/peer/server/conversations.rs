@@ -8,7 +8,10 @@ use tokio::time::Instant;
 use super::input::PipeId;
 use crate::{
     judge::{Entry, Event, Judge, Message, Seq, observer::opening_revision},
-    spec::{Revision, Role, Transport, keys, wire::Headers},
+    spec::{
+        Revision, Role, Transport, keys,
+        wire::{CloseReason, Headers},
+    },
 };
 
 const MAX_CONVERSATIONS: usize = 256;
@@ -73,7 +76,7 @@ impl Conversations {
 
     /// An entry for something that belongs to no transcript.
     pub fn remark(&self, text: &str) -> Entry {
-        Entry::new(Seq::MAX, self.began.elapsed(), Event::Closed { reason: text.to_owned() })
+        Entry::new(Seq::MAX, self.began.elapsed(), Event::Closed { reason: CloseReason::other(text) })
     }
 
     /// The conversation that `message` belongs to. A client that gets its headers or its `_meta`

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{server::exit_reason, sessions::Sessions};
 use crate::{
     os::Process,
-    spec::wire::{ExchangeEnd, ExchangeId, SseEvent},
+    spec::wire::{CloseReason, ExchangeEnd, ExchangeId, SseEvent},
     transport::{
         Incoming, Link, Outgoing,
         http::{Client, EventStream, Failure, Route},
@@ -96,18 +96,20 @@ impl Exchanges {
         self.handles.reporter.closed(reason).await;
     }
 
-    async fn server_exit(&self) -> String {
+    async fn server_exit(&self) -> CloseReason {
         match &self.process {
-            Some(process) => format!("the server {}", process.finished().await),
+            Some(process) => CloseReason::exited(process.finished().await),
             None => std::future::pending().await,
         }
     }
 
-    async fn why_the_stream_ended(&self, was_abandoned: bool) -> String {
+    async fn why_the_stream_ended(&self, was_abandoned: bool) -> CloseReason {
         if was_abandoned {
-            return "the client closed the event stream".to_owned();
+            return CloseReason::other("the client closed the event stream");
         }
-        exit_reason(self.process.as_ref()).await.unwrap_or_else(|| "the server's event stream ended".into())
+        exit_reason(self.process.as_ref())
+            .await
+            .unwrap_or_else(|| CloseReason::other("the server's event stream ended"))
     }
 
     fn begin(self: &Arc<Self>, in_flight: &mut InFlight, exchange: ExchangeId, work: Work) {
@@ -141,9 +143,10 @@ impl Exchanges {
                 self.report(Incoming::Oversize { exchange: Some(exchange), limit: self.limit }).await;
                 ExchangeEnd::Abandoned
             }
-            Err(failure) => {
-                exit_reason(self.process.as_ref()).await.map_or(failure.into(), ExchangeEnd::Broken)
-            }
+            Err(failure) => match exit_reason(self.process.as_ref()).await {
+                Some(exit) => ExchangeEnd::Broken(exit.to_string()),
+                None => failure.into(),
+            },
         }
     }
 

@@ -11,7 +11,7 @@ use tokio::{
 use super::{config::RemoteConfig, detect::detect};
 use crate::{
     os::{Exit, Kind, Process, Supervisor},
-    spec::Transport,
+    spec::{Transport, wire::CloseReason},
     transport::{Command, ConnectError},
 };
 
@@ -109,8 +109,8 @@ impl Server {
 }
 
 /// After a broken connection: how the server ended, if it is ours and has.
-pub(super) async fn exit_reason(process: Option<&Arc<Process>>) -> Option<String> {
-    Some(format!("the server {}", process?.exit_within(EXIT_LAG).await?))
+pub(super) async fn exit_reason(process: Option<&Arc<Process>>) -> Option<CloseReason> {
+    process?.exit_within(EXIT_LAG).await.map(CloseReason::exited)
 }
 
 async fn port_becomes(config: &RemoteConfig, open: bool) {

@@ -21,12 +21,15 @@ use tokio_tungstenite::{
 };
 
 use super::{advice, config::RemoteConfig, server::exit_reason};
-use crate::os::Process;
-use crate::transport::{
-    ConnectError, Incoming, Outgoing,
-    http::{Client, Response, Socket},
-    inbox::Reporter,
-    link::{LinkCommand, LinkCommands, LinkHandles},
+use crate::{
+    os::Process,
+    spec::wire::CloseReason,
+    transport::{
+        ConnectError, Incoming, Outgoing,
+        http::{Client, Response, Socket},
+        inbox::Reporter,
+        link::{LinkCommand, LinkCommands, LinkHandles},
+    },
 };
 
 const KEY: &str = "Sec-WebSocket-Key";
@@ -132,7 +135,7 @@ async fn read(
     mut stream: impl Stream<Item = Result<Message, Error>> + Unpin,
     reporter: &Reporter,
     limit: usize,
-) -> String {
+) -> CloseReason {
     loop {
         match stream.next().await {
             Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => {
@@ -141,16 +144,18 @@ async fn read(
                 reporter.report(Incoming::Frame { exchange: None, bytes }).await;
             }
             Some(Ok(Message::Close(Some(frame)))) => {
-                return format!("the server closed the WebSocket with code {}", frame.code);
+                return CloseReason::WebSocketClosed(Some(frame.code.into()));
             }
-            None | Some(Ok(Message::Close(None))) => return "the server closed the WebSocket".to_owned(),
+            None | Some(Ok(Message::Close(None))) => return CloseReason::WebSocketClosed(None),
             Some(Ok(_)) => {}
             Some(Err(Error::Capacity(_))) => {
                 reporter.report(Incoming::Oversize { exchange: None, limit }).await;
-                return format!("the server sent a message of more than {limit} bytes");
+                return CloseReason::Other(format!("the server sent a message of more than {limit} bytes"));
             }
-            Some(Err(Error::Utf8(_))) => return "the server sent a text frame that is not UTF-8".to_owned(),
-            Some(Err(error)) => return format!("the WebSocket broke: {error}"),
+            Some(Err(Error::Utf8(_))) => {
+                return CloseReason::other("the server sent a text frame that is not UTF-8");
+            }
+            Some(Err(error)) => return CloseReason::WebSocketBroke(error.to_string()),
         }
     }
 }

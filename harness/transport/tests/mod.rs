@@ -70,8 +70,9 @@ fn frame(exchange: Option<ExchangeId>, text: &'static str) -> Incoming {
     Incoming::Frame { exchange, bytes: text.into() }
 }
 
-fn closed(reason: &str) -> Incoming {
-    Incoming::Closed { reason: reason.into() }
+async fn next_close(link: &mut Link) -> String {
+    let Incoming::Closed { reason } = next(link).await else { panic!("expected the link to close") };
+    reason.to_string()
 }
 
 async fn next(link: &mut Link) -> Incoming {
@@ -96,7 +97,7 @@ async fn story(link: &mut Link) -> Vec<String> {
             }
             Incoming::Oversize { .. } => "oversize".into(),
             Incoming::Ended { end, .. } => return [told, vec![format!("{end:?}")]].concat(),
-            Incoming::Closed { reason } => return [told, vec![reason]].concat(),
+            Incoming::Closed { reason } => return [told, vec![reason.to_string()]].concat(),
         });
     }
 }

@@ -29,7 +29,7 @@ async fn chunks_arrive_and_the_end_of_input_ends_the_server() {
     assert!(!link.exits_within(Duration::ZERO).await);
     link.close_input().await;
     assert_eq!(story(&mut link).await, ["c", "the server exited with status 3"]);
-    assert_eq!(next(&mut link).await, closed("the server exited with status 3"));
+    assert_eq!(next_close(&mut link).await, "the server exited with status 3");
     assert_eq!(link.stderr(), "bye\n");
     assert!(link.exits_within(PATIENCE).await);
 }

@@ -28,7 +28,7 @@ async fn it_is_awaited_restarted_and_stopped() {
 
     drop(mock);
     fs::remove_file(&pid_file).unwrap();
-    assert_eq!(next(&mut link).await, closed("the server exited with status 7"));
+    assert_eq!(next_close(&mut link).await, "the server exited with status 7");
     assert_eq!(link.stderr(), "starting\n");
 
     let (link, _mock) = tokio::join!(connector.connect(), listen_once_started(&pid_file, port));

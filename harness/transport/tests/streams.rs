@@ -43,7 +43,7 @@ async fn the_end_of_the_listening_stream_closes_the_link() {
     let mock = Mock::new(|_| Reply::Close(format!("{STREAM}event: endpoint\ndata: /p\n\ndata: last\n\n")));
     let mut link = connect_sse(&mock, LIMITS).await.unwrap();
     assert_eq!(story(&mut link).await, ["200", "event /p", "event last", "Complete"]);
-    assert_eq!(next(&mut link).await, closed("the server's event stream ended"));
+    assert_eq!(next_close(&mut link).await, "the server's event stream ended");
 }
 
 #[tokio::test]
