@@ -9,7 +9,7 @@ steps:
       params: { ref: { type: ref/prompt, name: "${item.name}" }, argument: { name: "${item.argument}", value: "" } }
   - when: { capability: completions }
     expect: { result: <any> }
-    proves: completion/capability-declared
+    proves: [completion/capability-declared, robustness/declared-capability-served]
     otherwise:
       - { expect: { error: { code: -32601 } }, grade: fail, proves: robustness/declared-capability-served }
       - { grade: untested, because: the server completes no argument that was tried }

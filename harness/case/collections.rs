@@ -32,7 +32,7 @@ pub enum Collection {
     QuickTools,
     /// Those that reported progress, the quickest first.
     ProgressTools,
-    /// Those that took time, the quickest first.
+    /// Those that took time: first those that reported progress, then the quickest.
     SlowTools,
     /// Those that asked for sampling, roots or elicitation.
     AskingTools,
@@ -132,7 +132,16 @@ impl Collection {
             Self::SlowTools => {
                 let is_slow =
                     |trial: &Trial| trial.succeeded && trial.duration >= SLOW && trial.asked.is_empty();
-                (tried(survey, is_slow)?, "ran long enough to be cancelled")
+                let mut tools = tried(survey, is_slow)?;
+                // One that reports progress is slow by design, and so is slow again.
+                let has_progressed = |tool: &Value| {
+                    tool["name"]
+                        .as_str()
+                        .and_then(|name| survey.trials.get(name))
+                        .is_some_and(|trial| trial.progress_reports > 0)
+                };
+                tools.sort_by_key(|tool| (may_write(tool), !has_progressed(tool)));
+                (tools, "ran long enough to be cancelled")
             }
             Self::AskingTools => {
                 (tried(survey, |trial| !trial.asked.is_empty() || trial.needed_retry)?, "asked for input")

@@ -31,6 +31,7 @@ const DEFAULT_DIALECT: RequirementId = rule!("json-schema/supports-2020-12");
 const DECLARED_DIALECT: RequirementId = rule!("json-schema/declared-dialect-applied");
 const CASE_SENSITIVE: RequirementId = rule!("tools/name-case-sensitive");
 
+const LONGEST_HICCUP: Duration = Duration::from_millis(900);
 /// Time for progress that wrongly follows a response to arrive.
 const STRAGGLER_WAIT: Duration = Duration::from_millis(120);
 
@@ -82,7 +83,7 @@ async fn trial(stage: &mut Stage<'_>) -> Result<(), Stop> {
         stage.learn().asks_unprompted = true;
         trial.asked.retain(|method| is_quick || method != "roots/list");
     }
-    stage.learn_trial(name, trial);
+    stage.learn_trial(name.clone(), trial.clone());
     judge_failure(stage, &last);
 
     for companion in &companions {
@@ -100,13 +101,19 @@ async fn trial(stage: &mut Stage<'_>) -> Result<(), Stop> {
         stage.linger(STRAGGLER_WAIT).await;
     }
     let may_log = stage.is_modern() && stage.survey.declares("logging");
-    if is_quick && (!may_write(&tool["definition"]) || has_progressed || may_log) {
+    let is_read_only = !may_write(&tool["definition"]);
+    // A quick tool that was held up once must not be taken for a slow one, or runs would differ.
+    let may_be_quick = is_read_only && !has_progressed && trial.duration < LONGEST_HICCUP;
+    if may_be_quick || is_quick && (has_progressed || may_log) {
         // Without a token there must be no progress; and modern logs come only when asked for.
         let mut params = call_params(&tool);
         if stage.is_modern() {
             params["_meta"] = json!({keys::LOG_LEVEL: "debug"});
         }
+        let began = stage.peer.age();
         stage.converse("tools/call", params).await?;
+        trial.duration = trial.duration.min(stage.peer.age() - began);
+        stage.learn_trial(name, trial);
     }
     Ok(())
 }
