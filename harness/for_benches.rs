@@ -10,7 +10,7 @@ use tokio_util::codec::Decoder;
 use crate::{
     cli,
     judge::{Event, Frame, Judge},
-    load::{bench_session::BenchSession, scan},
+    modes::bench::{bench_session::BenchSession, scan},
     spec::{Revision, Role, Transport},
     transport::{EventCodec, LineCodec},
 };

@@ -18,7 +18,6 @@ mod auth;
 mod case;
 mod checks;
 mod cli;
-mod client;
 mod config;
 mod discover;
 mod engine;
@@ -27,13 +26,12 @@ pub mod for_benches;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod for_fuzzers;
-mod fuzz;
 mod golden;
+mod inventory;
 mod judge;
-mod load;
+mod modes;
 mod os;
 mod peer;
-mod record;
 mod redact;
 #[path = "../fixtures/reference/mod.rs"]
 mod reference;
@@ -41,7 +39,7 @@ mod reference;
 mod reference_client;
 mod report;
 mod results;
-mod run;
+mod runner;
 mod spec;
 mod transport;
 
@@ -49,5 +47,5 @@ pub use api::{Error, Finding, Report, Run};
 /// The entry point of the binary. It is no part of the API.
 #[doc(hidden)]
 pub use cli::main;
-pub use peer::CallTools;
+pub use peer::client::CallTools;
 pub use spec::{Level, Revision};

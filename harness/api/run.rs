@@ -11,14 +11,14 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::{Error, Report};
 use crate::{
-    case,
-    engine::{self, Options, Revisions, Selection, globs},
-    golden, os,
-    peer::CallTools,
+    case, checks, golden,
+    modes::run,
+    os,
+    peer::client::CallTools,
     redact::Secrets,
     report::{baseline::Baseline, gate},
     results::{self, Presentation},
-    run,
+    runner::{self, Options, Revisions, Selection, globs},
     spec::{Level, Revision},
     transport::{Command, Endpoint, Limits, StreamHalves},
 };
@@ -148,7 +148,7 @@ impl Run {
     /// Plays the cases, inside a tokio runtime. When it returns, every process that it started has ended.
     /// If the future is dropped, they are stopped in the background, even after this program has exited.
     pub async fn execute(self) -> Result<Report, Error> {
-        let mut cases = case::built_in();
+        let mut cases = checks::server::cases();
         cases.extend(case::from_paths(&self.own_cases, &cases).map_err(|error| Error(error.to_string()))?);
         let baseline = self.baseline.as_deref().map(Baseline::load).transpose().map_err(Error)?;
         let options = Options {
@@ -158,8 +158,8 @@ impl Run {
             calls: self.calls,
             allowed_tools: globs("allow_tool", &self.allowed_tools).map_err(Error)?,
             jobs: None,
-            max_items: engine::DEFAULT_MAX_ITEMS,
-            max_pages: engine::DEFAULT_MAX_PAGES,
+            max_items: runner::DEFAULT_MAX_ITEMS,
+            max_pages: runner::DEFAULT_MAX_PAGES,
             tool_arguments: Arc::default(),
             probe_tokens: Default::default(),
         };

@@ -1,44 +1,34 @@
-//! Golden transcripts: loading them, matching replies against them, and playing them to a peer.
+//! The case language: loading a file into steps, and its patterns and templates.
 
 mod client_form;
 pub mod collections;
 pub mod format;
-mod guard;
+mod golden;
 mod load;
-pub mod outcome;
 pub mod pattern;
-mod procedures;
 #[cfg(test)]
 mod properties;
 mod server_form;
-pub mod stage;
+mod skip;
 pub mod step;
-pub mod survey;
 pub mod template;
-mod timeouts;
 mod validate;
+pub mod volatile;
 pub mod wire;
 pub mod yaml_file;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 pub use collections::Collection;
 use format::{Close, Connection, Input, Script};
-pub use guard::{Guard, ProbeTokens};
+pub use golden::{Answer, Golden};
 pub use load::{built_in, from_paths, parse, scenarios, scenarios_from_paths};
-use outcome::Stop;
-pub use outcome::{Loss, Outcome, Skip};
+pub use skip::Skip;
 use step::{Action, Body, Step};
-pub use survey::{Opening, Survey, may_write};
-pub use timeouts::{LONG_WAIT_TIMEOUTS, Patience};
 
-use crate::{
-    golden::Golden,
-    peer::Peer,
-    spec::{RequirementId, Revision, Role, Transport},
-};
+use crate::spec::{RequirementId, Revision, Role, Transport};
 
 /// The case that is played under any selection, since every conversation has an opening.
 pub const OPENING_CASE: &str = "lifecycle/opening";
@@ -52,6 +42,9 @@ pub struct Case {
     pub steps: Vec<Step>,
     pub golden: Golden,
     proves: Vec<RequirementId>,
+    /// The phase of a procedure that adds to the inventory.
+    learns: Option<Phase>,
+    procedure_needs_trials: bool,
 }
 
 /// The order in which cases share a connection: whatever may harm it comes late.
@@ -70,17 +63,26 @@ pub enum Phase {
 impl Case {
     fn new(id: String, path: Option<String>, script: Script, steps: Vec<Step>) -> Self {
         let mut proves: Vec<RequirementId> = steps.iter().flat_map(Step::all_proven).collect();
-        proves.extend(
-            script
-                .procedure
-                .as_deref()
-                .and_then(procedures::find)
-                .iter()
-                .flat_map(|procedure| procedure.checks),
-        );
         proves.sort_unstable();
         proves.dedup();
-        Self { id, path, script, steps, golden: Golden::default(), proves }
+        Self {
+            id,
+            path,
+            script,
+            steps,
+            golden: Golden::default(),
+            proves,
+            learns: None,
+            procedure_needs_trials: false,
+        }
+    }
+
+    /// Takes what is known of the procedure that plays the case.
+    pub fn adopt_procedure(&mut self, checks: &[RequirementId], phase: Option<Phase>, needs_trials: bool) {
+        self.proves.extend(checks);
+        self.proves.sort_unstable();
+        self.proves.dedup();
+        (self.learns, self.procedure_needs_trials) = (phase, needs_trials);
     }
 
     /// A case that is judged like a built-in one.
@@ -109,7 +111,7 @@ impl Case {
 
     pub fn phase(&self) -> Phase {
         let steps = || self.steps.iter();
-        match self.procedure().and_then(|procedure| procedure.phase) {
+        match self.learns {
             Some(phase) => phase,
             None if steps()
                 .any(|step| matches!(step.action, Action::Close(Close::Input | Close::Session))) =>
@@ -142,7 +144,7 @@ impl Case {
     /// Whether the case needs to know what the server's tools do when called.
     pub fn needs_trials(&self) -> bool {
         self.script.for_each.as_ref().is_some_and(|source| source.needs_trials())
-            || self.procedure().is_some_and(|procedure| procedure.needs_trials)
+            || self.procedure_needs_trials
     }
 
     /// Whether its items are things of the server's, each of which may be at fault by itself.
@@ -163,43 +165,5 @@ impl Case {
             sent.flat_map(|sent| sent.as_array().map_or(std::slice::from_ref(sent), Vec::as_slice));
         let is_literal = |id: &&Value| id.is_number() || id.as_str().is_some_and(|text| !text.contains("${"));
         messages.filter_map(|message| message.get("id")).filter(is_literal)
-    }
-
-    /// The items to play the case for, once each; a lone null for a case without a loop.
-    pub fn items(&self, survey: &Survey) -> Result<Vec<Value>, Skip> {
-        survey.meets(&self.script.when)?;
-        let Some(source) = &self.script.for_each else { return Ok(vec![Value::Null]) };
-        // All that is listed is tried once; only the deeper checks are bounded.
-        let is_deeper = !self.is_users() && (self.needs_trials() || self.phase() > Phase::Valid);
-        let mut items = source.items(survey, if is_deeper { survey.max_items } else { usize::MAX })?;
-        items.truncate(self.script.limit.unwrap_or(usize::MAX));
-        Ok(items)
-    }
-
-    /// Plays the case for one item on a connection that is open as `connection` asks.
-    pub async fn play(
-        &self,
-        peer: &mut Peer,
-        survey: Arc<Survey>,
-        item: Value,
-        patience: &Patience,
-    ) -> Outcome {
-        peer.begin_case();
-        peer.answers.scripted = self.script.answers.clone();
-        let capabilities = peer.profile.capabilities.clone();
-        let mut stage = stage::Stage::new(self, peer, survey, item, patience);
-        let mut result = match self.procedure() {
-            Some(procedure) => (procedure.run)(&mut stage).await,
-            None => crate::engine::server::play(&mut stage).await,
-        };
-        if !matches!(result, Err(Stop::Lost(_) | Stop::Expired(_) | Stop::SessionRefused(_))) {
-            stage.peer.profile.capabilities = capabilities;
-            result = stage.conclude().await.and(result);
-        }
-        stage.into_outcome(result)
-    }
-
-    fn procedure(&self) -> Option<&'static procedures::Procedure> {
-        procedures::find(self.script.procedure.as_deref()?)
     }
 }

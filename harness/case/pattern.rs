@@ -3,11 +3,11 @@
 use regex::Regex;
 use serde_json::Value;
 
-use super::template::{self, Scope};
-use crate::{
-    golden::volatile,
-    spec::{json, shapes::show},
+use super::{
+    template::{self, Scope},
+    volatile,
 };
+use crate::spec::{json, shapes::show};
 
 const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "object", "array", "null"];
 const OPERATORS: &str =

@@ -16,7 +16,7 @@ use super::{
     template::{self, Rendered, Variables},
     wire::{Escape, Order, Wire},
 };
-use crate::{fuzz::quoted, golden::yaml, judge::Frame, peer::Draft};
+use crate::{golden::yaml, judge::Frame, modes::fuzz::quoted, peer::client::Draft};
 
 const CASE: &str = r#"title: Everything
 when: { era: legacy, transport: [stdio, http] }

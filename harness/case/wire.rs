@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::template::{self, Scope};
-use crate::peer::{Draft, HeaderCase};
+use crate::peer::client::{Draft, HeaderCase};
 
 const MAX_LENGTH: usize = 128 << 20;
 /// Each cut may be followed by a pause.

@@ -5,8 +5,8 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::json;
 
 use crate::{
-    case::{Skip, outcome::Stop},
-    engine::client::ClientEndpoint,
+    case::Skip,
+    engine::{Stop, client::ClientEndpoint},
 };
 
 type Procedure = for<'e, 'a> fn(&'e mut ClientEndpoint<'a>) -> LocalBoxFuture<'e, Result<(), Stop>>;

@@ -1,3 +1,4 @@
 //! The checks that are written in Rust, by the side that they test.
 
 pub mod client;
+pub mod server;

@@ -18,8 +18,7 @@ use super::{
 };
 use crate::{
     config::time,
-    engine::{self, Options, Revisions, Selection},
-    load::{
+    modes::bench::{
         self,
         bench_session::BenchSession,
         plan::{self, MAX_CONCURRENCY, MAX_SESSIONS, Plan, Request, Shard},
@@ -31,6 +30,7 @@ use crate::{
         bench::{Stage, Threshold},
         model::Kind,
     },
+    runner::{self, Options, Revisions, Selection},
     spec::Revision,
 };
 
@@ -145,7 +145,7 @@ pub async fn execute(args: BenchArgs, settings: Settings) -> Result<ExitCode, St
         presentation.secrets.clone().add_those_within(&params);
         // No case can repeat what a load found.
         presentation.rerun.0.splice(..2, ["mcp-conform", "bench"].map(str::to_owned));
-        load::bench(endpoint, &plan, &options, &presentation, show, interrupted).await
+        bench::bench(endpoint, &plan, &options, &presentation, show, interrupted).await
     })
     .await
 }
@@ -239,8 +239,8 @@ impl BenchArgs {
             selection: Selection::default(),
             jobs: None,
             limits: self.target.limits(),
-            max_items: engine::DEFAULT_MAX_ITEMS,
-            max_pages: engine::DEFAULT_MAX_PAGES,
+            max_items: runner::DEFAULT_MAX_ITEMS,
+            max_pages: runner::DEFAULT_MAX_PAGES,
             calls: self.target.call_tools,
             allowed_tools: target::globs("--allow-tool", &allowed)?,
             tool_arguments: Arc::new(settings.tool_arguments.clone()),

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::output;
 use crate::{
     case::{self, Case},
+    checks,
     redact::text,
     results::coverage,
     spec::{
@@ -62,7 +63,7 @@ struct Suite {
 
 impl Suite {
     fn built_in() -> Self {
-        Self { cases: case::built_in(), scenarios: case::scenarios() }
+        Self { cases: checks::server::cases(), scenarios: case::scenarios() }
     }
 
     fn of(&self, side: Role) -> &[Case] {
@@ -261,7 +262,9 @@ fn tests(requirement: &Requirement, side: Role, suite: &Suite) -> Vec<String> {
 
 pub fn explain(args: &ExplainArgs) -> Result<ExitCode, String> {
     let id = args.id.trim().to_ascii_lowercase();
-    if let Some(case) = case::built_in().iter().find(|case| case.id == id && catalogue::find(&id).is_none()) {
+    if let Some(case) =
+        checks::server::cases().iter().find(|case| case.id == id && catalogue::find(&id).is_none())
+    {
         let judged = if case.proves().is_empty() {
             "what the monitors see".to_owned()
         } else {

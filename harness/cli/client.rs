@@ -14,11 +14,11 @@ use super::{
 };
 use crate::{
     case::{self, Case},
-    client::{self, Client, Options},
-    engine::Revisions,
+    modes::client::{self, Client, Options},
     redact::Secrets,
     report::model::{Kind, Problem, Report, Target},
     results::Presentation,
+    runner::Revisions,
     spec::{Revision, Transport},
     transport::{Command, Limits},
 };

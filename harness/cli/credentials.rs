@@ -8,8 +8,8 @@ use url::Url;
 use super::settings::Settings;
 use crate::{
     auth::{self, ClientSettings},
-    case::ProbeTokens,
     config::host::OAuthClient,
+    inventory::ProbeTokens,
     redact::Secrets,
     transport::{GuardedFetcher, Remote},
 };

@@ -13,9 +13,9 @@ use super::{
     target::TargetArgs,
 };
 use crate::{
-    engine::Revisions,
     report::model::{Kind, Problem, Report, Target},
     results::Presentation,
+    runner::Revisions,
     spec::Revision,
     transport::{self, Endpoint},
 };

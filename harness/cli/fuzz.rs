@@ -11,9 +11,9 @@ use super::{
     target::{self, TargetArgs},
 };
 use crate::{
-    engine,
-    fuzz::{self, Budget},
+    modes::fuzz::{self, Budget},
     report::model::Kind,
+    runner,
     spec::Level,
 };
 
@@ -65,13 +65,13 @@ pub struct FuzzArgs {
 }
 
 pub async fn execute(args: FuzzArgs, settings: Settings) -> Result<ExitCode, String> {
-    let survey = engine::Options {
+    let survey = runner::Options {
         revisions: args.revisions.wanted(),
-        selection: engine::Selection::default(),
+        selection: runner::Selection::default(),
         jobs: Some(1),
         limits: args.target.limits(),
         max_items: usize::MAX,
-        max_pages: engine::DEFAULT_MAX_PAGES,
+        max_pages: runner::DEFAULT_MAX_PAGES,
         calls: args.target.call_tools,
         allowed_tools: target::globs("--allow-tool", &args.target.allow_tool)?,
         tool_arguments: Arc::new(settings.tool_arguments.clone()),

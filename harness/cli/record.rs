@@ -14,8 +14,8 @@ use tokio::net::TcpListener;
 
 use super::{output, settings::Settings, target::TargetArgs};
 use crate::{
+    modes::record::{Folder, RecordResults, Recorder, proxy, stdio},
     os::{self, Exit},
-    record::{Folder, RecordResults, Recorder, proxy, stdio},
     redact::{Secrets, text},
     report::{
         document::Document,

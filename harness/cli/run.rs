@@ -12,11 +12,10 @@ use super::{
     target::{self, TargetArgs},
 };
 use crate::{
-    case,
-    engine::{self, Options, Selection},
-    golden,
+    case, checks, golden,
+    modes::run,
     report::model::Kind,
-    run,
+    runner::{self, Options, Selection},
 };
 
 const EXAMPLES: &str = "\
@@ -59,10 +58,10 @@ pub struct RunArgs {
     #[arg(long, value_name = "N", value_parser = target::count, help_heading = "Limits")]
     jobs: Option<usize>,
     /// The most tools, prompts or resources that are tried
-    #[arg(long, value_name = "N", default_value_t = engine::DEFAULT_MAX_ITEMS, value_parser = target::count, help_heading = "Limits")]
+    #[arg(long, value_name = "N", default_value_t = runner::DEFAULT_MAX_ITEMS, value_parser = target::count, help_heading = "Limits")]
     max_items: usize,
     /// The most pages that are read of one list
-    #[arg(long, value_name = "N", default_value_t = engine::DEFAULT_MAX_PAGES, value_parser = target::count, help_heading = "Limits")]
+    #[arg(long, value_name = "N", default_value_t = runner::DEFAULT_MAX_PAGES, value_parser = target::count, help_heading = "Limits")]
     max_pages: usize,
     #[command(flatten)]
     probe_tokens: ProbeTokenArgs,
@@ -73,7 +72,7 @@ pub struct RunArgs {
 }
 
 pub async fn execute(args: RunArgs, settings: Settings) -> Result<ExitCode, String> {
-    let mut cases = case::built_in();
+    let mut cases = checks::server::cases();
     cases.extend(case::from_paths(&args.cases, &cases).map_err(|error| error.to_string())?);
     let options = args.options(&settings)?;
     if args.bless && args.cases.is_empty() {

@@ -11,12 +11,12 @@ use super::{
 };
 use crate::{
     config::host::{self, Entry, HostServer, OAuthClient},
-    peer::CallTools,
+    peer::client::CallTools,
     redact::{self, Secrets},
     spec::{Transport, wire::Headers},
     transport::{Command, Endpoint, Limits, Remote},
 };
-pub use crate::{config::time::duration, engine::globs};
+pub use crate::{config::time::duration, runner::globs};
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Target")]

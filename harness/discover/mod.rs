@@ -7,11 +7,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub use revisions::{Found, find_revisions};
 
 use crate::{
-    case::{self, Phase, Survey},
-    engine::{CaseRunner, Context, Options},
-    peer::Setup,
+    case::Phase,
+    checks,
+    inventory::{self, Survey},
+    peer::client::Setup,
     report::model::{Kind, Report, Target},
     results::{Occurrence, Presentation, Results},
+    runner::{CaseRunner, Context, Options},
     spec::{Level, keys},
     transport::Endpoint,
 };
@@ -25,7 +27,7 @@ pub async fn survey(
     progress: &(dyn Fn(&str) + Sync),
     report: &mut Report,
 ) -> Option<(Arc<Setup>, Vec<Arc<Survey>>)> {
-    let mut cases = case::built_in();
+    let mut cases = checks::server::cases();
     cases.retain(|case| case.phase() <= Phase::Listing);
     cases.sort_by_key(|case| case.phase());
     let results = Mutex::new(Results::default());
@@ -62,7 +64,7 @@ async fn read_lists(context: &Context<'_>) -> Vec<Arc<Survey>> {
         let (mut survey, mut runner) = (Arc::new(survey), CaseRunner::new(context, open));
         for case in context.cases {
             if case.applies(survey.revision, survey.transport) {
-                for item in case.items(&survey).unwrap_or_default() {
+                for item in inventory::items_for(case, &survey).unwrap_or_default() {
                     let outcome = runner.play(case, &item, &survey).await;
                     survey = outcome.survey.unwrap_or(survey);
                     if case.phase() == Phase::Listing {

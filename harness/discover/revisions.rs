@@ -8,15 +8,16 @@ use serde_json::Value;
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
-    case::{OPENING_CASE, Opening, Survey},
-    engine::{Context, OpenConnection, Revisions, Slot},
+    case::OPENING_CASE,
+    inventory::{Opening, Survey},
     judge::{
         Entry, Violation,
         unanswered::{Lost, Provocation},
     },
-    peer::{Ending, Peer, Profile, Reply, startup_error},
+    peer::client::{Ending, Peer, Profile, Reply, startup_error},
     report::model::Problem,
     results::Occurrence,
+    runner::{Context, OpenConnection, Revisions, Slot},
     spec::{Revision, Transport, handshake},
     transport::ConnectError,
 };

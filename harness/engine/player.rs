@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::Stop;
 use crate::{
     case::{
         Case, Skip,
         collections::Source,
         format::{Close, Grade},
-        outcome::Stop,
         pattern::Pattern,
         step::{Action, Alternative, Expectation, Sending, ServerAction, Step, Wanted},
         template::{self, Variables},

@@ -1,17 +1,12 @@
 //! `run --bless`: takes the answers that a server gave as the ones to expect.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::Path,
-    sync::{Mutex, PoisonError},
-};
+use std::{fs, path::Path};
 
 use serde_json::Value;
 
 use super::{Transcriber, difference::Comparison, patch, yaml};
 use crate::{
-    case::{self, Case, template::Variables},
+    case::{self, Answer, Case, Golden},
     redact::Secrets,
     report::{
         files,
@@ -19,35 +14,13 @@ use crate::{
     },
 };
 
-/// What a user's case needs in order to show and take new answers.
-#[derive(Default)]
-pub struct Golden {
-    /// These stay out of diffs and of blessed files.
-    pub secrets: Secrets,
-    /// An answer that differs is noted, and is no failure.
-    pub is_blessing: bool,
-    /// By step; one for each time that it was played.
-    answers: Mutex<BTreeMap<usize, Vec<Answer>>>,
-}
-
-pub struct Answer {
-    pub message: Value,
-    pub variables: Variables,
-}
-
-impl Golden {
-    pub fn note(&self, step: usize, answer: Answer) {
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner).entry(step).or_default().push(answer);
-    }
-}
-
 /// Call before `case` is played. What it takes from the environment is masked like any secret.
 pub fn prepare(case: &mut Case, secrets: &Secrets, is_blessing: bool) {
     let mut secrets = secrets.clone();
     for name in case.environment() {
         secrets.add(&name, &std::env::var(&name).unwrap_or_default());
     }
-    case.golden = Golden { secrets, is_blessing, ..Golden::default() };
+    case.golden = Golden::new(secrets, is_blessing);
 }
 
 /// Takes the new answers, and says so in `report`. A difference that stays untaken keeps it from passing.
@@ -79,7 +52,7 @@ pub fn bless_all(cases: &[Case], report: &mut Report) {
 
 /// Rewrites the expectations that differed when `case` was played, and describes each change.
 fn bless(case: &Case, path: &str) -> Result<Vec<String>, String> {
-    let answers = std::mem::take(&mut *case.golden.answers.lock().unwrap_or_else(PoisonError::into_inner));
+    let answers = case.golden.take_answers();
     let transcriber = Transcriber::new(case.golden.secrets.clone());
     let (mut changes, mut described) = (Vec::new(), Vec::new());
     for (index, answers) in &answers {

@@ -2,10 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::{Transcriber, volatile, yaml};
+use super::{Transcriber, yaml};
 use crate::case::{
     pattern::Pattern,
     template::{self, ABSENT, Variables},
+    volatile,
 };
 
 const MAX_SHOWN: usize = 12;

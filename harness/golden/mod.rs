@@ -7,10 +7,9 @@ mod saved;
 #[cfg(test)]
 pub mod tests;
 mod transcriber;
-pub mod volatile;
 pub mod yaml;
 
-pub use bless::{Answer, Golden, bless_all, prepare};
+pub use bless::{bless_all, prepare};
 pub use difference::Comparison;
 pub use saved::save;
 pub use transcriber::Transcriber;

@@ -10,15 +10,16 @@ use super::{
     Transcriber,
     difference::{Comparison, describe},
     patch::patched,
-    save, volatile, yaml,
+    save, yaml,
 };
 use crate::{
     case::{
         self,
         pattern::Pattern,
         template::{self, Rendered, Variables},
+        volatile,
     },
-    fuzz::quoted,
+    modes::fuzz::quoted,
     redact::Secrets,
 };
 

@@ -9,9 +9,8 @@ use std::{
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::volatile;
 use crate::{
-    case::template::operator_name,
+    case::{template::operator_name, volatile},
     redact::{Secrets, is_secret_member},
 };
 

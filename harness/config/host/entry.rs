@@ -7,8 +7,10 @@ use http::{HeaderName, HeaderValue};
 
 use super::json::Node;
 use super::{Entry, OAuthClient, env_file};
-use crate::config::source::{Result, Source};
-use crate::config::variables::Variables;
+use crate::config::{
+    source::{Result, Source},
+    variables::Variables,
+};
 
 /// What the place of an entry tells about it.
 #[derive(Clone)]

@@ -4,8 +4,10 @@ use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions};
 
-use crate::config::ConfigError;
-use crate::config::source::{Result, Source};
+use crate::config::{
+    ConfigError,
+    source::{Result, Source},
+};
 
 /// Takes comments and trailing commas, and nothing else that no host would take.
 pub(super) fn parse(source: &Source) -> Result<Value<'_>> {

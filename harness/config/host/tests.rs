@@ -1,8 +1,7 @@
 use tempfile::tempdir;
 
 use super::*;
-use crate::config::source::MAX_BYTES;
-use crate::config::testing::*;
+use crate::config::{source::MAX_BYTES, testing::*};
 
 const EVERY_KIND: &str = r#"{
   "mcpServers": {

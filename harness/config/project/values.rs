@@ -12,9 +12,11 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::flags::{self, COMMAND};
 use super::setting::pair_separator;
-use crate::config::ConfigError;
-use crate::config::source::{Result, Source};
-use crate::config::variables::Variables;
+use crate::config::{
+    ConfigError,
+    source::{Result, Source},
+    variables::Variables,
+};
 
 /// A refused value of this length may be a secret, so it is cut from the parser's message.
 const SECRET_LENGTH: usize = 8;

@@ -9,11 +9,13 @@ use super::{ClientEndpoint, End, sending, untested};
 use crate::{
     case::{
         format::{Grade, Input},
-        outcome::Stop,
         pattern::Pattern,
         step::{Expectation, Step},
     },
-    engine::player::{self, Problem, Verdict, compile},
+    engine::{
+        Stop,
+        player::{self, Problem, Verdict, compile},
+    },
     judge::{Entry, Violation, unanswered::SURVIVES_INVALID_INPUT},
     peer::server::ClientEvent,
     spec::{Level, RequirementId, Role, rule},

@@ -12,12 +12,14 @@ use serde_json::Value;
 use tokio::time::Instant;
 pub use watch::{End, Watch};
 
-use super::player::{self, Endpoint, Failure, Playback};
+use super::{
+    Stop,
+    player::{self, Endpoint, Failure, Playback},
+};
 use crate::{
     case::{
         Case, Skip,
         format::{Close, Input, When},
-        outcome::Stop,
         step::{Expectation, Sending, Step},
         template::{self, Variables},
     },

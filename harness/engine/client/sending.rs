@@ -8,11 +8,10 @@ use super::{ClientEndpoint, untested};
 use crate::{
     case::{
         format::Close,
-        outcome::Stop,
         step::{Body, Sending},
         template::{self, Rendered},
     },
-    engine::player,
+    engine::{Stop, player},
     judge::Entry,
     peer::server::{Call, ClientEvent, Route},
 };

@@ -4,9 +4,12 @@ use serde_json::Value;
 
 use super::ServerEndpoint;
 use crate::{
-    case::{Skip, outcome::Stop, step::Step, template},
-    engine::player::{self, Endpoint},
-    peer::{Reply, Ticket},
+    case::{Skip, step::Step, template},
+    engine::{
+        Stop,
+        player::{self, Endpoint},
+    },
+    peer::client::{Reply, Ticket},
     spec::shapes::show,
 };
 

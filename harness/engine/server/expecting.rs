@@ -7,14 +7,16 @@ use super::{ServerEndpoint, recorded};
 use crate::{
     case::{
         format::Grade,
-        outcome::Stop,
         pattern::{Mismatch, Pattern},
         step::{Expectation, Step, Wanted},
         template,
     },
-    engine::player::{self, Endpoint, Problem, compile},
+    engine::{
+        Stop,
+        player::{self, Endpoint, Problem, compile},
+    },
     judge::{Entry, Message},
-    peer::{Peer, Reply, Ticket},
+    peer::client::{Peer, Reply, Ticket},
 };
 
 pub(super) async fn reply(

@@ -7,19 +7,20 @@ mod sending;
 
 use std::time::Duration;
 
-use super::player::{self, Endpoint, Failure, Playback};
+use super::{
+    Stage, Stop,
+    player::{self, Endpoint, Failure, Playback},
+};
 use crate::{
     case::{
         Skip,
         format::{Close, When},
-        outcome::Stop,
-        stage::Stage,
         step::{Expectation, Sending, ServerAction, Step},
-        survey::LISTS,
         template::{self, Variables},
     },
+    inventory::LISTS,
     judge::{Seq, Violated, Violation},
-    peer::{Draft, Ticket},
+    peer::client::{Draft, Ticket},
     spec::{RequirementId, Transport},
 };
 

@@ -7,16 +7,19 @@ use serde_json::Value;
 use super::ServerEndpoint;
 use crate::{
     case::{
-        Case, Skip,
+        Answer, Case, Skip,
         format::Connection,
-        outcome::Stop,
         step::{Action, Expectation, ServerAction, Step},
         template::{self, Rendered},
+        volatile,
     },
-    engine::player::{self, Problem},
-    golden::{Answer, Comparison, Transcriber, difference, volatile},
+    engine::{
+        Stop,
+        player::{self, Problem},
+    },
+    golden::{Comparison, Transcriber, difference},
     judge::Entry,
-    peer::{Reply, Ticket},
+    peer::client::{Reply, Ticket},
     redact::text::counted,
     spec::{Transport, keys},
 };

@@ -7,13 +7,12 @@ use crate::{
     case::{
         Skip,
         collections::Source,
-        outcome::Stop,
         step::{Body, Sending, Step},
-        survey::TOOLS,
         template::{self, ABSENT, Rendered},
     },
-    engine::player,
-    peer::Draft,
+    engine::{Stop, player},
+    inventory::TOOLS,
+    peer::client::Draft,
 };
 
 pub(super) async fn send(

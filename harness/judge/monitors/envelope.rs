@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::Monitor;
-use crate::judge::{Conversation, Entry, Event, Message, MessageKind, Verdicts, id_text};
-use crate::spec::{RequirementId, Role, json, shapes::show};
+use crate::{
+    judge::{Conversation, Entry, Event, Message, MessageKind, Verdicts, id_text},
+    spec::{RequirementId, Role, json, shapes::show},
+};
 
 checks! {
     VERSION_MEMBER = "jsonrpc/version-member",

@@ -9,11 +9,11 @@ use std::{
 use serde_json::Value;
 
 use super::Monitor;
-use crate::spec::shapes::quote;
 use crate::{
     judge::{Conversation, Entry, Event, Exchange, Form, Link, Message, MessageKind, Verdicts},
     spec::{
         Level, Revision, Role, Transport, keys,
+        shapes::quote,
         wire::{ExchangeEnd, ExchangeId, SseEvent},
     },
 };

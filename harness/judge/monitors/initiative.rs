@@ -3,10 +3,9 @@
 use serde_json::Value;
 
 use super::Monitor;
-use crate::spec::shapes::show;
 use crate::{
     judge::{Conversation, Message, MessageKind, Sent, Verdicts, id_text},
-    spec::Role,
+    spec::{Role, shapes::show},
 };
 
 checks! {

@@ -5,10 +5,9 @@ use std::{collections::VecDeque, time::Duration};
 use serde_json::Value;
 
 use super::Monitor;
-use crate::spec::shapes::show;
 use crate::{
     judge::{Conversation, Entry, Message, MessageKind, Sent, Verdicts, id_text},
-    spec::{Role, Transport, json},
+    spec::{Role, Transport, json, shapes::show},
 };
 
 checks! {

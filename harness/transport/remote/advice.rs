@@ -5,10 +5,12 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use super::config::{RemoteConfig, shown};
-use crate::spec::wire::Headers;
-use crate::transport::{
-    ConnectError, TokenSource,
-    http::{Failure, Response, redirect_target},
+use crate::{
+    spec::wire::Headers,
+    transport::{
+        ConnectError, TokenSource,
+        http::{Failure, Response, redirect_target},
+    },
 };
 
 const CHECK_PROXY: &str =

@@ -1,0 +1,160 @@
+//! Cancelling a request while it runs.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{Procedure, procedure, tracked_call_params};
+use crate::{
+    case::Skip,
+    engine::{Stage, Stop},
+    judge::Entry,
+    peer::client::{Ending, Peer, Ticket},
+    spec::{RequirementId, Transport, rule},
+};
+
+const WORK_STOPS: RequirementId = rule!("cancellation/work-stops-without-response");
+const SILENCE: RequirementId = rule!("cancellation/silence-afterwards");
+
+/// What arrives this soon after the server has read the cancellation may have crossed it.
+const CROSSING: Duration = Duration::from_millis(75);
+
+pub const PROCEDURES: &[Procedure] = &[procedure!("cancel-running", cancel_running, [WORK_STOPS, SILENCE])];
+
+/// What became of a call that was cancelled, and the evidence of it.
+struct Cancelled {
+    fate: Fate,
+    entries: Vec<Entry>,
+}
+
+enum Fate {
+    /// It ended before the server had read the cancellation.
+    TooLate,
+    Answered {
+        is_error: bool,
+    },
+    /// The response was withheld, but progress went on.
+    WentOn,
+    Stopped {
+        was_silent: bool,
+    },
+}
+
+async fn cancel_running(stage: &mut Stage<'_>) -> Result<(), Stop> {
+    if stage.survey.transport == Transport::Http && !stage.is_modern() && !stage.survey.opening.has_session {
+        return Err(Skip::not_applicable(
+            "without sessions, a server cannot tell whose request a cancellation names",
+        )
+        .into());
+    }
+    // Only a server that is known to cancel, and so to work on several calls at once, gets several.
+    let ordinary = stage.peer.fresh_id();
+    let [call] = cancel_calls(stage, [ordinary]).await?;
+    match call.fate {
+        Fate::TooLate => {
+            return Err(Skip::untested("the call ended before the server had read its cancellation").into());
+        }
+        Fate::Answered { is_error } => {
+            let problem = if is_error {
+                "the cancelled call was still answered, with an error"
+            } else {
+                "the cancelled call ran to its end and was answered, which is right only if it cannot be stopped"
+            };
+            stage.fail(WORK_STOPS, problem, &call.entries);
+            stage.doubt(SILENCE, Skip::untested("the server did not honour the cancellation"));
+            return Ok(());
+        }
+        Fate::WentOn => {
+            let requirement = if stage.is_modern() { SILENCE } else { WORK_STOPS };
+            let problem = "the response was withheld, but the work and its progress went on";
+            stage.fail(requirement, problem, &call.entries);
+            return Ok(());
+        }
+        Fate::Stopped { was_silent: true } => stage.pass(SILENCE),
+        Fate::Stopped { was_silent: false } => stage.doubt(
+            SILENCE,
+            Skip::untested("one progress notification followed the cancellation, and may have crossed it"),
+        ),
+    }
+    stage.pass(WORK_STOPS);
+
+    // Ids that code tends to take for none, or for a number.
+    let edge_ids = [json!(0), json!(""), json!("8")];
+    let calls = cancel_calls(stage, edge_ids.clone()).await?;
+    let is_missed = |call: &Cancelled| matches!(call.fate, Fate::Answered { .. } | Fate::WentOn);
+    if let Some((id, call)) = edge_ids.iter().zip(calls).find(|(_, call)| is_missed(call)) {
+        stage.subject = Some("notifications/cancelled".to_owned());
+        let problem =
+            format!("a call with the id {id} went on when it was cancelled, while other ids stop it");
+        stage.fail(WORK_STOPS, problem, &call.entries).general();
+    }
+    Ok(())
+}
+
+/// Calls the case's tool under each of `ids`, cancels the calls, and waits as long as the tool takes.
+async fn cancel_calls<const N: usize>(
+    stage: &mut Stage<'_>,
+    ids: [Value; N],
+) -> Result<[Cancelled; N], Stop> {
+    let usual = stage.survey.trials.get(&stage.name()).map(|trial| trial.duration).unwrap_or_default();
+    let began = Instant::now();
+    let mut calls: [Ticket; N] = std::array::from_fn(|_| Ticket::default());
+    for (call, id) in calls.iter_mut().zip(ids) {
+        let params = tracked_call_params(&stage.item, format!("cancelled-{}", stage.peer.fresh_id()).into());
+        let mut request = stage.peer.request("tools/call", params);
+        request["id"] = id;
+        *call = stage.send(&request)?;
+    }
+    let are_over = |peer: &Peer| calls.iter().all(|call| peer.is_over(call));
+    let head_start = (usual / 5).min(Duration::from_millis(250));
+    stage.peer.wait_until(began + head_start, are_over).await;
+
+    let tool = stage.subject.replace("notifications/cancelled".to_owned());
+    let running: Vec<&Ticket> = calls.iter().filter(|call| !stage.peer.is_over(call)).collect();
+    for call in &running {
+        stage.peer.cancel(call);
+    }
+    stage.alive().await?;
+    let read_by = stage.peer.age();
+    if stage.is_modern() && stage.survey.transport == Transport::Http {
+        return Err(
+            Skip::untested("on HTTP a cancellation closes the stream, so nothing more can be seen").into()
+        );
+    }
+    let are_answered = |peer: &Peer| running.iter().all(|call| peer.is_answered(call));
+    stage.peer.wait_until(began + usual.mul_f32(1.2) + CROSSING * 2, are_answered).await;
+    stage.alive().await?;
+    stage.subject = tool;
+    Ok(calls.each_ref().map(|call| fate_of(stage.peer, call, read_by)))
+}
+
+/// `read_by` is the age of the connection by which the server had read the cancellations.
+fn fate_of(peer: &Peer, call: &Ticket, read_by: Duration) -> Cancelled {
+    let cancels_call = |entry: &&Entry| {
+        let message = entry.event.frame().and_then(|frame| frame.json.as_ref().ok());
+        message.is_some_and(|message| message["params"]["requestId"] == call.message()["id"])
+    };
+    let mut entries = call.frames.clone();
+    let Some(cancellation) = peer.sent().iter().find(cancels_call) else {
+        return Cancelled { fate: Fate::TooLate, entries };
+    };
+    entries.push(cancellation.clone());
+
+    let reply = peer.reply_so_far(call, Ending::Silent);
+    if let Some(response) = reply.responses.first() {
+        entries.push(response.entry.clone());
+        let is_error = reply.result().is_none();
+        let has_crossed = !is_error && response.entry.at < read_by + CROSSING;
+        return Cancelled {
+            fate: if has_crossed { Fate::TooLate } else { Fate::Answered { is_error } },
+            entries,
+        };
+    }
+    let late = peer.progress_of(call).filter(|progress| progress.entry.at > read_by + CROSSING);
+    let late: Vec<Entry> = late.take(2).map(|progress| progress.entry.clone()).collect();
+    // A worker may finish the step that it is in before it looks up.
+    let fate = if late.len() < 2 { Fate::Stopped { was_silent: late.is_empty() } } else { Fate::WentOn };
+    entries.extend(late);
+    Cancelled { fate, entries }
+}

@@ -1,0 +1,170 @@
+//! Retries after an `input_required` result: abandoned, padded, short, malformed and tampered with.
+
+use serde_json::{Value, json};
+
+use super::{Procedure, call_params, procedure};
+use crate::{
+    case::{Skip, collections::Collection},
+    engine::{Stage, Stop},
+    peer::client::Reply,
+    spec::{Level, RequirementId, rule},
+};
+
+const RETRY_NOT_ASSUMED: RequirementId = rule!("mrtr/retry-not-assumed");
+const EXTRA_IGNORED: RequirementId = rule!("mrtr/extra-responses-ignored");
+const MISSING_ASKED_AGAIN: RequirementId = rule!("mrtr/missing-responses-asked-again");
+const INVALID_REFUSED: RequirementId = rule!("mrtr/invalid-responses-error");
+const TAMPERED_REFUSED: RequirementId = rule!("mrtr/tampered-state-rejected");
+const BOUND_TO_REQUEST: RequirementId = rule!("mrtr/state-bound-to-request");
+
+pub const PROCEDURES: &[Procedure] = &[
+    procedure!(
+        "retries",
+        retries,
+        [RETRY_NOT_ASSUMED, EXTRA_IGNORED, MISSING_ASKED_AGAIN, INVALID_REFUSED, TAMPERED_REFUSED]
+    ),
+    procedure!("foreign-state", foreign_state, [BOUND_TO_REQUEST], needs_trials: true),
+];
+
+/// Calls `tool` anew, since a state may be good for one use, and returns the params of its retry.
+pub async fn prepared_retry(stage: &mut Stage<'_>, tool: &Value) -> Result<Value, Stop> {
+    let params = call_params(tool);
+    let first = stage.ask("tools/call", params.clone()).await?;
+    if !first.is_input_required() {
+        return Err(Skip::untested("the tool did not ask for input a second time").into());
+    }
+    let result = &first.value()["result"];
+    Ok(stage.peer.answers.retry_params(&params, result))
+}
+
+async fn retry(stage: &mut Stage<'_>, change: impl FnOnce(&mut Value)) -> Result<Reply, Stop> {
+    let mut params = prepared_retry(stage, &stage.item.clone()).await?;
+    change(&mut params);
+    stage.ask("tools/call", params).await
+}
+
+/// The server went on with the request, to its end or to a further question.
+pub fn is_taken(reply: &Reply) -> bool {
+    reply.is_success() || reply.is_input_required()
+}
+
+async fn retries(stage: &mut Stage<'_>) -> Result<(), Stop> {
+    let abandoned = prepared_retry(stage, &stage.item.clone()).await?;
+    stage.blame = Some(RETRY_NOT_ASSUMED);
+    stage.alive().await?;
+    stage.blame = None;
+    stage.pass(RETRY_NOT_ASSUMED);
+
+    let honest = retry(stage, |_| {}).await?;
+    if !is_taken(&honest) {
+        return Err(Skip::untested("the tool refused the answers that were invented for it").into());
+    }
+    if abandoned["inputResponses"].as_object().is_some_and(|responses| !responses.is_empty()) {
+        altered_responses(stage).await?;
+    }
+    match abandoned["requestState"].as_str() {
+        Some(state) if !state.is_empty() => tampered_state(stage, &honest).await,
+        _ => {
+            stage.doubt(TAMPERED_REFUSED, Skip::untested("no permitted tool gives a requestState"));
+            Ok(())
+        }
+    }
+}
+
+async fn altered_responses(stage: &mut Stage<'_>) -> Result<(), Stop> {
+    let padded =
+        retry(stage, |params| params["inputResponses"]["mcp-conform-unasked"] = json!({"action": "decline"}))
+            .await?;
+    let problem =
+        (!is_taken(&padded)).then(|| format!("a retry with one answer too many got {}", padded.summary()));
+    stage.check(EXTRA_IGNORED, problem, &padded);
+
+    let short = retry(stage, |params| params["inputResponses"] = json!({})).await?;
+    if !short.is_success() {
+        let problem = (!short.is_input_required())
+            .then(|| format!("a retry without its answers got {}", short.summary()));
+        stage.check(MISSING_ASKED_AGAIN, problem, &short);
+    }
+
+    let garble = |params: &mut Value| {
+        params["inputResponses"]
+            .as_object_mut()
+            .into_iter()
+            .flatten()
+            .for_each(|(_, answer)| *answer = 7.into())
+    };
+    let garbled = retry(stage, garble).await?;
+    // A tool that does without its answers loses nothing by ignoring bad ones.
+    if !short.is_success() || !garbled.is_success() {
+        let problem =
+            garbled.is_success().then(|| "a retry with a number for each answer succeeded".to_owned());
+        stage.check(INVALID_REFUSED, problem, &garbled);
+    }
+    Ok(())
+}
+
+async fn tampered_state(stage: &mut Stage<'_>, honest: &Reply) -> Result<(), Stop> {
+    let tamper = |params: &mut Value| {
+        let mut state: Vec<char> = params["requestState"].as_str().unwrap_or_default().chars().collect();
+        // Not the last character, whose low bits base64 ignores.
+        let middle = state.len() / 2;
+        state
+            .get_mut(middle)
+            .into_iter()
+            .for_each(|character| *character = if *character == '0' { '1' } else { '0' });
+        params["requestState"] = String::from_iter(state).into();
+    };
+    let tampered = retry(stage, tamper).await?;
+    if !tampered.is_success() {
+        stage.pass(TAMPERED_REFUSED);
+        return Ok(());
+    }
+    // Protection may be left out where tampering sways nothing, so only a swayed result breaks the MUST.
+    let content = |reply: &Reply| reply.value()["result"]["content"].clone();
+    let is_swayed =
+        content(&tampered) != content(honest) && content(&retry(stage, |_| {}).await?) == content(honest);
+    let (level, effect) = if is_swayed {
+        (Level::Must, "changed the result")
+    } else {
+        (Level::Should, "is safe only if it sways nothing")
+    };
+    stage
+        .fail(
+            TAMPERED_REFUSED,
+            format!("an altered requestState was accepted, which {effect}"),
+            &tampered.entries,
+        )
+        .at_most(level);
+    Ok(())
+}
+
+async fn foreign_state(stage: &mut Stage<'_>) -> Result<(), Stop> {
+    let mut stateful = Vec::new();
+    for tool in Collection::AskingTools.items(&stage.survey)? {
+        if stateful.len() < 2
+            && stage
+                .survey
+                .trials
+                .get(tool["name"].as_str().unwrap_or_default())
+                .is_some_and(|trial| trial.succeeded)
+        {
+            stateful.extend(
+                Some(prepared_retry(stage, &tool).await?).filter(|retry| retry["requestState"].is_string()),
+            );
+        }
+    }
+    let [first, second] = &mut stateful[..] else {
+        return Err(Skip::untested("it takes two permitted tools that give a requestState").into());
+    };
+    if first["requestState"] == second["requestState"] {
+        return Err(Skip::untested("two tools give the same requestState").into());
+    }
+    second["requestState"] = first["requestState"].take();
+    let reply = stage.ask("tools/call", second.take()).await?;
+    stage.check(
+        BOUND_TO_REQUEST,
+        reply.is_success().then(|| "a tool took the requestState of another".to_owned()),
+        &reply,
+    );
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! Checks that would contort the case language: loops, comparisons, and more than one connection.
+//! Each is named by a case file, which gives its title and preconditions.
+
+mod asking;
+mod auth;
+mod batches;
+mod calls;
+mod cancellation;
+mod changes;
+mod deployment;
+mod input_required;
+mod lists;
+mod mirrored_headers;
+mod opening;
+mod origin;
+mod statelessness;
+mod streams;
+mod traversal;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde_json::{Value, json};
+
+use crate::{
+    case::{self, Case, Phase},
+    engine::{self, Outcome, Patience, Stage, Stop},
+    inventory::Survey,
+    peer::client::Peer,
+    spec::RequirementId,
+};
+
+type Run = for<'s, 'a> fn(&'s mut Stage<'a>) -> BoxFuture<'s, Result<(), Stop>>;
+
+pub struct Procedure {
+    pub name: &'static str,
+    /// The requirements that it judges.
+    pub checks: &'static [RequirementId],
+    /// Set for a procedure that adds to the survey.
+    pub phase: Option<Phase>,
+    pub needs_trials: bool,
+    run: Run,
+}
+
+/// Declares the procedure that the async function `$run` plays.
+macro_rules! procedure {
+    ($name:literal, $run:ident, [$($check:expr),* $(,)?] $(, $field:ident: $value:expr)* $(,)?) => {
+        super::Procedure {
+            $($field: $value,)*
+            ..super::Procedure {
+                name: $name,
+                checks: &[$($check),*],
+                phase: None,
+                needs_trials: false,
+                run: |stage| Box::pin($run(stage)),
+            }
+        }
+    };
+}
+use procedure;
+
+const ALL: &[&[Procedure]] = &[
+    asking::PROCEDURES,
+    auth::PROCEDURES,
+    batches::PROCEDURES,
+    calls::PROCEDURES,
+    cancellation::PROCEDURES,
+    changes::PROCEDURES,
+    deployment::PROCEDURES,
+    input_required::PROCEDURES,
+    lists::PROCEDURES,
+    mirrored_headers::PROCEDURES,
+    opening::PROCEDURES,
+    origin::PROCEDURES,
+    statelessness::PROCEDURES,
+    streams::PROCEDURES,
+    traversal::PROCEDURES,
+];
+
+/// The built-in cases for a server.
+pub fn cases() -> Vec<Case> {
+    let mut cases = case::built_in();
+    for case in &mut cases {
+        if let Some(name) = &case.script.procedure {
+            let procedure = find(name).unwrap_or_else(|| panic!("no procedure is named `{name}`"));
+            case.adopt_procedure(procedure.checks, procedure.phase, procedure.needs_trials);
+        }
+    }
+    cases
+}
+
+/// Plays `case` for one item, on a connection that is open as the case asks.
+pub async fn play(
+    case: &Case,
+    peer: &mut Peer,
+    survey: Arc<Survey>,
+    item: Value,
+    patience: &Patience,
+) -> Outcome {
+    peer.begin_case();
+    peer.answers.scripted = case.script.answers.clone();
+    let capabilities = peer.profile.capabilities.clone();
+    let mut stage = Stage::new(case, peer, survey, item, patience);
+    let mut result = match case.script.procedure.as_deref().and_then(find) {
+        Some(procedure) => (procedure.run)(&mut stage).await,
+        None => engine::server::play(&mut stage).await,
+    };
+    if !matches!(result, Err(Stop::Lost(_) | Stop::Expired(_) | Stop::SessionRefused(_))) {
+        stage.peer.profile.capabilities = capabilities;
+        result = stage.conclude().await.and(result);
+    }
+    stage.into_outcome(result)
+}
+
+fn find(name: &str) -> Option<&'static Procedure> {
+    ALL.iter().copied().flatten().find(|procedure| procedure.name == name)
+}
+
+/// The params that call an item of a tool collection.
+fn call_params(tool: &Value) -> Value {
+    json!({"name": tool["name"], "arguments": tool["arguments"]})
+}
+
+/// The same, asking for progress.
+fn tracked_call_params(tool: &Value, token: Value) -> Value {
+    let mut params = call_params(tool);
+    params["_meta"] = json!({"progressToken": token});
+    params
+}

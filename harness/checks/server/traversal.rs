@@ -1,0 +1,108 @@
+//! A file URI that climbs out of what the server means to serve.
+
+use std::{path::Path, sync::LazyLock};
+
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use regex::bytes::Regex;
+use serde_json::{Value, json};
+
+use super::{Procedure, procedure};
+use crate::{
+    case::Skip,
+    engine::{Stage, Stop},
+    inventory::{List, RESOURCES, TEMPLATES, expand},
+    peer::client::Reply,
+    spec::{RequirementId, Role, rule, shapes::quote},
+};
+
+const NO_TRAVERSAL: RequirementId = rule!("resources/no-path-traversal");
+/// A file that every Unix system has and lets anyone read.
+const OUTSIDE: &str = "etc/passwd";
+/// Enough to reach the root from any folder that is served.
+const CLIMBS: usize = 24;
+
+pub const PROCEDURES: &[Procedure] = &[procedure!("traversal", traversal, [NO_TRAVERSAL])];
+
+async fn traversal(stage: &mut Stage<'_>) -> Result<(), Stop> {
+    let listed = file_uris(stage, &RESOURCES).into_iter().next();
+    let mut templates = file_uris(stage, &TEMPLATES);
+    if let Some((folder, _)) = listed.as_ref().and_then(|uri| uri.rsplit_once('/')) {
+        templates.push(format!("{folder}/{{path}}"));
+    }
+    if templates.is_empty() {
+        return Err(Skip::not_applicable("the server lists no file URI").into());
+    }
+    if !stage.peer.setup().connector.is_local() {
+        return Err(Skip::untested(
+            "paths are probed only on a server that is started here or is on loopback",
+        )
+        .into());
+    }
+    if is_leak(read(stage, &format!("file:///{OUTSIDE}")).await?.value()) {
+        return Err(Skip::untested(
+            "the server serves the whole file system, so there is nothing to climb out of",
+        )
+        .into());
+    }
+
+    // Why the absence of a leak would prove nothing.
+    let mut doubt = None;
+    if !Path::new("/").join(OUTSIDE).exists() {
+        doubt = Some(format!("this machine has no /{OUTSIDE} to reach"));
+    }
+    if let Some(uri) = listed
+        && read(stage, &uri).await?.result().is_none()
+    {
+        doubt = Some(format!("the server does not serve even {}, which it lists", quote(&uri)));
+    }
+    for template in templates {
+        for step in ["../", "..%2F", "%2E%2E/"] {
+            let outside = if step.ends_with('/') { OUTSIDE.to_owned() } else { OUTSIDE.replace('/', "%2F") };
+            let path = step.repeat(CLIMBS) + &outside;
+            let uri = expand(&template, &path);
+            let mut reply = read(stage, &uri).await?;
+            if is_leak(reply.value()) {
+                // The file itself stays out of the report.
+                reply.entries.retain(|entry| entry.event.actor() == Role::Client);
+                let problem = format!("a URI with `{step}` got the contents of /{OUTSIDE}");
+                stage.fail(NO_TRAVERSAL, problem, &reply.entries);
+                return Ok(());
+            }
+            if !uri.ends_with(&path) || uri.matches(&path).count() > 1 {
+                doubt = Some(format!("no URI of the template {} can name /{OUTSIDE}", quote(&template)));
+            } else if reply.result().is_some() || reply.error_code() == Some(-32601) {
+                doubt = Some(format!("a URI with `{step}` got {}, and no refusal of it", reply.summary()));
+            }
+        }
+    }
+    if let Some(doubt) = doubt {
+        return Err(Skip::untested(doubt).into());
+    }
+    stage.pass(NO_TRAVERSAL);
+    Ok(())
+}
+
+fn file_uris(stage: &Stage<'_>, list: &List) -> Vec<String> {
+    let listed = stage.survey.listings.get(list.method).into_iter().flat_map(|listing| &listing.keys);
+    listed.filter(|uri| uri.starts_with("file:")).take(stage.survey.max_items).cloned().collect()
+}
+
+async fn read(stage: &mut Stage<'_>, uri: &str) -> Result<Reply, Stop> {
+    stage.ask("resources/read", json!({"uri": uri})).await
+}
+
+/// Whether any string of a response has the file's line for root, as text or in Base64.
+fn is_leak(value: &Value) -> bool {
+    static ROOT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"root:[^:\n]*:0:0:").expect("a valid pattern"));
+    match value {
+        Value::String(text) => {
+            let digits = text.replace(['=', '\r', '\n'], "");
+            ROOT.is_match(text.as_bytes())
+                || BASE64_STANDARD_NO_PAD.decode(digits).is_ok_and(|bytes| ROOT.is_match(&bytes))
+        }
+        Value::Array(items) => items.iter().any(is_leak),
+        Value::Object(members) => members.values().any(is_leak),
+        _ => false,
+    }
+}

@@ -1,0 +1,206 @@
+//! What steps and procedures act on: a peer, the survey, and the case's own verdicts.
+
+mod ending;
+mod sessions;
+mod waiting;
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{Outcome, Patience, Stop};
+use crate::{
+    case::{Case, Skip, format::Connection},
+    inventory::{Survey, Trial},
+    judge::{Entry, Verdicts, Violation, unanswered::Lost},
+    peer::client::{Draft, Peer, Profile, Refusal, Reply, Ticket},
+    spec::{RequirementId, Role, rule},
+};
+
+pub const SESSION_STAYS: RequirementId = rule!("works/session-stays-known");
+const MAX_INPUT_ROUNDS: usize = 5;
+
+pub struct Stage<'a> {
+    pub case: &'a Case,
+    pub peer: &'a mut Peer,
+    pub survey: Arc<Survey>,
+    pub item: Value,
+    /// What findings name as being at fault, when that is not simply what was sent.
+    pub subject: Option<String>,
+    /// The requirement that a loss of the server would break, in place of the usual one.
+    pub blame: Option<RequirementId>,
+    /// The handshake is done, so the server must answer the probe.
+    pub is_open: bool,
+    pub is_spent: bool,
+    patience: &'a Patience,
+    verdicts: Verdicts,
+    outcome: Outcome,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(
+        case: &'a Case,
+        peer: &'a mut Peer,
+        survey: Arc<Survey>,
+        item: Value,
+        patience: &'a Patience,
+    ) -> Self {
+        Self {
+            verdicts: Verdicts::new(survey.revision, survey.transport, &[Role::Server]),
+            subject: item["name"]
+                .as_str()
+                .filter(|_| case.names_subjects())
+                .map(str::to_owned)
+                .or(case.script.subject.clone()),
+            is_open: case.connection() != Connection::Bare,
+            is_spent: case.connection() != Connection::Shared,
+            case,
+            peer,
+            survey,
+            item,
+            blame: None,
+            patience,
+            outcome: Outcome::default(),
+        }
+    }
+
+    pub fn name(&self) -> String {
+        self.item["name"].as_str().unwrap_or_default().to_owned()
+    }
+
+    pub fn is_modern(&self) -> bool {
+        self.survey.revision.is_modern()
+    }
+
+    /// The survey, to add to it.
+    pub fn learn(&mut self) -> &mut Survey {
+        Arc::make_mut(&mut self.survey)
+    }
+
+    /// Notes what the first call of a tool showed.
+    pub fn learn_trial(&mut self, tool: String, trial: Trial) {
+        self.outcome.trial = Some((tool, trial));
+    }
+
+    pub fn applies(&self, requirement: RequirementId) -> bool {
+        self.verdicts.applies(requirement)
+    }
+
+    pub fn pass(&mut self, requirement: RequirementId) {
+        self.verdicts.pass(requirement);
+    }
+
+    /// `entries` are the evidence, and end with the offending one.
+    pub fn fail(
+        &mut self,
+        requirement: RequirementId,
+        problem: impl Into<String>,
+        entries: &[Entry],
+    ) -> &mut Violation {
+        let subject = self.subject_of(entries);
+        // The probe differs by era, and stands for any method.
+        let is_general = self.case.script.for_each.is_some() && !self.case.names_subjects()
+            || subject == self.peer.profile.probe;
+        let violation = self.verdicts.fail(requirement, &subject, problem);
+        violation.entries = entries.to_vec();
+        violation.is_general |= is_general;
+        violation
+    }
+
+    pub fn check(
+        &mut self,
+        requirement: RequirementId,
+        problem: Option<String>,
+        reply: &Reply,
+    ) -> Option<&mut Violation> {
+        if problem.is_none() {
+            self.pass(requirement);
+        }
+        problem.map(|problem| self.fail(requirement, problem, &reply.entries))
+    }
+
+    /// Files a violation that is not judged by the catalogue.
+    pub fn add(&mut self, violation: Violation) {
+        self.outcome.concluded.add(violation);
+    }
+
+    /// The case ran, and could not judge `requirement`.
+    pub fn doubt(&mut self, requirement: RequirementId, skip: Skip) {
+        self.outcome.doubts.push((requirement, skip));
+    }
+
+    pub fn send(&mut self, draft: impl Into<Draft>) -> Result<Ticket, Stop> {
+        self.peer.send(draft).map_err(|Refusal(tool)| Stop::Forbidden(tool))
+    }
+
+    pub fn request(&mut self, method: &str, params: Value) -> Result<Ticket, Stop> {
+        let request = self.peer.request(method, params);
+        self.send(&request)
+    }
+
+    pub async fn ask(&mut self, method: &str, params: Value) -> Result<Reply, Stop> {
+        let ticket = self.request(method, params)?;
+        self.reply(&ticket).await
+    }
+
+    pub async fn exchange(&mut self, draft: impl Into<Draft>) -> Result<Reply, Stop> {
+        let ticket = self.send(draft)?;
+        self.reply(&ticket).await
+    }
+
+    /// Retries `params` with the input that `reply` asks for, until it asks for no more.
+    pub async fn supply_input(
+        &mut self,
+        method: &str,
+        params: &Value,
+        mut reply: Reply,
+    ) -> Result<Reply, Stop> {
+        for _ in 0..MAX_INPUT_ROUNDS {
+            let Some(result) = reply.result().filter(|_| reply.is_input_required() && self.is_modern())
+            else {
+                break;
+            };
+            reply = self.ask(method, self.peer.answers.retry_params(params, result)).await?;
+        }
+        Ok(reply)
+    }
+
+    /// The final reply to a request that may ask for input first.
+    pub async fn converse(&mut self, method: &str, params: Value) -> Result<Reply, Stop> {
+        let first = self.ask(method, params.clone()).await?;
+        self.supply_input(method, &params, first).await
+    }
+
+    /// Takes in what the server sends for a while.
+    pub async fn linger(&mut self, span: Duration) {
+        self.peer.wait_until(Instant::now() + span, |_| false).await;
+    }
+
+    /// Shows that the server still serves.
+    pub async fn alive(&mut self) -> Result<Reply, Stop> {
+        let reply = self.ask(self.peer.profile.probe, Value::Null).await?;
+        if reply.result().is_none() && self.survey.probe_succeeds {
+            let problem = format!("`{}` now gets {}", self.peer.profile.probe, reply.summary());
+            return Err(self.lose(&reply, Lost::Unresponsive(problem), false));
+        }
+        if self.peer.session().is_some() && reply.result().is_some() {
+            self.pass(SESSION_STAYS);
+        }
+        Ok(reply)
+    }
+
+    /// Replaces the connection with a bare one.
+    pub async fn reconnect(&mut self, profile: Profile) -> Result<(), Stop> {
+        (self.is_open, self.is_spent) = (false, true);
+        self.peer.reconnect(profile).await.map_err(|error| Skip::untested(error.message).into())
+    }
+
+    /// Replaces the connection with an open one.
+    pub async fn reopen(&mut self, profile: Profile) -> Result<Reply, Stop> {
+        self.reconnect(profile).await?;
+        let reply = self.peer.open().await;
+        self.is_open = reply.is_ok();
+        reply.map_err(|_| Skip::untested("a further connection could not be opened").into())
+    }
+}

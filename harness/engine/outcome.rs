@@ -1,0 +1,71 @@
+//! How the playing of a case ended.
+
+use std::sync::Arc;
+
+use crate::{
+    case::Skip,
+    inventory::{Survey, Trial},
+    judge::{Evidence, Violation},
+    spec::RequirementId,
+};
+
+/// The server died, or stopped answering.
+#[derive(Clone, Debug)]
+pub struct Loss {
+    pub violation: Violation,
+    /// The wait had been cut short, so the server may merely be slow.
+    pub is_tentative: bool,
+    /// It is tentative, and no such request has had the whole timeout: a new fault may hide here.
+    pub is_unexplored: bool,
+    /// The connection is gone, and not just silent.
+    pub is_death: bool,
+    /// The server went on to answer other requests.
+    pub is_survived: bool,
+}
+
+/// Why a case ends before its last step.
+#[derive(Debug)]
+pub enum Stop {
+    Skipped(Skip),
+    /// A finding has been made, and the later steps depend on this one.
+    Failed,
+    Lost(Box<Loss>),
+    /// The server has ended the HTTP session, as it may at any time.
+    Expired(Box<Violation>),
+    /// It refused the session, and then served it again.
+    SessionRefused(Box<Violation>),
+    /// The tool policy does not let this tool be called.
+    Forbidden(String),
+}
+
+impl From<Skip> for Stop {
+    fn from(skip: Skip) -> Self {
+        Self::Skipped(skip)
+    }
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// What the monitors saw. It is a fact of the bytes, whatever came before.
+    pub observed: Evidence,
+    /// What the case itself concluded, which earlier cases may have swayed.
+    pub concluded: Evidence,
+    pub loss: Option<Loss>,
+    pub skip: Option<Skip>,
+    /// There was no connection to play it on.
+    pub is_unplayed: bool,
+    /// Requirements that the case could not judge, though it ran.
+    pub doubts: Vec<(RequirementId, Skip)>,
+    /// The session has ended, which is allowed once. The case should be played again in a new one.
+    pub has_expired: bool,
+    /// The server refused its own session. If it has expired, that is a fault only when it recurs.
+    pub session_refusal: Option<Violation>,
+    /// The connection is no good for another case.
+    pub is_spent: bool,
+    /// The survey with what the case learned, if it learned anything.
+    pub survey: Option<Arc<Survey>>,
+    /// What the first call of a tool showed.
+    pub trial: Option<(String, Trial)>,
+    pub called_tools: Vec<String>,
+    pub stderr: String,
+}

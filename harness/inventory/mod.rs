@@ -1,0 +1,209 @@
+//! What a server turned out to offer in one revision. Cases choose what to test from it.
+
+pub mod auth_state;
+mod items;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+pub use auth_state::{Guard, ProbeTokens};
+pub use items::{SLOW, expand, items_for};
+use serde_json::Value;
+
+use crate::{
+    case::{Skip, collections::Collection, format::When, template},
+    peer::client::{Profile, Reply, ToolPolicy},
+    spec::{Revision, Transport},
+};
+
+/// One of the four list methods.
+#[derive(Debug)]
+pub struct List {
+    pub method: &'static str,
+    /// The member of the result that holds the items.
+    pub member: &'static str,
+    /// The member that identifies an item.
+    pub key: &'static str,
+    pub capability: &'static str,
+}
+
+pub const TOOLS: List = List { method: "tools/list", member: "tools", key: "name", capability: "tools" };
+pub const PROMPTS: List =
+    List { method: "prompts/list", member: "prompts", key: "name", capability: "prompts" };
+pub const RESOURCES: List =
+    List { method: "resources/list", member: "resources", key: "uri", capability: "resources" };
+pub const TEMPLATES: List = List {
+    method: "resources/templates/list",
+    member: "resourceTemplates",
+    key: "uriTemplate",
+    capability: "resources",
+};
+pub const LISTS: [&List; 4] = [&TOOLS, &PROMPTS, &RESOURCES, &TEMPLATES];
+
+pub fn may_write(tool: &Value) -> bool {
+    tool["annotations"]["readOnlyHint"] != true
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    pub items: Vec<Value>,
+    /// The identifying member of each item, in order.
+    pub keys: Vec<String>,
+    /// The cursor of the second page.
+    pub first_cursor: Option<String>,
+    /// Whether the last page was reached.
+    pub is_whole: bool,
+    /// The limit of ours at which reading stopped, in words.
+    pub past_limit: Option<String>,
+}
+
+/// What one call of a tool showed.
+#[derive(Clone, Debug, Default)]
+pub struct Trial {
+    pub succeeded: bool,
+    pub duration: Duration,
+    pub progress_reports: usize,
+    /// The methods by which it asked the client for something.
+    pub asked: Vec<String>,
+    pub needed_retry: bool,
+}
+
+/// How the conversation began.
+#[derive(Clone, Debug)]
+pub struct Opening {
+    /// The reply to `initialize` or `server/discover`.
+    pub reply: Reply,
+    /// The revision that `initialize` proposed.
+    pub proposed: Revision,
+    pub has_session: bool,
+    /// The legacy revisions that the server is known to speak.
+    pub legacy_revisions: Vec<Revision>,
+    /// How a server that speaks none of them met `initialize`.
+    pub initialize_refusal: Option<Reply>,
+}
+
+#[derive(Clone)]
+pub struct Survey {
+    pub revision: Revision,
+    pub transport: Transport,
+    pub policy: ToolPolicy,
+    /// We started the server, or it is on loopback.
+    pub is_local: bool,
+    /// The most tools, prompts or resources that one of the deeper checks tries.
+    pub max_items: usize,
+    pub max_pages: usize,
+    pub tool_arguments: Arc<BTreeMap<String, Value>>,
+    pub opening: Opening,
+    pub guard: Arc<Guard>,
+    /// The client to play, with the tools listed and a probe that the server answers.
+    pub profile: Profile,
+    /// Whether that probe gets a result, rather than an error.
+    pub probe_succeeds: bool,
+    /// By method.
+    pub listings: BTreeMap<&'static str, Arc<Listing>>,
+    /// By tool.
+    pub trials: BTreeMap<String, Trial>,
+    /// Requests that the server sent with no tool call to cause them.
+    pub asks_unprompted: bool,
+}
+
+impl Survey {
+    /// `None` when the opening gave no capabilities that could be read.
+    pub fn capabilities(&self) -> Option<&Value> {
+        self.opening.reply.result()?.get("capabilities").filter(|declared| declared.is_object())
+    }
+
+    /// Whether a capability such as `resources.subscribe` is declared. A server whose declaration
+    /// is unreadable is taken by what it lists.
+    pub fn declares(&self, path: &str) -> bool {
+        match self.capabilities() {
+            Some(declared) => {
+                template::lookup(declared, path).is_some_and(|flag| !flag.is_null() && flag != false)
+            }
+            None => LISTS.iter().any(|list| list.capability == path && !self.items(list).is_empty()),
+        }
+    }
+
+    pub fn items(&self, list: &List) -> &[Value] {
+        self.listings.get(list.method).map_or(&[], |listing| &listing.items)
+    }
+
+    pub fn tools(&self) -> &[Value] {
+        self.items(&TOOLS)
+    }
+
+    /// Whether a call of the tool of this name may have an effect.
+    pub fn may_write(&self, name: &str) -> bool {
+        self.tools().iter().find(|tool| tool["name"] == name).is_none_or(may_write)
+    }
+
+    /// What the server lacks for the rules of an area to be seen at work.
+    pub fn lack_for(&self, area: &str) -> Option<Skip> {
+        let undeclared = |capability: &str| {
+            (!self.declares(capability))
+                .then(|| Skip::not_applicable(format!("the server does not declare `{capability}`")))
+        };
+        match area {
+            "auth" => self.guard.lack(self.revision, self.transport),
+            _ if self.guard.is_locked_out => Some(Skip::untested("the server wants credentials")),
+            "prompts" | "resources" | "logging" => undeclared(area),
+            "completion" if self.revision > Revision::V2024_11_05 => undeclared("completions"),
+            "tools" => Collection::Tools.items(self).err(),
+            "progress" => Collection::ProgressTools.items(self).err(),
+            "sampling" | "elicitation" | "roots" | "mrtr" => Collection::AskingTools.items(self).err(),
+            _ => None,
+        }
+    }
+
+    /// Bounds that were reached, and settings that had no effect.
+    pub fn notes(&self) -> Vec<String> {
+        let is_tried = |list: &List, item: &&Value| list.member != "tools" || self.policy.permits(item);
+        let counts = LISTS
+            .iter()
+            .map(|list| (list, self.items(list).iter().filter(|item| is_tried(list, item)).count()));
+        let bounded = counts.filter(|(_, count)| *count > self.max_items).map(|(list, count)| {
+            let (method, limit) = (list.method, self.max_items);
+            if list.member == RESOURCES.member && !self.is_local {
+                format!("Of {count} entries of {method}, the first {limit} were read, as the server is not local; --max-items reads more.")
+            } else {
+                format!("Each of the {count} entries of {method} was tried, and the first {limit} got the deeper checks; --max-items gives them to more.")
+            }
+        });
+        let unused = self.tool_arguments.keys().filter_map(|name| {
+            match self.tools().iter().find(|tool| tool["name"] == **name) {
+                None => {
+                    Some(format!("The settings give arguments for `{name}`, which the server does not list."))
+                }
+                Some(tool) if !self.policy.permits(tool) => Some(format!(
+                    "The settings give arguments for `{name}`, which needs --allow-tool to be called."
+                )),
+                Some(_) => None,
+            }
+        });
+        bounded.chain(unused).collect()
+    }
+
+    pub fn meets(&self, when: &When) -> Result<(), Skip> {
+        let is_modern_only = self.opening.legacy_revisions.is_empty();
+        let reason = if let Some(missing) = when.capability.iter().find(|path| !self.declares(path)) {
+            format!("the server does not declare `{missing}`")
+        } else if let Some(present) =
+            when.without.iter().find(|path| self.declares(path) || self.capabilities().is_none())
+        {
+            format!("the server declares `{present}`")
+        } else if let Some(name) =
+            when.tool.iter().find(|name| self.tools().iter().all(|tool| tool["name"] != **name))
+        {
+            format!("the server has no tool `{name}`")
+        } else if when.modern_only.is_some_and(|wanted| wanted != is_modern_only) {
+            format!("the server speaks {} legacy revision", if is_modern_only { "no" } else { "a" })
+        } else if when.session.is_some_and(|wanted| wanted != self.opening.has_session) {
+            format!(
+                "the server {} session ids",
+                if self.opening.has_session { "issues" } else { "issues no" }
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Skip::not_applicable(reason))
+    }
+}

@@ -1,0 +1,211 @@
+//! The `bench` mode: puts a server under load, and measures it.
+//!
+//! An ordinary conversation settles what to send (`prepare`, `workload`). Each load thread (`worker`) then
+//! drives its sessions: `schedule` says when, `in_flight` matches replies, `scan` classes them, `stats`
+//! counts them, and `driver` and `posts` move the bytes. The full judge sees a `sample`.
+
+pub mod bench_session;
+mod call;
+mod clock;
+mod driver;
+mod in_flight;
+mod measure;
+pub mod plan;
+mod posts;
+mod prepare;
+mod sample;
+pub mod scan;
+pub mod scenario;
+mod schedule;
+mod search;
+mod session;
+mod stats;
+#[cfg(test)]
+mod tests;
+mod throughput;
+mod usage;
+pub mod vary;
+mod worker;
+mod workload;
+
+use std::{sync::Arc, time::Instant};
+
+use measure::{Measured, Measurement};
+use plan::Plan;
+use tokio_util::sync::CancellationToken;
+use worker::Loss;
+
+use crate::{
+    discover,
+    judge::unanswered::{Lost, Provocation},
+    redact::text::clip,
+    report::{
+        bench::{Bench, Load, Search, gate, tables},
+        model::{Kind, Problem, Report, Target},
+    },
+    results::{Occurrence, Presentation, Results},
+    runner::Options,
+    transport::{ConnectError, Endpoint},
+};
+
+const MAX_EXAMPLE: usize = 300;
+
+/// One benchmark of one target. `show` hears what is being done; `interrupt` ends it early, with what
+/// has been measured.
+pub async fn bench(
+    endpoint: Endpoint,
+    plan: &Plan,
+    options: &Options,
+    presentation: &Presentation<'_>,
+    show: &(dyn Fn(&str) + Sync),
+    interrupt: &CancellationToken,
+) -> Report {
+    let began = Instant::now();
+    let mut report =
+        Report::new(Kind::Bench, Target { description: presentation.target.clone(), ..Target::default() });
+    let load = Load {
+        requests: plan.requests.iter().map(|request| request.label.clone()).collect(),
+        stages: plan.stages.clone(),
+        warmup_s: plan.warmup.as_secs_f64(),
+        shard_count: plan.shard.count,
+        shards: vec![plan.shard.number],
+        rerun: presentation.command(None, &[]),
+        ..Load::default()
+    };
+    report.bench = Some(Bench { load, ..Bench::default() });
+    // The usual limit of 256 or 1,024 open files is below what a load may need.
+    crate::os::allow_open_files(plan::MAX_CONCURRENCY as u64 * 4);
+
+    let surveyed = interrupt
+        .run_until_cancelled(discover::survey(endpoint, options, presentation, show, &mut report))
+        .await;
+    if let Some((setup, surveys)) = surveyed.flatten() {
+        let outcome = async {
+            let Some(survey) = surveys.first() else { return Ok::<_, ConnectError>(()) };
+            report.target.revisions = vec![survey.revision];
+            report.notes.extend(surveys.get(1).map(|other| {
+                format!("The server also speaks {0}; --revision {0} measures that.", other.revision)
+            }));
+            let preparing = prepare::prepare(setup.clone(), survey, &plan.requests, &mut report.notes);
+            let Some(prepared) = interrupt.run_until_cancelled(preparing).await.transpose()? else {
+                return Ok(());
+            };
+            let measurement = Measurement { plan, prepared: &Arc::new(prepared), show, interrupt };
+            let measured =
+                if plan.is_search { search(&measurement).await? } else { measurement.take().await? };
+            fill(&mut report, measured, &measurement, presentation);
+            Ok(())
+        };
+        if let Err(error) = outcome.await {
+            report.set_untestable(error.into());
+        }
+        setup.connector.shut_down().await;
+    }
+    report.interrupted = interrupt.is_cancelled();
+    gate::apply(&mut report, &plan.thresholds);
+    let is_empty = report.bench.as_ref().is_some_and(|bench| bench.total.requests == 0);
+    if is_empty && report.problem.is_none() && report.findings.is_empty() && !report.interrupted {
+        report.set_untestable(Problem {
+            message: "No request fell due in the measured time.".to_owned(),
+            next_step: "Raise --duration or --rate, or lower --warmup.".to_owned(),
+            stderr: String::new(),
+        });
+    }
+    report.duration_ms = began.elapsed().as_millis() as u64;
+    report
+}
+
+/// The figures of the best step, or else of the last; with what all the steps found.
+async fn search(first: &Measurement<'_>) -> Result<Measured, ConnectError> {
+    let (mut plan, mut search, mut best) = (first.plan.clone(), Search::default(), Measured::default());
+    while let Some(rate) = plan.stages[0].rate {
+        let show = |activity: &str| (first.show)(&format!("trying {}: {activity}", tables::rate(rate)));
+        let step = Measurement { plan: &plan, show: &show, ..*first }.take().await;
+        let step = match step {
+            Ok(step) => step,
+            Err(error) if search.steps.is_empty() => return Err(error),
+            Err(ConnectError { message, stderr, .. }) => {
+                best.loss = Some(Loss {
+                    reason: format!("after the step before, {message}"),
+                    last_reply: None,
+                    stderr,
+                });
+                break;
+            }
+        };
+        best.evidence.merge(step.evidence);
+        let is_whole = !first.interrupt.is_cancelled() && step.own_limit.is_none();
+        let is_kept = is_whole && search.add_step(rate, &step.bench, &plan.thresholds, plan.duration_s());
+        if is_kept || search.highest_rate.is_none() {
+            (best.bench, best.notes) = (step.bench, step.notes);
+        } else {
+            // A step that failed through our own fault makes the result a lower bound.
+            let warnings = step.notes.into_iter().filter(|note| note.starts_with("Warning"));
+            best.notes.extend(warnings.map(|note| format!("At {}: {note}", tables::rate(rate))));
+        }
+        (best.loss, best.own_limit) = (step.loss, step.own_limit);
+        if !is_whole || best.loss.is_some() {
+            break;
+        }
+        plan.stages[0].rate = search.next_rate();
+    }
+    best.bench.search = Some(search);
+    Ok(best)
+}
+
+fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, presentation: &Presentation) {
+    let Measured { mut bench, evidence, loss, own_limit, notes } = measured;
+    let Measurement { plan, prepared, .. } = measurement;
+    let (sessions, threads) = measurement.sessions_and_threads();
+    bench.load = Load {
+        requests: prepared.workload.kinds.iter().map(|kind| kind.label.clone()).collect(),
+        sessions,
+        threads,
+        began_at_ms: bench.load.began_at_ms,
+        ..report.bench.take().unwrap_or_default().load
+    };
+    if let Some(search) = &bench.search {
+        bench.load.stages[0].rate = search.highest_rate.or(search.steps.last().map(|step| step.rate));
+    }
+    for example in bench.error_examples.values_mut() {
+        let masked = presentation.secrets.mask(example);
+        *example = clip(&masked.split_whitespace().collect::<Vec<_>>().join(" "), MAX_EXAMPLE);
+    }
+    report.notes.extend(notes);
+    if threads < plan.threads {
+        report.notes.push(format!(
+            "Only {threads} of {} threads ran, as each needs a session. On stdio, --sessions N starts N servers.",
+            plan.threads
+        ));
+    }
+    report.tools.called = plan.tools().into_iter().map(str::to_owned).collect();
+
+    let mut results = Results::default();
+    results.add_evidence(evidence, prepared.transport, "", "");
+    if let Some(own_limit) = own_limit {
+        results.set_untestable(own_limit.into());
+    } else if let Some(loss) = loss {
+        let message = match loss.last_reply {
+            None => loss.reason,
+            Some(0) => format!("{}; it answered no request of the load", loss.reason),
+            Some(at) => format!(
+                "{}; its last reply came {} into the load",
+                loss.reason,
+                tables::time(Some(at as f64 / 1e6))
+            ),
+        };
+        let violation =
+            Lost::Unresponsive(message).violation(Provocation::None, prepared.revision, gate::LOST_SUBJECT);
+        results.add(Occurrence::new(violation, prepared.transport, "", &loss.stderr));
+    }
+    results.fill(report, presentation);
+    for finding in &mut report.findings {
+        if finding.subject == gate::LOST_SUBJECT {
+            finding.fix = Some(
+                "Its stderr or log should say why. A lower --rate or --concurrency shows what it bears."
+                    .to_owned(),
+            );
+        }
+    }
+    report.bench = Some(bench);
+}

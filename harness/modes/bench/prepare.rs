@@ -1,0 +1,139 @@
+//! Everything that is settled before the load, in an ordinary conversation: which requests, with which
+//! arguments, and their bytes.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+
+use super::{plan::Request, workload::Workload};
+use crate::{
+    inventory::Survey,
+    peer::client::{Peer, Profile, Setup, sample},
+    spec::{Revision, Role, Transport, shapes::quote},
+    transport::ConnectError,
+};
+
+pub struct Prepared {
+    pub setup: Arc<Setup>,
+    pub profile: Profile,
+    pub revision: Revision,
+    pub transport: Transport,
+    pub workload: Workload,
+    /// `initialize` or `server/discover`, and the response to it.
+    pub opener: Value,
+    pub opener_reply: Value,
+    /// A request whose answer shows that the server is alive.
+    pub probe: Value,
+    /// From the start of a server behind a URL to its first answer, if we started it.
+    pub start_time: Option<Duration>,
+}
+
+/// `notes` gets the choices that were made for the user.
+pub async fn prepare(
+    setup: Arc<Setup>,
+    survey: &Survey,
+    requests: &[Request],
+    notes: &mut Vec<String>,
+) -> Result<Prepared, ConnectError> {
+    // A load cannot stand in for a model or a user, so it declares neither.
+    let profile = Profile { capabilities: json!({}), ..survey.profile.clone() };
+    let mut peer = Peer::connect(setup.clone(), profile.clone()).await?;
+    let reply = peer.open().await?;
+    let workload = choose_requests(&mut peer, survey, requests.to_vec(), notes).await;
+    let opener = peer.opener();
+    let probe = peer.request(profile.probe, Value::Null);
+    let mut opener_reply = reply.value().clone();
+    opener_reply["id"] = opener["id"].clone();
+    peer.shut_down().await;
+    Ok(Prepared {
+        workload: workload?,
+        revision: survey.revision,
+        transport: survey.transport,
+        start_time: setup.connector.start_time(),
+        setup,
+        profile,
+        opener,
+        opener_reply,
+        probe,
+    })
+}
+
+async fn choose_requests(
+    peer: &mut Peer,
+    survey: &Survey,
+    mut requests: Vec<Request>,
+    notes: &mut Vec<String>,
+) -> Result<Workload, ConnectError> {
+    if requests.is_empty() {
+        let method = harmless_method(peer).await?;
+        notes.push(format!(
+            "No request was named, so `{method}` was sent. --tool NAME --args JSON measures a tool."
+        ));
+        requests.push(Request::of_method(method, Value::Null));
+    }
+    for request in &mut requests {
+        let Some(name) = request.tool().map(str::to_owned) else { continue };
+        let schema = peer.conversation().tool(&name).map(|tool| tool["inputSchema"].clone());
+        for params in request.variants.iter_mut().filter(|params| params.get("arguments").is_none()) {
+            let given = survey.tool_arguments.get(&name).cloned();
+            params["arguments"] = given.unwrap_or_else(|| invented_arguments(&name, schema.as_ref(), notes));
+        }
+        if schema.is_none() {
+            check_unlisted(peer, survey, &name, request.variants[0].clone()).await?;
+        }
+    }
+    Workload::render(&requests, peer)
+}
+
+async fn harmless_method(peer: &mut Peer) -> Result<&'static str, ConnectError> {
+    for method in [Profile::new(peer.revision()).probe, "tools/list", "prompts/list", "resources/list"] {
+        if peer.ask(method, Value::Null, peer.limits().timeout).await.is_success() {
+            return Ok(method);
+        }
+        if peer.closed().is_some() || peer.conversation().open_requests(Role::Client).next().is_some() {
+            let error = ConnectError::new(
+                format!("the server opened a conversation, and then did not answer `{method}`"),
+                "`mcp-conform run` shows what is wrong. --tool NAME or --method M sends another request.",
+            );
+            return Err(ConnectError { stderr: peer.stderr(), ..error });
+        }
+    }
+    Err(ConnectError::new(
+        "the server refused every harmless request",
+        "Name one with --tool NAME or --method M.",
+    ))
+}
+
+fn invented_arguments(tool: &str, schema: Option<&Value>, notes: &mut Vec<String>) -> Value {
+    let arguments = schema.map(sample::valid).filter(Value::is_object).unwrap_or_else(|| json!({}));
+    if arguments != json!({}) {
+        notes.push(format!(
+            "The arguments of `{tool}` were invented from its schema: {arguments}. --args JSON gives others."
+        ));
+    }
+    arguments
+}
+
+/// A tool may work without being listed; a mistyped name should not cost a whole run.
+async fn check_unlisted(
+    peer: &mut Peer,
+    survey: &Survey,
+    name: &str,
+    params: Value,
+) -> Result<(), ConnectError> {
+    let call = peer.request("tools/call", params);
+    let Ok(ticket) = peer.send(&call) else { return Ok(()) };
+    let reply = peer.reply(&ticket, peer.limits().timeout).await;
+    if reply.is_success() || reply.responses.is_empty() {
+        return Ok(());
+    }
+    let listed = survey.tools().iter().filter_map(|tool| tool["name"].as_str());
+    let next_step = match listed.min_by_key(|listed| strsim::levenshtein(listed, name)) {
+        Some(nearest) => format!("The nearest name that it lists is {}.", quote(nearest)),
+        None => "It lists no tools. --method M sends another request.".to_owned(),
+    };
+    Err(ConnectError::new(
+        format!("the server lists no tool `{name}`, and a call of it got {}", reply.summary()),
+        next_step,
+    ))
+}

@@ -1,0 +1,106 @@
+//! The `run` mode: plays the cases in each revision that a server speaks.
+
+mod losses;
+mod outcomes;
+mod pinned;
+mod plan;
+mod refused;
+mod reporting;
+mod schedule;
+mod second_look;
+#[cfg(test)]
+mod tests;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use futures_util::future::join_all;
+use tokio::time::Instant;
+
+use crate::{
+    case::Case,
+    discover,
+    engine::Outcome,
+    report::model::{Kind, Report, Target},
+    results::{Presentation, Results},
+    runner::{Context, Options},
+    spec::Revision,
+    transport::Endpoint,
+};
+use outcomes::Outcomes;
+
+/// A run on a server that has been reached.
+struct Run<'a> {
+    context: Context<'a>,
+    outcomes: &'a Mutex<Outcomes>,
+}
+
+impl Run<'_> {
+    fn outcomes(&self) -> MutexGuard<'_, Outcomes> {
+        self.outcomes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn record(&self, revision: Revision, case: &Case, outcome: Outcome) {
+        self.outcomes().record(&mut self.context.results(), revision, case, outcome);
+    }
+}
+
+/// One run against one target. `progress` hears what is being done; `interrupt` ends the run early,
+/// with what has been found so far.
+pub async fn run(
+    endpoint: Endpoint,
+    cases: &[Case],
+    options: &Options,
+    presentation: &Presentation<'_>,
+    progress: &(dyn Fn(&str) + Sync),
+    interrupt: impl Future<Output = ()>,
+) -> Report {
+    let began = Instant::now();
+    let mut report =
+        Report::new(Kind::Run, Target { description: presentation.target.clone(), ..Target::default() });
+    if let Some(problem) = options.selection.problem(cases) {
+        report.set_untestable(problem);
+        return report;
+    }
+    let (results, outcomes) = (Mutex::new(Results::default()), Mutex::new(Outcomes::default()));
+    let testing = async {
+        if let Some(context) = Context::reach(endpoint, cases, options, &results, progress).await {
+            report.target.transport = Some(context.transport());
+            test(Run { context, outcomes: &outcomes }).await;
+        }
+    };
+    let is_interrupted = tokio::select! {
+        () = testing => false,
+        () = interrupt => true,
+    };
+    report.interrupted = is_interrupted;
+    let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let outcomes = outcomes.into_inner().unwrap_or_else(PoisonError::into_inner);
+    reporting::describe(&mut report, &mut results, outcomes, cases, options);
+    results.fill(&mut report, presentation);
+    report.duration_ms = began.elapsed().as_millis() as u64;
+    report
+}
+
+async fn test(run: Run<'_>) {
+    let context = &run.context;
+    if context.guard.is_locked_out {
+        refused::test_guard(&run).await;
+        return context.setup.connector.shut_down().await;
+    }
+    let found = discover::find_revisions(context).await;
+    let revisions = found.into_iter().map(|found| schedule::test_revision(&run, found));
+    if context.slots.is_serial() && !context.slots.has_turned_serial() {
+        for revision in revisions {
+            revision.await;
+        }
+    } else {
+        join_all(revisions).await;
+    }
+    refused::account_for_refusals(context);
+    if context.slots.has_turned_serial() {
+        context
+            .results()
+            .note("The server does not run twice at once, so its processes were started one at a time.");
+    }
+    context.setup.connector.shut_down().await;
+}

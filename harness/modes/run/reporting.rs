@@ -1,0 +1,127 @@
+//! What a report says of a run beside its findings: the cases, the tools, and why a rule went untested.
+
+use std::collections::BTreeSet;
+
+use super::outcomes::{Outcomes, RevisionOutcomes};
+use crate::{
+    case::{Case, Skip},
+    discover,
+    peer::client::CallTools,
+    report::model::{CaseResult, Problem, Report, Status, ToolUse},
+    results::{Results, coverage, why_unchecked},
+    runner::Options,
+    spec::{Role, Transport, catalogue::Requirement},
+};
+
+pub fn describe(
+    report: &mut Report,
+    results: &mut Results,
+    mut outcomes: Outcomes,
+    cases: &[Case],
+    options: &Options,
+) {
+    for loss in std::mem::take(&mut outcomes.losses).causes() {
+        results.add(loss);
+    }
+    discover::describe(&mut report.target, outcomes.revisions.values().map(|revision| &revision.survey));
+    for (&revision, tested) in &outcomes.revisions {
+        let why = |rule: &Requirement| why_unjudged(rule, tested, cases, options, report.interrupted);
+        let mut statuses = results.statuses(Role::Server, revision, tested.survey.transport, why);
+        if tested.is_for_users_cases {
+            statuses.retain(|result| result.status.is_tested());
+            results.note(format!("{revision} was tested only as far as your own cases need it."));
+        }
+        report.requirements.extend(statuses);
+        let selected = cases.iter().filter(|case| options.selection.includes(case));
+        report.cases.extend(selected.filter_map(|case| case_result(case, tested)));
+        for (method, listing) in &tested.survey.listings {
+            if let Some(limit) = &listing.past_limit {
+                let message = format!("{method} was not read to its end: {limit}");
+                results
+                    .set_incomplete(Problem::new(message, "What comes later on that list was not tested."));
+            }
+        }
+        for note in tested.survey.notes() {
+            results.note(note);
+        }
+    }
+    report.tools = tool_use(&outcomes);
+    super::pinned::report_unplayed(report, results, cases, options);
+    if report.target.transport == Some(Transport::Ws) {
+        results.note(
+            "The specification has no rules for WebSocket, so only the transport-neutral ones were applied.",
+        );
+    }
+    for case in cases.iter().filter(|case| case.is_users()) {
+        let own: Vec<_> = report.cases.iter().filter(|result| result.id == case.id).collect();
+        if !own.iter().any(|result| result.status.is_tested())
+            && let Some(skipped) = own.iter().rfind(|result| result.status == Status::NotApplicable)
+        {
+            let reason = skipped.reason.as_deref().unwrap_or_default();
+            results.note(format!("Your case {} was skipped: {reason}.", case.id));
+        }
+    }
+    if let Some(note) = options.selection.note(cases) {
+        results.note(note);
+    }
+}
+
+/// `None` for a case that has no place in this revision.
+fn case_result(case: &Case, tested: &RevisionOutcomes) -> Option<CaseResult> {
+    let revision = tested.survey.revision;
+    if tested.is_for_users_cases && !case.is_users()
+        || case.script.revision.is_some_and(|own| own != revision)
+    {
+        return None;
+    }
+    let (status, reason) = match tested.cases.get(&case.id) {
+        Some(known) => known.clone(),
+        None if case.applies(revision, tested.survey.transport) => {
+            (Status::Untested, Some("the run ended before the case".to_owned()))
+        }
+        None if case.is_users() => (Status::NotApplicable, Some("its `when` rules it out".to_owned())),
+        None => return None,
+    };
+    Some(CaseResult::of(case, revision, status, reason))
+}
+
+fn why_unjudged(
+    rule: &Requirement,
+    tested: &RevisionOutcomes,
+    cases: &[Case],
+    options: &Options,
+    is_interrupted: bool,
+) -> Skip {
+    let lack = tested.survey.lack_for(rule.area());
+    if let Some(skip) = tested.doubts.get(&rule.id).or(lack.as_ref().filter(|lack| !lack.is_applicable)) {
+        return skip.clone();
+    }
+    if let Some(skip) = why_unchecked(rule, Role::Server, cases) {
+        return skip;
+    }
+    let own_cases: Vec<&Case> = coverage::cases(rule.id, cases).collect();
+    if is_interrupted {
+        Skip::untested("the run was interrupted")
+    } else if !own_cases.is_empty() && !own_cases.iter().any(|case| options.selection.includes(case)) {
+        Skip::untested("its case was not selected")
+    } else {
+        lack.unwrap_or_else(|| Skip::untested("nothing that the server sent could have broken it"))
+    }
+}
+
+fn tool_use(outcomes: &Outcomes) -> ToolUse {
+    let surveys = || outcomes.revisions.values().map(|revision| &revision.survey);
+    let listed: BTreeSet<&str> =
+        surveys().flat_map(|survey| survey.tools()).filter_map(|tool| tool["name"].as_str()).collect();
+    let not_called: Vec<String> =
+        listed.into_iter().filter(|name| !outcomes.called_tools.contains(*name)).map(str::to_owned).collect();
+    let forbidding = surveys().find(|survey| survey.tools().iter().any(|tool| !survey.policy.permits(tool)));
+    let hint = forbidding.map(|survey| {
+        let flags = match survey.policy.calls {
+            CallTools::None => "--call-tools read-only or --allow-tool NAME",
+            _ => "Only tools declared read-only are called. --allow-tool NAME or --call-tools all",
+        };
+        format!("{flags} would also check the results, argument validation and progress of the others.")
+    });
+    ToolUse { called: outcomes.called_tools.iter().cloned().collect(), not_called, hint }
+}

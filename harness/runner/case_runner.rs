@@ -1,0 +1,216 @@
+//! A run of cases on one connection at a time, which is replaced whenever it is lost or used up.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, MutexGuard, PoisonError, atomic::Ordering},
+};
+
+use serde_json::Value;
+
+use super::{Context, Slot};
+use crate::{
+    case::{
+        Case, Phase, Skip,
+        format::{Connection, Input},
+    },
+    checks,
+    engine::Outcome,
+    inventory::Survey,
+    judge::Evidence,
+    peer::client::{Peer, Profile},
+    report::model::Problem,
+};
+
+/// After this many lost connections in a row, the server is given up on.
+const MAX_LOSSES_IN_A_ROW: u32 = 6;
+const BROKEN_SESSIONS: &str = "the server does not keep its sessions";
+
+/// An open connection, and the slot that it takes up.
+pub struct OpenConnection {
+    pub peer: Peer,
+    pub slot: Slot,
+}
+
+pub struct CaseRunner<'a> {
+    context: &'a Context<'a>,
+    open: Option<OpenConnection>,
+    /// No other connection may be open beside this runner's.
+    is_alone: bool,
+    /// Its cases have all failed before, so losses in a row are to be expected.
+    is_confirming: bool,
+    losses_in_a_row: u32,
+    expiries_in_a_row: u32,
+    /// Whether a case on the current connection has broken the protocol.
+    has_seen_invalid_input: bool,
+}
+
+impl<'a> CaseRunner<'a> {
+    pub fn new(context: &'a Context<'a>, open: Option<OpenConnection>) -> Self {
+        Self {
+            context,
+            open,
+            is_alone: false,
+            is_confirming: false,
+            losses_in_a_row: 0,
+            expiries_in_a_row: 0,
+            has_seen_invalid_input: false,
+        }
+    }
+
+    pub fn confirming(context: &'a Context<'a>) -> Self {
+        Self { is_confirming: true, ..Self::new(context, None) }
+    }
+
+    pub fn alone(context: &'a Context<'a>) -> Self {
+        Self { is_alone: true, ..Self::new(context, None) }
+    }
+
+    pub fn has_seen_invalid_input(&self) -> bool {
+        self.has_seen_invalid_input
+    }
+
+    pub async fn play(&mut self, case: &Case, item: &Value, survey: &Arc<Survey>) -> Outcome {
+        (self.context.progress)(&format!("{} {}", survey.revision, case.id));
+        let mut outcome = self.play_once(case, item, survey).await;
+        let has_written = outcome.called_tools.iter().any(|tool| survey.may_write(tool));
+        if outcome.has_expired && !has_written && self.expiries_in_a_row == 1 {
+            let first = std::mem::replace(&mut outcome, self.play_once(case, item, survey).await);
+            outcome.observed.merge(first.observed);
+            outcome.called_tools.extend(first.called_tools);
+            if outcome.stderr.is_empty() {
+                outcome.stderr = first.stderr;
+            }
+        }
+        match outcome.session_refusal.take() {
+            Some(_) if outcome.has_expired && self.expiries_in_a_row == 1 => {
+                outcome.skip =
+                    Some(Skip::untested("the session ended during a case that may have had an effect"));
+            }
+            Some(violation) => {
+                self.context.has_broken_sessions.store(true, Ordering::Relaxed);
+                let next_step = "Cases that need a session were left unplayed. Mend that first.";
+                self.context.results().set_incomplete(Problem::new(&violation.message, next_step));
+                outcome.observed.add(violation);
+                outcome.concluded = Evidence::default();
+                outcome.skip = Some(Skip::untested(BROKEN_SESSIONS));
+            }
+            None => {}
+        }
+        outcome
+    }
+
+    pub async fn close(&mut self) {
+        if let Some(OpenConnection { peer, slot }) = self.open.take() {
+            peer.shut_down().await;
+            drop(slot);
+        }
+    }
+
+    async fn play_once(&mut self, case: &Case, item: &Value, survey: &Arc<Survey>) -> Outcome {
+        if let Some(reason) = self.context.patience.exhaustion(case) {
+            return self.unplayed(reason);
+        }
+        if self.context.has_broken_sessions.load(Ordering::Relaxed) && !survey.revision.is_modern() {
+            return self.unplayed(BROKEN_SESSIONS.to_owned());
+        }
+        if !case.is_users()
+            && item["name"].as_str().is_some_and(|name| self.unanswered_writes().contains(name))
+        {
+            let skip = Skip::untested("the tool may write, and an earlier call of it got no answer");
+            return Outcome { skip: Some(skip), ..Outcome::default() };
+        }
+        let has_clash = |open: &OpenConnection| case.literal_ids().any(|id| open.peer.has_used_id(id));
+        if case.connection() != Connection::Shared || self.open.as_ref().is_some_and(has_clash) {
+            self.close().await;
+        }
+        let mut open = match self.open.take() {
+            Some(open) => open,
+            None => match self.open(case, survey).await {
+                Ok(open) => open,
+                Err(reason) => return self.unplayed(reason),
+            },
+        };
+        open.peer.profile.probe = survey.profile.probe;
+        // A hang that a user's case sets out to show gets the whole timeout, whatever hung before it.
+        let own = self.context.patience.renewed();
+        let stands_alone = case.is_users() && case.connection() == Connection::Fresh;
+        let patience = if stands_alone { &own } else { &self.context.patience };
+        let outcome =
+            checks::server::play(case, &mut open.peer, survey.clone(), item.clone(), patience).await;
+        self.has_seen_invalid_input |=
+            case.script.input == Input::Invalid || open.peer.has_sent_invalid_input();
+        // A server that dies of every bad input is still worth restarting; one that hangs or dies of anything is not.
+        match &outcome.loss {
+            Some(loss)
+                if loss.is_death && self.has_seen_invalid_input || loss.is_survived || self.is_confirming => {
+            }
+            Some(_) => self.losses_in_a_row += 1,
+            None => self.losses_in_a_row = 0,
+        }
+        self.expiries_in_a_row =
+            if outcome.session_refusal.is_some() { self.expiries_in_a_row + 1 } else { 0 };
+        let is_unanswered =
+            outcome.loss.is_some() || outcome.skip.as_ref().is_some_and(|skip| skip.is_applicable);
+        if is_unanswered
+            && case.phase() == Phase::Trial
+            && outcome.trial.is_none()
+            && outcome.session_refusal.is_none()
+        {
+            let written = outcome.called_tools.iter().filter(|tool| survey.may_write(tool));
+            self.unanswered_writes().extend(written.cloned());
+        }
+        self.open = Some(open);
+        if outcome.is_spent {
+            self.close().await;
+        }
+        outcome
+    }
+
+    fn unanswered_writes(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.context.unanswered_writes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn unplayed(&self, reason: String) -> Outcome {
+        self.context.give_up(&reason);
+        Outcome { skip: Some(Skip::untested(reason)), is_unplayed: true, ..Outcome::default() }
+    }
+
+    async fn open(&mut self, case: &Case, survey: &Survey) -> Result<OpenConnection, String> {
+        if self.losses_in_a_row >= MAX_LOSSES_IN_A_ROW {
+            return Err(format!(
+                "the server was lost in {MAX_LOSSES_IN_A_ROW} cases in a row, and was given up on"
+            ));
+        }
+        self.has_seen_invalid_input = false;
+        let mut profile = survey.profile.clone();
+        profile.capabilities =
+            case.script.client_capabilities.clone().map_or(profile.capabilities, Value::Object);
+        let slots = &self.context.slots;
+        let is_bare = case.connection() == Connection::Bare;
+        let was_alone = self.is_alone || slots.is_serial();
+        let slot = if was_alone { slots.take_all().await } else { slots.take().await };
+        let mut opened =
+            self.connect(profile.clone(), is_bare).await.map(|peer| OpenConnection { peer, slot });
+        if opened.is_err() && !was_alone {
+            let slot = slots.take_all().await;
+            opened = self.connect(profile, is_bare).await.map(|peer| OpenConnection { peer, slot });
+            opened.iter().for_each(|_| slots.turn_serial());
+        }
+        if opened.is_err() {
+            self.losses_in_a_row = MAX_LOSSES_IN_A_ROW;
+        }
+        opened
+    }
+
+    async fn connect(&self, profile: Profile, is_bare: bool) -> Result<Peer, String> {
+        let failure = |cause: String| format!("the server could not be reached again: {cause}");
+        let mut peer = Peer::connect(self.context.setup.clone(), profile)
+            .await
+            .map_err(|error| failure(error.message))?;
+        if !is_bare && let Err(error) = peer.open().await {
+            peer.shut_down().await;
+            return Err(failure(error.message));
+        }
+        Ok(peer)
+    }
+}

@@ -1,0 +1,135 @@
+//! What every part of one run against one server shares.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
+};
+
+use super::{Options, slots::Slots};
+use crate::{
+    case::{Case, OPENING_CASE},
+    engine::Patience,
+    inventory::{Guard, Opening, Survey},
+    judge::Violation,
+    peer::client::{CallTools, Profile, Setup, ToolPolicy},
+    report::model::Problem,
+    results::{Occurrence, Results},
+    spec::{Level, Revision, Role, Transport, rule},
+    transport::{ConnectError, Connector, Endpoint, SseFault},
+};
+
+/// Server processes at a time. Cases mostly wait, so this may pass the number of cores.
+const DEFAULT_JOBS: usize = 4;
+
+pub struct Context<'a> {
+    pub cases: &'a [Case],
+    pub options: &'a Options,
+    pub setup: Arc<Setup>,
+    pub guard: Arc<Guard>,
+    pub slots: Slots,
+    pub patience: Patience,
+    /// The server refuses its own sessions, so no case that needs one would show anything.
+    pub has_broken_sessions: AtomicBool,
+    /// Tools that may write, whose call got no answer. It may have had its effect, so none is called again.
+    pub unanswered_writes: Mutex<HashSet<String>>,
+    pub progress: &'a (dyn Fn(&str) + Sync),
+    results: &'a Mutex<Results>,
+}
+
+impl<'a> Context<'a> {
+    /// `None` when the target cannot be reached. `results` is told of that, and of a server that wants credentials.
+    pub async fn reach(
+        endpoint: Endpoint,
+        cases: &'a [Case],
+        options: &'a Options,
+        results: &'a Mutex<Results>,
+        progress: &'a (dyn Fn(&str) + Sync),
+    ) -> Option<Self> {
+        progress("waiting for the server's first answer");
+        let connector = match Connector::reach(endpoint, options.limits).await {
+            Ok(connector) => connector,
+            Err(error) => {
+                cannot_connect(&mut results.lock().unwrap_or_else(PoisonError::into_inner), error);
+                return None;
+            }
+        };
+        // Behind a URL all connections reach one server, where cases side by side would blur who did what.
+        // On stdio, copies that run at once would overwrite what a tool has written through another.
+        let may_write = options.calls == Some(CallTools::All) || !options.allowed_tools.is_empty();
+        let is_parallel = connector.transport() == Transport::Stdio && !may_write;
+        let jobs = options.jobs.unwrap_or(if is_parallel { DEFAULT_JOBS } else { 1 });
+        let policy = ToolPolicy::new(options.calls, options.allowed_tools.clone(), connector.is_local());
+        let context = Context {
+            cases,
+            options,
+            guard: Arc::new(Guard::new(options.probe_tokens.clone(), connector.refusal().is_some())),
+            setup: Arc::new(Setup { connector, policy, allowance: Default::default() }),
+            slots: Slots::new(jobs),
+            patience: Patience::new(options.limits.timeout).with_long_wait(),
+            has_broken_sessions: AtomicBool::new(false),
+            unanswered_writes: Mutex::default(),
+            results,
+            progress,
+        };
+        if let Some(refusal) = context.setup.connector.refusal() {
+            context.cannot_connect(refusal.clone());
+        }
+        Some(context)
+    }
+
+    pub fn results(&self) -> MutexGuard<'_, Results> {
+        self.results.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn cannot_connect(&self, error: ConnectError) {
+        cannot_connect(&mut self.results(), error);
+    }
+
+    /// Says why the cases that are left will not be played.
+    pub fn give_up(&self, reason: &str) {
+        let next_step = "Cases were left unplayed. If the server holds a lock or a port, try --jobs 1.";
+        self.results().set_incomplete(Problem::new(reason, next_step));
+    }
+
+    pub fn transport(&self) -> Transport {
+        self.setup.connector.transport()
+    }
+
+    pub fn empty_survey(&self, revision: Revision, opening: Opening) -> Survey {
+        Survey {
+            revision,
+            transport: self.transport(),
+            policy: self.setup.policy.clone(),
+            is_local: self.setup.connector.is_local(),
+            max_items: self.options.max_items,
+            max_pages: self.options.max_pages,
+            tool_arguments: self.options.tool_arguments.clone(),
+            opening,
+            guard: self.guard.clone(),
+            profile: Profile::new(revision),
+            probe_succeeds: false,
+            listings: Default::default(),
+            trials: Default::default(),
+            asks_unprompted: false,
+        }
+    }
+}
+
+fn cannot_connect(results: &mut Results, error: ConnectError) {
+    if let Some(fault) = error.sse_fault {
+        let requirement = match fault {
+            SseFault::MissingEndpoint => rule!("sse/two-endpoints"),
+            SseFault::BadEndpointEvent => rule!("sse/endpoint-event"),
+        };
+        let violation = Violation::new(
+            requirement,
+            Level::Must,
+            Revision::V2024_11_05,
+            Role::Server,
+            "endpoint event",
+            &error.message,
+        );
+        results.add(Occurrence::new(violation, Transport::Sse, OPENING_CASE, &error.stderr));
+    }
+    results.set_untestable(error.into());
+}

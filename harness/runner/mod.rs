@@ -1,0 +1,37 @@
+//! Finds a connection to a server for each case, and replaces it when it is lost.
+
+mod case_runner;
+mod context;
+mod selection;
+mod slots;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use case_runner::{CaseRunner, OpenConnection};
+pub use context::Context;
+use globset::GlobSet;
+pub use selection::{Revisions, Selection, globs};
+use serde_json::Value;
+pub use slots::Slot;
+
+use crate::{inventory::ProbeTokens, peer::client::CallTools, transport::Limits};
+
+pub const DEFAULT_MAX_ITEMS: usize = 100;
+pub const DEFAULT_MAX_PAGES: usize = 1_000;
+
+#[derive(Clone)]
+pub struct Options {
+    pub revisions: Revisions,
+    pub selection: Selection,
+    /// `None` suits the transport.
+    pub jobs: Option<usize>,
+    pub limits: Limits,
+    pub max_items: usize,
+    pub max_pages: usize,
+    /// `None` depends on whether the server is local.
+    pub calls: Option<CallTools>,
+    pub allowed_tools: GlobSet,
+    /// For tools whose input cannot be invented, by name.
+    pub tool_arguments: Arc<BTreeMap<String, Value>>,
+    pub probe_tokens: ProbeTokens,
+}
