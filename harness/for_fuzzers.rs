@@ -42,7 +42,11 @@ pub fn check(parser: &str, input: &[u8]) {
         "baseline" => drop(from_file(input, Baseline::load)),
         "host-config" => drop(from_file(input, |path| config::host::load(path, None, &|_| None))),
         "settings" => drop(from_file(input, |path| config::project::load(path, &cli::grammar(), "run"))),
-        "report" => from_file(input, Document::load).iter().for_each(renders),
+        "report" => {
+            if let Ok(document) = from_file(input, Document::load) {
+                renders(&document);
+            }
+        }
         _ => panic!("there is no parser {parser:?}"),
     }
 }

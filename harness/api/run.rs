@@ -173,7 +173,9 @@ impl Run {
             }
             _ => ("a server in this process".to_owned(), Vec::new()),
         };
-        cases.iter_mut().for_each(|case| golden::prepare(case, &secrets, false));
+        for case in cases.iter_mut() {
+            golden::prepare(case, &secrets, false);
+        }
         let rerun = (vec!["mcp-conform".to_owned(), "run".to_owned()], command);
         let presentation = Presentation { target, secrets: &secrets, rerun, shows_values: self.shows_values };
         let began = Instant::now();

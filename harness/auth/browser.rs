@@ -37,7 +37,9 @@ fn commands(setting: &str, address: &str) -> Vec<Vec<String>> {
         if !words[1..].iter().any(|word| word.contains("%s")) {
             words.push("%s".to_owned());
         }
-        words[1..].iter_mut().for_each(|word| *word = word.replace("%s", address));
+        for word in words[1..].iter_mut() {
+            *word = word.replace("%s", address);
+        }
         words
     };
     [setting].into_iter().chain(setting.split(':')).filter_map(split).map(with_address).collect()

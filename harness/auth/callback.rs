@@ -49,18 +49,17 @@ impl Callback {
     pub(super) async fn code(self, expected: &Expected<'_>, secrets: &Secrets) -> Result<String, String> {
         let (sender, mut queries) = mpsc::channel(1);
         let path = self.redirect_uri.path().to_owned();
-        let routes =
-            Router::new().fallback(async move |uri: Uri| match uri.query().filter(|_| uri.path() == path) {
-                Some(query) => {
-                    // Only the first response counts.
-                    let _ = sender.try_send(query.to_owned());
-                    (
-                        StatusCode::OK,
-                        "mcp-conform has the answer. Close this page, and see the terminal for the result.\n",
-                    )
-                }
-                None => (StatusCode::NOT_FOUND, ""),
-            });
+        let routes = Router::new().fallback(async move |uri: Uri| match uri.query() {
+            Some(query) if uri.path() == path => {
+                // Only the first response counts.
+                let _ = sender.try_send(query.to_owned());
+                (
+                    StatusCode::OK,
+                    "mcp-conform has the answer. Close this page, and see the terminal for the result.\n",
+                )
+            }
+            _ => (StatusCode::NOT_FOUND, ""),
+        });
         let stop = CancellationToken::new();
         let serving =
             axum::serve(self.listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned());
@@ -81,7 +80,9 @@ impl Expected<'_> {
             let pairs = form_urlencoded::parse(query.as_bytes());
             pairs.filter(|(name, _)| name == wanted).map(|(_, value)| value.into_owned()).collect()
         };
-        all("code").iter().for_each(|code| secrets.clone().add("AUTHORIZATION_CODE", code));
+        for code in all("code").iter() {
+            secrets.clone().add("AUTHORIZATION_CODE", code);
+        }
         if all("state") != [self.state] {
             return Err("the response has the wrong `state`, so it is not the answer to this sign-in, and was discarded".to_owned());
         }

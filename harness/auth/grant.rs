@@ -201,7 +201,9 @@ impl Grant {
     pub fn mask_in(&self, secrets: &Secrets) {
         self.account.client.mask_in(secrets);
         secrets.clone().add("ACCESS_TOKEN", &self.access_token);
-        self.refresh_token.iter().for_each(|token| secrets.clone().add("REFRESH_TOKEN", token));
+        if let Some(token) = &self.refresh_token {
+            secrets.clone().add("REFRESH_TOKEN", token);
+        }
     }
 
     pub fn is_renewable(&self) -> bool {
@@ -223,7 +225,10 @@ impl Grant {
 
     /// Until renewal is due, and until expiry; `None` for a token that is sent until it is refused.
     fn time_left(&self) -> Option<(Duration, Duration)> {
-        let lifetime = self.lifetime().filter(|_| self.is_renewable())?;
+        if !self.is_renewable() {
+            return None;
+        }
+        let lifetime = self.lifetime()?;
         // Servers count whole seconds, so a token may end a second early.
         let margin = (lifetime / 4).clamp(Duration::from_secs(2), Duration::from_secs(60)).min(lifetime / 2);
         let left = lifetime.saturating_sub(self.requested_at.elapsed().unwrap_or_default());

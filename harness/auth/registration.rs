@@ -16,8 +16,11 @@ pub(super) const GIVE_A_CLIENT: &str = "Register a client with it, and pass --cl
 /// The client that needs no registration, if there is one.
 pub(super) fn given(settings: &ClientSettings, metadata: &Document) -> Option<Client> {
     let takes_documents = metadata.json["client_id_metadata_document_supported"] == true;
-    let id = settings.id.clone().or(settings.document.clone().filter(|_| takes_documents))?;
-    let secret = settings.secret.clone().filter(|_| settings.id.is_some());
+    let (id, secret) = match (&settings.id, &settings.document) {
+        (Some(id), _) => (id.clone(), settings.secret.clone()),
+        (None, Some(document)) if takes_documents => (document.clone(), None),
+        _ => return None,
+    };
     Some(Client { id, secret, posts_secret: first_supported(metadata, &[BASIC, POST]) == POST })
 }
 
@@ -51,7 +54,7 @@ pub(super) async fn register(
     outgoing.headers.set("Accept", "application/json");
     let page = fetcher.fetch(endpoint, &outgoing).await?;
     let answer: Value = serde_json::from_slice(&page.body).unwrap_or_default();
-    let Some(id) = answer["client_id"].as_str().filter(|_| (200..300).contains(&page.status)) else {
+    let (200..300, Some(id)) = (page.status, answer["client_id"].as_str()) else {
         let error = answer["error"].as_str().unwrap_or("no client id");
         let error = described(error, answer["error_description"].as_str(), secrets);
         return Err(format!(
@@ -69,7 +72,7 @@ pub(super) async fn register(
     });
     Ok(Client {
         id: id.to_owned(),
-        secret: secret.filter(|_| method != "none"),
+        secret: if method == "none" { None } else { secret },
         posts_secret: method == POST,
     })
 }

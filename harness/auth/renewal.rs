@@ -16,7 +16,8 @@ pub fn token_source(
     secrets: &Secrets,
 ) -> Result<Option<TokenSource>, String> {
     let secrets = secrets.clone();
-    if let Some(file) = TokenFile::of(fetcher.target()).filter(|_| !settings.is_machine)
+    if !settings.is_machine
+        && let Some(file) = TokenFile::of(fetcher.target())
         && let Some(grant) = file.read()?
         && settings.id.as_ref().is_none_or(|id| *id == grant.account.client.id)
     {

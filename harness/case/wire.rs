@@ -148,7 +148,8 @@ impl Wire {
             }
             Value::Object(members) => {
                 let mut members: Vec<_> = members.iter().collect();
-                match self.order.filter(|_| depth < REORDERED_DEPTH) {
+                match self.order {
+                    _ if depth >= REORDERED_DEPTH => {}
                     Some(Order::Reversed) => members.reverse(),
                     Some(Order::Sorted) => members.sort_by_key(|(name, _)| *name),
                     None => {}

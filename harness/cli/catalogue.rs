@@ -88,12 +88,12 @@ enum Reach {
 
 impl Reach {
     fn of(requirement: &Requirement, side: Role, suite: &Suite) -> Self {
-        match () {
-            _ if coverage::is_checked(requirement.id, side, suite.of(side)) => Self::Checked,
-            _ if requirement.observable == Observable::No || requirement.unjudged_of(side).is_some() => {
-                Self::Hidden
-            }
-            _ => Self::Unchecked,
+        if coverage::is_checked(requirement.id, side, suite.of(side)) {
+            Self::Checked
+        } else if requirement.observable == Observable::No || requirement.unjudged_of(side).is_some() {
+            Self::Hidden
+        } else {
+            Self::Unchecked
         }
     }
 

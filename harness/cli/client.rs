@@ -95,7 +95,9 @@ fn port(text: &str) -> Result<u16, String> {
 
 pub async fn execute(args: ClientArgs, settings: Settings) -> Result<ExitCode, String> {
     let mut secrets = Secrets::default();
-    settings.substituted.iter().for_each(|(name, value)| secrets.add(name, value));
+    for (name, value) in &settings.substituted {
+        secrets.add(name, value);
+    }
     secrets.add_environment();
     let mut scenarios = case::scenarios();
     scenarios.extend(case::scenarios_from_paths(&args.cases, &scenarios).map_err(|error| error.to_string())?);

@@ -95,10 +95,12 @@ pub async fn execute(args: FuzzArgs, settings: Settings) -> Result<ExitCode, Str
     // Said at once, so that a job that is killed still leaves its seed behind.
     output::print_to_stderr(&format!("Fuzzing with --seed {seed}\n"));
     mode.test_each(async |turn: Turn| {
-        let cases = args.output.out.as_ref().map(|out| out.join("cases"));
-        let server = turn.name.filter(|_| args.target.is_whole_config());
-        let own = server.map(|name| name.replace(|it: char| !it.is_alphanumeric(), "-"));
-        let folder = cases.map(|cases| own.into_iter().fold(cases, |cases, own| cases.join(own)));
+        let mut folder = args.output.out.as_ref().map(|out| out.join("cases"));
+        if args.target.is_whole_config()
+            && let (Some(folder), Some(name)) = (&mut folder, turn.name)
+        {
+            folder.push(name.replace(|it: char| !it.is_alphanumeric(), "-"));
+        }
         let options =
             fuzz::Options { survey: survey.clone(), seed, budget, stops_at_first: args.fail_fast, folder };
         fuzz::fuzz(turn.endpoint, &options, &turn.presentation, turn.show, turn.interrupted.cancelled()).await

@@ -95,7 +95,7 @@ impl Output {
                 ));
             }
         };
-        let update = gate.baseline.clone().filter(|_| gate.update_baseline);
+        let update = if gate.update_baseline { gate.baseline.clone() } else { None };
         update.as_deref().map(files::check_writable).transpose()?;
         if let Some(folder) = &args.out {
             render::check_folder(folder)?;
@@ -140,7 +140,9 @@ impl Output {
                 path.display()
             ));
         }
-        reports.iter().for_each(|report| baseline.update(report));
+        for report in reports.iter() {
+            baseline.update(report);
+        }
         baseline.save(path).map_err(|error| self.errors.push(error)).ok()?;
         self.baseline = Some(baseline);
         Some(format!("The baseline {} is up to date.", path.display()))
@@ -155,7 +157,9 @@ impl Output {
             tell_github(document, format);
         }
         self.errors.extend(print(&format.render(document)).err());
-        self.errors.iter().for_each(|error| print_error(error));
+        for error in &self.errors {
+            print_error(error);
+        }
         ExitCode::from(match document.verdict() {
             _ if document.is_interrupted() => INTERRUPTED,
             Verdict::Pass if !self.errors.is_empty() => BAD_USAGE,

@@ -100,7 +100,9 @@ pub async fn execute(args: RunArgs, settings: Settings) -> Result<ExitCode, Stri
     };
     mode.test_each(async |Turn { endpoint, presentation, show, interrupted, .. }: Turn| {
         args.probe_tokens.given().for_each(|(name, token)| presentation.secrets.clone().add(&name, &token));
-        cases.iter_mut().for_each(|case| golden::prepare(case, presentation.secrets, args.bless));
+        for case in cases.iter_mut() {
+            golden::prepare(case, presentation.secrets, args.bless);
+        }
         let mut report =
             run::run(endpoint, &cases, &options, &presentation, show, interrupted.cancelled()).await;
         if args.bless {
@@ -115,8 +117,10 @@ impl RunArgs {
     fn options(&self, settings: &Settings) -> Result<Options, String> {
         let mut selection = Selection::new(&self.case, &self.skip)?;
         selection.has_official_tools = self.official_tools;
-        let official = OFFICIAL_TOOLS.iter().filter(|_| self.official_tools).map(|glob| (*glob).to_owned());
-        let allowed: Vec<String> = self.target.allow_tool.iter().cloned().chain(official).collect();
+        let mut allowed = self.target.allow_tool.clone();
+        if self.official_tools {
+            allowed.extend(OFFICIAL_TOOLS.map(str::to_owned));
+        }
         Ok(Options {
             revisions: self.revisions.wanted(),
             selection,

@@ -161,7 +161,9 @@ impl TargetArgs {
     /// The same as `resolve`, without tokens.
     pub fn resolve_signed_out(&self, settings: &Settings) -> Result<(Vec<Target>, Secrets), String> {
         let mut secrets = Secrets::default();
-        settings.substituted.iter().for_each(|(name, value)| secrets.add(name, value));
+        for (name, value) in &settings.substituted {
+            secrets.add(name, value);
+        }
         secrets.add_environment();
         self.credentials.mask_in(&mut secrets);
         let targets = match &self.config {
@@ -225,7 +227,9 @@ impl TargetArgs {
     }
 
     fn of_host(&self, server: HostServer, secrets: &mut Secrets) -> Result<Target, String> {
-        server.substituted.iter().for_each(|(name, value)| secrets.add(name, value));
+        for (name, value) in &server.substituted {
+            secrets.add(name, value);
+        }
         let untestable = |why: &str| {
             Ok(Target {
                 name: None,

@@ -96,7 +96,7 @@ impl Guard {
     }
 
     pub fn note_refusal(&self, request: &Value, status: u16) {
-        let Some(method) = request["method"].as_str().filter(|_| request.get("id").is_some()) else { return };
+        let (Some(method), Some(_)) = (request["method"].as_str(), request.get("id")) else { return };
         let mut call = Call::new(method, request["params"].clone());
         call.params.as_object_mut().and_then(|params| params.shift_remove("_meta"));
         let mut refusals = self.refusals();

@@ -180,7 +180,9 @@ impl Conversation {
             }
             _ => Vec::new(),
         };
-        messages.iter().for_each(|message| self.learn(message));
+        for message in &messages {
+            self.learn(message);
+        }
         messages
     }
 

@@ -195,7 +195,9 @@ impl Evidence {
 
     pub fn merge(&mut self, other: Self) {
         self.held.extend(other.held);
-        other.violations.into_iter().for_each(|violation| self.add(violation));
+        for violation in other.violations {
+            self.add(violation);
+        }
     }
 }
 

@@ -35,7 +35,7 @@ pub fn locate(bytes: &[u8], path: &[String]) -> Option<Range<usize>> {
     let start = value.get().as_ptr().addr() - bytes.as_ptr().addr();
     // Looking back from the value, the second quote that is not escaped opens the name.
     let quotes = (1..start).rev().filter(|&at| bytes[at] == b'"');
-    let name_start = quotes.skip(1).find(|&at| bytes[at - 1] != b'\\').filter(|_| has_name);
+    let name_start = quotes.skip(1).find(|&at| has_name && bytes[at - 1] != b'\\');
     Some(name_start.unwrap_or(start)..start + value.get().len())
 }
 

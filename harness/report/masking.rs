@@ -34,7 +34,9 @@ impl Secrets {
         if let Some(Problem { message, next_step, stderr }) = problem {
             self.mask_each([message, next_step, stderr]);
         }
-        findings.iter_mut().for_each(|finding| self.mask_finding(finding));
+        for finding in findings.iter_mut() {
+            self.mask_finding(finding);
+        }
         for RequirementResult { reason, id: _, level: _, revision: _, transport: _, party: _, status: _ } in
             requirements
         {
@@ -93,6 +95,8 @@ impl Secrets {
     }
 
     fn mask_each<'a>(&self, texts: impl IntoIterator<Item = &'a mut String>) {
-        texts.into_iter().for_each(|text| *text = self.mask(text));
+        for text in texts {
+            *text = self.mask(text);
+        }
     }
 }

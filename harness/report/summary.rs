@@ -34,7 +34,9 @@ pub struct Tally {
 impl Tally {
     pub fn of<'a>(results: impl IntoIterator<Item = &'a RequirementResult>) -> Self {
         let mut tally = Self::default();
-        results.into_iter().for_each(|result| tally.add(result.status));
+        for result in results {
+            tally.add(result.status);
+        }
         tally
     }
 

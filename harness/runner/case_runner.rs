@@ -194,7 +194,9 @@ impl<'a> CaseRunner<'a> {
         if opened.is_err() && !was_alone {
             let slot = slots.take_all().await;
             opened = self.connect(profile, is_bare).await.map(|peer| OpenConnection { peer, slot });
-            opened.iter().for_each(|_| slots.turn_serial());
+            if opened.is_ok() {
+                slots.turn_serial();
+            }
         }
         if opened.is_err() {
             self.losses_in_a_row = MAX_LOSSES_IN_A_ROW;

@@ -85,7 +85,9 @@ async fn trial(stage: &mut Stage<'_>) -> Result<(), Stop> {
     for companion in &companions {
         stage.reply(companion).await?;
     }
-    if let Some(bystander) = bystander.filter(|_| stage.survey.probe_succeeds) {
+    if let Some(bystander) = bystander
+        && stage.survey.probe_succeeds
+    {
         let reply = stage.reply(&bystander).await?;
         let problem = reply
             .result()

@@ -45,7 +45,9 @@ async fn opening(stage: &mut Stage<'_>) -> Result<(), Stop> {
         stage.check(DISCOVER, problem, reply);
     } else if offer_in(reply) == Some(opening.proposed) {
         stage.pass(ECHOED);
-    } else if let Some(offer) = offered_text(reply).filter(|_| offer_in(reply).is_none()) {
+    } else if let Some(offer) = offered_text(reply)
+        && offer_in(reply).is_none()
+    {
         let problem = format!("the server offers {}, which is no revision with a handshake", show(offer));
         stage.fail(COUNTERED, problem, &reply.entries).in_member(["result", "protocolVersion"]);
     }

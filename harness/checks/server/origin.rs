@@ -62,7 +62,9 @@ async fn judge(stage: &mut Stage<'_>, verb: &str, reply: &Reply) -> Result<(), S
     let requirements = [VALIDATED, STATUS_403, VALIDATED_ON_SSE];
     let status = reply.status.ok_or_else(|| Skip::untested("the request got no HTTP status"))?;
     if status >= 400 {
-        requirements.into_iter().for_each(|held| stage.pass(held));
+        for held in requirements {
+            stage.pass(held);
+        }
         return Ok(());
     }
     // The specification does not say which origins are invalid. It means to stop a page from using a

@@ -48,11 +48,10 @@ impl<'a> Stage<'a> {
     ) -> Self {
         Self {
             verdicts: Verdicts::new(survey.revision, survey.transport, &[Role::Server]),
-            subject: item["name"]
-                .as_str()
-                .filter(|_| case.names_subjects())
-                .map(str::to_owned)
-                .or(case.script.subject.clone()),
+            subject: match item["name"].as_str() {
+                Some(name) if case.names_subjects() => Some(name.to_owned()),
+                _ => case.script.subject.clone(),
+            },
             is_open: case.connection() != Connection::Bare,
             is_spent: case.connection() != Connection::Shared,
             case,
@@ -157,10 +156,10 @@ impl<'a> Stage<'a> {
         mut reply: Reply,
     ) -> Result<Reply, Stop> {
         for _ in 0..MAX_INPUT_ROUNDS {
-            let Some(result) = reply.result().filter(|_| reply.is_input_required() && self.is_modern())
-            else {
+            if !reply.is_input_required() || !self.is_modern() {
                 break;
-            };
+            }
+            let result = &reply.value()["result"];
             reply = self.ask(method, self.peer.answers.retry_params(params, result)).await?;
         }
         Ok(reply)

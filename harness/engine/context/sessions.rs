@@ -36,7 +36,9 @@ impl Stage<'_> {
                 refusal = Some(probe);
             } else if probe.ending != Ending::Answered {
                 break;
-            } else if let Some(refusal) = refusal.as_ref().filter(|_| probe.result().is_some()) {
+            } else if let Some(refusal) = &refusal
+                && probe.result().is_some()
+            {
                 let problem = format!(
                     "the session was refused with status {}, and a later request in it was served",
                     refusal.status.unwrap_or_default()

@@ -20,11 +20,13 @@ impl Stage<'_> {
     pub fn wait_for(&self, ticket: &Ticket) -> Duration {
         let wait = self.patience.wait(ticket.message());
         // On a bare connection the server may have yet to start.
-        let start_up =
-            self.survey.opening.reply.entries.last().filter(|_| !self.is_open).map(|entry| entry.at * 4);
+        let start_up = match self.survey.opening.reply.entries.last() {
+            Some(entry) if !self.is_open => entry.at * 4,
+            _ => Duration::ZERO,
+        };
         // A tool gets the time that it is known to take, whether or not it reports progress.
         let tool = ticket.message()["params"]["name"].as_str().and_then(|name| self.survey.trials.get(name));
-        wait + start_up.unwrap_or_default() + tool.map(|trial| trial.duration * 2).unwrap_or_default()
+        wait + start_up + tool.map(|trial| trial.duration * 2).unwrap_or_default()
     }
 
     /// The reply to `ticket`, or why the case cannot go on.

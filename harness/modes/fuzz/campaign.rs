@@ -5,9 +5,9 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 use super::{
-    Budget, Options,
     executor::FailureKind,
     input::Input,
+    options::{Budget, Options},
     reproducer::History,
     strategies::Families,
     surface::{Call, CallKind, Surface},

@@ -6,6 +6,7 @@ mod causes;
 mod executor;
 mod input;
 mod material;
+mod options;
 mod reproducer;
 mod script;
 mod shrink;
@@ -27,28 +28,13 @@ use crate::{
 };
 use campaign::Campaign;
 use causes::{Cause, Failure};
+pub use options::{Budget, Options};
 use script::Pace;
 #[cfg(test)]
 pub use surface::quoted;
 use triage::Triage;
 
 const MAX_SLUG_LENGTH: usize = 48;
-
-#[derive(Clone, Copy)]
-pub enum Budget {
-    Time(Duration),
-    Runs(u64),
-}
-
-pub struct Options {
-    /// How the server is reached and surveyed.
-    pub survey: runner::Options,
-    pub seed: u64,
-    pub budget: Budget,
-    pub stops_at_first: bool,
-    /// Where cases are saved.
-    pub folder: Option<PathBuf>,
-}
 
 /// `presentation.rerun` is a `run` command. `interrupt` ends the search early, with what it has found.
 pub async fn fuzz(

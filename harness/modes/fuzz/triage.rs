@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Duration};
 use futures_util::future::join_all;
 
 use super::{
-    Budget, Options,
     causes::{Cause, Causes, Failure},
     executor::{Executor, FailureKind},
     input::Input,
+    options::{Budget, Options},
     reproducer::{self, History, Reproducer},
     script::{Pace, Plan},
     surface::Call,

@@ -42,6 +42,8 @@ impl Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        self.allowance.iter().for_each(|allowance| _ = allowance.0.fetch_sub(self.bytes, Relaxed));
+        if let Some(allowance) = &self.allowance {
+            allowance.0.fetch_sub(self.bytes, Relaxed);
+        }
     }
 }

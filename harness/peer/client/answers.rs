@@ -120,7 +120,8 @@ impl Peer {
             self.send_harmless(&response);
             return;
         }
-        match self.answers.result(method, request.params()).filter(|_| is_declared) {
+        let result = if is_declared { self.answers.result(method, request.params()) } else { None };
+        match result {
             Some(_) if style == Style::Fail => {
                 response["error"] = json!({"code": -1, "message": "The user refused"})
             }

@@ -93,8 +93,10 @@ impl Peer {
         if let Some(encoded) = param_headers::encode(name) {
             headers.set(keys::NAME_HEADER, encoded);
         }
-        let tool =
-            name.as_str().filter(|_| method == "tools/call").and_then(|name| self.conversation().tool(name));
+        let tool = match name.as_str() {
+            Some(name) if method == "tools/call" => self.conversation().tool(name),
+            _ => None,
+        };
         for mirrored in tool.map(|tool| param_headers::mirrored(&tool["inputSchema"])).unwrap_or_default() {
             let argument = mirrored.path.iter().fold(&params["arguments"], |holder, step| &holder[step]);
             if let Some(encoded) = param_headers::encode(argument) {

@@ -129,7 +129,9 @@ fn called_names(frame: &Frame, forbidden: &HashSet<String>) -> Option<Vec<String
         if !method.to_ascii_lowercase().contains("tools/call") {
             return None;
         }
-        if let Some(name) = message["params"]["name"].as_str().filter(|_| is_spelled_plainly(message)) {
+        if let Some(name) = message["params"]["name"].as_str()
+            && is_spelled_plainly(message)
+        {
             return Some(vec![name.to_owned()]);
         }
     }

@@ -64,7 +64,9 @@ impl Peer {
     fn take_in(&mut self, incoming: Incoming) {
         match incoming {
             Incoming::Frame { bytes, .. } if self.transport() == Transport::Stdio => {
-                self.lines.push(bytes).into_iter().for_each(|frame| self.take_frame(None, frame));
+                for frame in self.lines.push(bytes) {
+                    self.take_frame(None, frame);
+                }
             }
             Incoming::Frame { exchange, bytes } => self.take_frame(exchange, Frame::new(bytes)),
             Incoming::Resent { exchange, resend } => {
@@ -94,7 +96,9 @@ impl Peer {
                 self.take_event(Event::Oversize { from: Role::Server, limit });
             }
             Incoming::Closed { reason } => {
-                self.lines.flush().into_iter().for_each(|frame| self.take_frame(None, frame));
+                for frame in self.lines.flush() {
+                    self.take_frame(None, frame);
+                }
                 self.closed = Some(self.take_event(Event::Closed { reason }));
             }
         }
@@ -120,14 +124,17 @@ impl Peer {
                 }
             });
         }
-        messages.into_iter().for_each(|message| self.take_message(message));
+        for message in messages {
+            self.take_message(message);
+        }
         entry
     }
 
     fn take_message(&mut self, message: Message) {
         if let Some(request) = message.request() {
-            let listed = message.result().filter(|_| request.method() == "tools/list");
-            if let Some(tools) = listed.and_then(|result| result["tools"].as_array()) {
+            if request.method() == "tools/list"
+                && let Some(tools) = message.result().and_then(|result| result["tools"].as_array())
+            {
                 self.note_forbidden(tools);
             }
             self.recent.responses.entry(request.entry.seq).or_default().push(message);

@@ -75,7 +75,9 @@ pub fn near_misses(schema: &Value, arguments: &Value) -> Vec<NearMiss> {
         for keyword in ["prefixItems", "items"] {
             if let Some(first) = field[keyword].get(0) {
                 let mut tuple = property(schema, field, name);
-                if let Some(item) = tuple.get_mut(0).filter(|_| first["type"] != "object") {
+                if first["type"] != "object"
+                    && let Some(item) = tuple.get_mut(0)
+                {
                     *item = json!({"mistyped": [7]});
                     offer(
                         keyword,

@@ -161,7 +161,9 @@ impl Peer {
             self.held.extend(outgoing.chunks.concat());
             return Ok(ticket);
         }
-        if let Some(first) = outgoing.chunks.first_mut().filter(|_| !self.held.is_empty()) {
+        if !self.held.is_empty()
+            && let Some(first) = outgoing.chunks.first_mut()
+        {
             *first = [&std::mem::take(&mut self.held), &first[..]].concat().into();
         }
         self.link.send(outgoing);
@@ -259,7 +261,9 @@ impl Peer {
                 if frame.is_utf8 && !frame.is_marked_invalid { Form::of(message) } else { Form::Invalid };
             ticket.requests += usize::from(form == Form::Request);
             self.recent.has_invalid_input |= form == Form::Invalid;
-            if let Some(id) = message.get("id").filter(|_| form != Form::Response) {
+            if form != Form::Response
+                && let Some(id) = message.get("id")
+            {
                 self.used_ids.insert(id.to_string());
             }
         }

@@ -64,9 +64,9 @@ pub fn explain(reply: &Reply, peer: &Peer) -> ConnectError {
             },
         ),
     };
-    let message = match foreign_output(peer).filter(|_| is_stdio) {
-        Some(text) => format!("{message}; on stdout it wrote {}", quote(&text)),
-        None => message,
+    let message = match foreign_output(peer) {
+        Some(text) if is_stdio => format!("{message}; on stdout it wrote {}", quote(&text)),
+        _ => message,
     };
     let is_dead_end = peer.transport() == Transport::Sse && matches!(reply.status, Some(404 | 405));
     let sse_fault = is_dead_end.then_some(SseFault::MissingEndpoint);

@@ -208,7 +208,9 @@ impl Peer {
             let has_news = self.wait_until(until, is_news).await;
 
             if self.is_over(&current) {
-                match self.resume(&current, deadline).await.filter(|_| resumptions < MAX_RESUMPTIONS) {
+                let resumed =
+                    if resumptions < MAX_RESUMPTIONS { self.resume(&current, deadline).await } else { None };
+                match resumed {
                     Some(resumed) => (current, resumptions) = (resumed, resumptions + 1),
                     None if self.is_answered(ticket) && resumptions > 0 => {
                         self.hang_up(&current);
@@ -239,7 +241,7 @@ impl Peer {
     fn settle(&mut self, ticket: &Ticket) {
         let is_due =
             ticket.requests > 0 && !self.is_answered(ticket) && self.conversation().has_strays(Role::Client);
-        if let Some(request) = ticket.frames.first().filter(|_| is_due) {
+        if is_due && let Some(request) = ticket.frames.first() {
             self.take_event(Event::Settled { by: Role::Client, request: request.seq });
             self.has_settled |= self.is_answered(ticket);
         }
@@ -247,9 +249,14 @@ impl Peer {
 
     /// Picks up a stream that a legacy server closed before its response, as a lawful client does.
     async fn resume(&mut self, ticket: &Ticket, deadline: Instant) -> Option<Ticket> {
-        let stream =
-            self.stream(ticket).filter(|_| !self.is_answered(ticket) && !self.revision().is_modern())?;
-        let event_id = stream.last_event_id.clone().filter(|_| stream.end != Some(ExchangeEnd::Abandoned))?;
+        let stream = self.stream(ticket)?;
+        if self.is_answered(ticket)
+            || self.revision().is_modern()
+            || stream.end == Some(ExchangeEnd::Abandoned)
+        {
+            return None;
+        }
+        let event_id = stream.last_event_id.clone()?;
         let retry = Duration::from_millis(stream.retry_ms.unwrap_or(0)).min(self.limits().timeout);
         self.wait_until(deadline.min(Instant::now() + retry), |_| false).await;
         let resumed = self.resume_from(ticket, &event_id);
@@ -270,17 +277,19 @@ impl Peer {
         let responses: Vec<Message> = self.responses(ticket).cloned().collect();
         let Stream { head, end, mut entries, .. } = self.stream(ticket).cloned().unwrap_or_default();
         let is_broken = head.is_none() && matches!(end, Some(ExchangeEnd::HungUp | ExchangeEnd::Broken(_)));
-        let ending = match () {
-            _ if !responses.is_empty() => Ending::Answered,
-            _ if is_broken || self.closed.is_some() && head.as_ref().is_none_or(|head| head.0 < 300) => {
-                Ending::Closed
-            }
-            _ => otherwise,
+        let ending = if !responses.is_empty() {
+            Ending::Answered
+        } else if is_broken || self.closed.is_some() && head.as_ref().is_none_or(|head| head.0 < 300) {
+            Ending::Closed
+        } else {
+            otherwise
         };
         entries
             .retain(|entry| !matches!(*entry.event, Event::ExchangeEnded { end: ExchangeEnd::Complete, .. }));
         entries.extend(ticket.frames.iter().chain(responses.iter().map(|response| &response.entry)).cloned());
-        entries.extend(self.closed.clone().filter(|_| ending == Ending::Closed));
+        if ending == Ending::Closed {
+            entries.extend(self.closed.clone());
+        }
         entries.sort_by_key(|entry| entry.seq);
         entries.dedup_by_key(|entry| entry.seq);
         let (status, headers) = head.unzip();

@@ -156,7 +156,7 @@ impl Receiver {
         }
         // Before any stream, a POST is a client trying Streamable HTTP first.
         let named = connections.pipes.keys().find(|pipe| request.target == endpoint(**pipe));
-        let Some(&pipe) = named.or(connections.pipes.keys().max()).filter(|_| request.verb == "POST") else {
+        let ("POST", Some(&pipe)) = (request.verb.as_str(), named.or(connections.pipes.keys().max())) else {
             return Reply::refuse(request.head, 405);
         };
         if named.is_none() {

@@ -30,7 +30,9 @@ const MAX_CARET_COLUMNS: usize = 90;
 pub fn render(document: &Document) -> String {
     let mut page = Page::default();
     for report in document.reports() {
-        SECTIONS.iter().for_each(|section| section(&mut page, report));
+        for section in SECTIONS.iter() {
+            section(&mut page, report);
+        }
     }
     if let Document::Several(_) = document {
         page.heading("All servers");
@@ -153,7 +155,9 @@ fn details(page: &mut Page, finding: &Finding) {
     page.field("rule", &finding.rule);
     page.field("", &summary::link(finding).unwrap_or_default());
     page.field("seen", &summary::sighting(finding));
-    finding.evidence.conversation.iter().for_each(|line| conversation_line(page, line));
+    for line in &finding.evidence.conversation {
+        conversation_line(page, line);
+    }
     stderr(page, &finding.evidence.stderr, FINDING_STDERR_LINES);
     for other in summary::other_faults(finding) {
         page.field("also", &inert(&other));

@@ -175,7 +175,9 @@ fn an_entry_that_was_not_tested_is_left_alone_and_kept() {
         |report| report.target.server = Some("another".into()),
         |report| {
             report.target.transport = Some(Transport::Http);
-            report.requirements.iter_mut().for_each(|result| result.transport = Transport::Http);
+            for result in report.requirements.iter_mut() {
+                result.transport = Transport::Http;
+            }
         },
     ];
     for (index, narrow) in narrowings.iter().enumerate() {

@@ -27,7 +27,9 @@ fn the_gate_fails_from_its_level_up_and_never_on_advice() {
 #[test]
 fn a_run_in_which_no_case_ran_does_not_pass() {
     let mut report = clean();
-    report.cases.iter_mut().for_each(|case| case.status = Status::Untested);
+    for case in report.cases.iter_mut() {
+        case.status = Status::Untested;
+    }
     let report = decided(report, None);
     assert_eq!(report.verdict, Verdict::Untestable);
     assert!(report.problem.unwrap().message.starts_with("Nothing was tested"));

@@ -102,7 +102,9 @@ pub fn with(faults: &[(&str, &str)]) -> Report {
         });
         let results = report.requirements.iter_mut().filter(|result| result.id == requirement);
         results.for_each(|result| result.status = Status::Fail);
-        report.cases.iter_mut().for_each(|case| case.status = Status::Fail);
+        for case in report.cases.iter_mut() {
+            case.status = Status::Fail;
+        }
     }
     report
 }
@@ -146,8 +148,12 @@ pub fn saying(text: &str) -> Report {
     report.problem = Some(Problem { message: owned(), next_step: owned(), stderr: owned() });
     report.tools = ToolUse { called: vec![owned()], not_called: vec![owned()], hint: Some(owned()) };
     report.notes.push(owned());
-    report.requirements.iter_mut().for_each(|result| result.reason = Some(owned()));
-    report.cases.iter_mut().for_each(|case| (case.title, case.reason) = (owned(), Some(owned())));
+    for result in report.requirements.iter_mut() {
+        result.reason = Some(owned());
+    }
+    for case in report.cases.iter_mut() {
+        (case.title, case.reason) = (owned(), Some(owned()));
+    }
     let finding = &mut report.findings[0];
     (finding.subject, finding.message, finding.rerun, finding.case) = (owned(), owned(), owned(), owned());
     (finding.rule, finding.fix, finding.evidence.stderr) = (owned(), Some(owned()), owned());

@@ -100,7 +100,9 @@ mod tests {
             (uri_template, &["a://{b", "a://b}", "a://{}", "a://{{b}}"], broken),
         ];
         for (syntax, texts, breach) in table {
-            texts.iter().for_each(|text| assert_eq!(syntax(text).map(|flaw| flaw.0), breach, "{text}"));
+            for text in texts.iter() {
+                assert_eq!(syntax(text).map(|flaw| flaw.0), breach, "{text}");
+            }
         }
     }
 }

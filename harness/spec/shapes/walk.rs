@@ -116,7 +116,9 @@ impl Walk {
                 }
             }
             (Shape::Object(members), _) => {
-                members.iter().for_each(|member| self.member(member, value, claims.inner()));
+                for member in members.iter() {
+                    self.member(member, value, claims.inner());
+                }
             }
             (Shape::Tagged { tag, default, variants }, _) => {
                 self.tagged(tag, *default, variants, value, claims)

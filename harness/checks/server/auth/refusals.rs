@@ -45,7 +45,9 @@ pub async fn no_token(stage: &mut Stage<'_>) -> Result<(), Stop> {
     judge_challenge(stage, &protection, reply, "without a token");
     match &protection.challenge {
         _ if protection.scheme != Scheme::OAuth => {
-            [NAMES_SCOPE, CONSISTENT, IN_CHALLENGE].into_iter().for_each(|id| stage.doubt(id, not_oauth()));
+            for id in [NAMES_SCOPE, CONSISTENT, IN_CHALLENGE] {
+                stage.doubt(id, not_oauth());
+            }
         }
         None => stage.doubt(NAMES_SCOPE, Skip::untested("the 401 has no challenge")),
         Some(challenge) if challenge.scopes().is_empty() => {

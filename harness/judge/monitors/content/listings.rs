@@ -41,7 +41,9 @@ pub struct Listings {
 impl Monitor for Listings {
     fn message(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
         if message.method().ends_with("/list_changed") {
-            self.listings.iter_mut().for_each(|listing| listing.names.clear());
+            for listing in self.listings.iter_mut() {
+                listing.names.clear();
+            }
         }
         let Some((request, _)) = answer(message, conversation) else { return };
         let result = Place::root(message).at("result");

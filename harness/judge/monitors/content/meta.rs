@@ -79,7 +79,9 @@ impl Monitor for Meta {
 
 fn visit(holder: &Place, verdicts: &mut Verdicts) {
     if holder.value.get("_meta").is_some() {
-        holder.at("_meta").members().iter().for_each(|(key, place)| judge_key(key, place, verdicts));
+        for (key, place) in holder.at("_meta").members().iter() {
+            judge_key(key, place, verdicts);
+        }
     }
     // The `content` of an elicitation's answer is the user's.
     let is_protocol = |name: &&str| holder.value.get(name).is_some() && holder.value.get("action").is_none();
@@ -87,7 +89,9 @@ fn visit(holder: &Place, verdicts: &mut Verdicts) {
         if inner.value.is_object() {
             visit(&inner, verdicts);
         }
-        inner.items().iter().for_each(|item| visit(item, verdicts));
+        for item in inner.items().iter() {
+            visit(item, verdicts);
+        }
     }
 }
 
