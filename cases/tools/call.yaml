@@ -1,3 +1,3 @@
 title: Each permitted tool answers a call, with well-formed results, progress and requests
 for_each: tools
-procedure: trial
+procedure: first-call

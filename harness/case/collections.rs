@@ -67,7 +67,7 @@ impl TryFrom<Value> for Source {
 }
 
 impl Source {
-    pub fn needs_trials(&self) -> bool {
+    pub fn needs_first_calls(&self) -> bool {
         use Collection::{AskingTools, HeaderTools, ProgressTools, QuickTools, SlowTools};
         matches!(
             self,

@@ -44,7 +44,7 @@ pub struct Case {
     proves: Vec<RequirementId>,
     /// The phase of a procedure that adds to the inventory.
     learns: Option<Phase>,
-    procedure_needs_trials: bool,
+    procedure_needs_first_calls: bool,
 }
 
 /// The order in which cases share a connection: whatever may harm it comes late.
@@ -54,7 +54,7 @@ pub enum Phase {
     /// Learns what the server lists.
     Listing,
     /// Learns what each permitted tool does.
-    Trial,
+    FirstCall,
     Valid,
     Invalid,
     Closing,
@@ -73,16 +73,21 @@ impl Case {
             golden: Golden::default(),
             proves,
             learns: None,
-            procedure_needs_trials: false,
+            procedure_needs_first_calls: false,
         }
     }
 
     /// Takes what is known of the procedure that plays the case.
-    pub fn adopt_procedure(&mut self, checks: &[RequirementId], phase: Option<Phase>, needs_trials: bool) {
+    pub fn adopt_procedure(
+        &mut self,
+        checks: &[RequirementId],
+        phase: Option<Phase>,
+        needs_first_calls: bool,
+    ) {
         self.proves.extend(checks);
         self.proves.sort_unstable();
         self.proves.dedup();
-        (self.learns, self.procedure_needs_trials) = (phase, needs_trials);
+        (self.learns, self.procedure_needs_first_calls) = (phase, needs_first_calls);
     }
 
     /// A case that is judged like a built-in one.
@@ -142,9 +147,9 @@ impl Case {
     }
 
     /// Whether the case needs to know what the server's tools do when called.
-    pub fn needs_trials(&self) -> bool {
-        self.script.for_each.as_ref().is_some_and(|source| source.needs_trials())
-            || self.procedure_needs_trials
+    pub fn needs_first_calls(&self) -> bool {
+        self.script.for_each.as_ref().is_some_and(|source| source.needs_first_calls())
+            || self.procedure_needs_first_calls
     }
 
     /// Whether its items are things of the server's, each of which may be at fault by itself.

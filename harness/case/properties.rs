@@ -16,7 +16,7 @@ use super::{
     template::{self, Rendered, Variables},
     wire::{Escape, Order, Wire},
 };
-use crate::{golden::yaml, judge::Frame, modes::fuzz::quoted, peer::client::Draft};
+use crate::{golden::yaml, judge::Frame, modes::fuzz::quoted, peer::client::OutgoingMessage};
 
 const CASE: &str = r#"title: Everything
 when: { era: legacy, transport: [stdio, http] }
@@ -175,8 +175,8 @@ proptest! {
     #[test]
     fn a_frame_reads_the_same_in_any_spelling_and_chunking(value in value(), wire in lawful_wire()) {
         let message = json!({"id": 1, "params": value});
-        let draft = Draft { chunks: vec![wire.spell(&message).into()], ..Draft::default() };
-        let frame = Frame::of_line(wire.apply(draft, None).unwrap().chunks.concat().into());
+        let to_send = OutgoingMessage { chunks: vec![wire.spell(&message).into()], ..OutgoingMessage::default() };
+        let frame = Frame::of_line(wire.apply(to_send, None).unwrap().chunks.concat().into());
         prop_assert!(frame.is_utf8 && frame.salvage.is_none() && frame.duplicate_members().is_empty());
         prop_assert_eq!(frame.json, Ok(message));
     }

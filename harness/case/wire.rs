@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::template::{self, Scope};
-use crate::peer::client::{Draft, HeaderCase};
+use crate::peer::client::{HeaderCase, OutgoingMessage};
 
 const MAX_LENGTH: usize = 128 << 20;
 /// Each cut may be followed by a pause.
@@ -91,9 +91,9 @@ impl Wire {
         text + self.after.as_deref().unwrap_or_default()
     }
 
-    /// Pads, damages and cuts the bytes of `draft`.
-    pub fn apply(&self, mut draft: Draft, scope: Scope) -> Result<Draft, String> {
-        let mut bytes = draft.chunks.concat();
+    /// Pads, damages and cuts the bytes of `to_send`.
+    pub fn apply(&self, mut to_send: OutgoingMessage, scope: Scope) -> Result<OutgoingMessage, String> {
+        let mut bytes = to_send.chunks.concat();
         let last = bytes.trim_ascii_end().len().saturating_sub(1);
         let padding = self.length.unwrap_or(0).saturating_sub(bytes.len());
         bytes.splice(last..last, vec![b' '; padding]);
@@ -106,14 +106,14 @@ impl Wire {
             bytes.truncate(if keep == 0 { 0 } else { offset(keep, bytes.len()) });
         }
         if self.sized {
-            draft = draft.with_header("Content-Length", Some(&bytes.len().to_string()));
+            to_send = to_send.with_header("Content-Length", Some(&bytes.len().to_string()));
         }
-        Ok(Draft {
+        Ok(OutgoingMessage {
             chunks: self.cut(bytes.into()),
             is_held: self.joined,
             is_invalid: self.invalid,
             header_case: self.header_case,
-            ..draft
+            ..to_send
         })
     }
 

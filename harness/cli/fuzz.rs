@@ -65,7 +65,7 @@ pub struct FuzzArgs {
 }
 
 pub async fn execute(args: FuzzArgs, settings: Settings) -> Result<ExitCode, String> {
-    let survey = runner::Options {
+    let inventory = runner::Options {
         revisions: args.revisions.wanted(),
         selection: runner::Selection::default(),
         jobs: Some(1),
@@ -101,8 +101,13 @@ pub async fn execute(args: FuzzArgs, settings: Settings) -> Result<ExitCode, Str
         {
             folder.push(name.replace(|it: char| !it.is_alphanumeric(), "-"));
         }
-        let options =
-            fuzz::Options { survey: survey.clone(), seed, budget, stops_at_first: args.fail_fast, folder };
+        let options = fuzz::Options {
+            inventory: inventory.clone(),
+            seed,
+            budget,
+            stops_at_first: args.fail_fast,
+            folder,
+        };
         fuzz::fuzz(turn.endpoint, &options, &turn.presentation, turn.show, turn.interrupted.cancelled()).await
     })
     .await

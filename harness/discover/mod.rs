@@ -9,7 +9,7 @@ pub use revisions::{Found, find_revisions};
 use crate::{
     case::Phase,
     checks,
-    inventory::{self, Survey},
+    inventory::{self, Inventory},
     peer::client::Setup,
     report::model::{Kind, Report, Target},
     results::{Occurrence, Presentation, Results},
@@ -20,27 +20,27 @@ use crate::{
 
 /// What the server lists in each wanted revision, the newest first. No tool is called. `report` gets
 /// the target and, if the result is `None`, the reason why it cannot be tested.
-pub async fn survey(
+pub async fn take_inventory(
     endpoint: Endpoint,
     options: &Options,
     presentation: &Presentation<'_>,
     progress: &(dyn Fn(&str) + Sync),
     report: &mut Report,
-) -> Option<(Arc<Setup>, Vec<Arc<Survey>>)> {
+) -> Option<(Arc<Setup>, Vec<Arc<Inventory>>)> {
     let mut cases = checks::server::cases();
     cases.retain(|case| case.phase() <= Phase::Listing);
     cases.sort_by_key(|case| case.phase());
     let results = Mutex::new(Results::default());
     let context = Context::reach(endpoint, &cases, options, &results, progress).await;
-    let mut surveys = Vec::new();
+    let mut inventories = Vec::new();
     if let Some(context) = &context {
         report.target.transport = Some(context.transport());
-        if !context.guard.is_locked_out {
-            surveys = read_lists(context).await;
+        if !context.auth_state.is_locked_out {
+            inventories = read_lists(context).await;
         }
     }
     let setup = context.map(|context| context.setup);
-    describe(&mut report.target, surveys.iter().rev());
+    describe(&mut report.target, inventories.iter().rev());
 
     let results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     let mut found = report.clone();
@@ -54,25 +54,25 @@ pub async fn survey(
         setup?.connector.shut_down().await;
         return None;
     }
-    Some((setup?, surveys))
+    Some((setup?, inventories))
 }
 
-async fn read_lists(context: &Context<'_>) -> Vec<Arc<Survey>> {
-    let mut surveys = Vec::new();
+async fn read_lists(context: &Context<'_>) -> Vec<Arc<Inventory>> {
+    let mut inventories = Vec::new();
     for found in find_revisions(context).await {
-        let Some((survey, open)) = found.open(context).await else { continue };
-        let (mut survey, mut runner) = (Arc::new(survey), CaseRunner::new(context, open));
+        let Some((inventory, open)) = found.open(context).await else { continue };
+        let (mut inventory, mut runner) = (Arc::new(inventory), CaseRunner::new(context, open));
         for case in context.cases {
-            if case.applies(survey.revision, survey.transport) {
-                for item in inventory::items_for(case, &survey).unwrap_or_default() {
-                    let outcome = runner.play(case, &item, &survey).await;
-                    survey = outcome.survey.unwrap_or(survey);
+            if case.applies(inventory.revision, inventory.transport) {
+                for item in inventory::items_for(case, &inventory).unwrap_or_default() {
+                    let outcome = runner.play(case, &item, &inventory).await;
+                    inventory = outcome.inventory.unwrap_or(inventory);
                     if case.phase() == Phase::Listing {
                         let violations = outcome.concluded.violations.into_iter();
                         let failures = violations.chain(outcome.loss.map(|loss| loss.violation));
                         for violation in failures.filter(|violation| violation.level == Level::Must) {
                             let failure =
-                                Occurrence::new(violation, survey.transport, &case.id, &outcome.stderr);
+                                Occurrence::new(violation, inventory.transport, &case.id, &outcome.stderr);
                             context.results().add(failure);
                         }
                     }
@@ -80,19 +80,19 @@ async fn read_lists(context: &Context<'_>) -> Vec<Arc<Survey>> {
             }
         }
         runner.close().await;
-        surveys.push(survey);
+        inventories.push(inventory);
     }
-    surveys
+    inventories
 }
 
-/// Gives `target` the revisions of `surveys`, oldest first, and the name and version that the server states.
-pub fn describe<'a>(target: &mut Target, surveys: impl Iterator<Item = &'a Arc<Survey>>) {
-    for survey in surveys {
-        let result = survey.opening.reply.value().get("result").unwrap_or_default();
+/// Gives `target` the revisions of `inventories`, oldest first, and the name and version that the server states.
+pub fn describe<'a>(target: &mut Target, inventories: impl Iterator<Item = &'a Arc<Inventory>>) {
+    for inventory in inventories {
+        let result = inventory.opening.reply.value().get("result").unwrap_or_default();
         let info = result.get("serverInfo").unwrap_or(&result["_meta"][keys::SERVER_INFO]);
         let text = |member: &str| info[member].as_str().map(|text| text.chars().take(100).collect());
         target.name = target.name.take().or(text("name"));
         target.version = target.version.take().or(text("version"));
-        target.revisions.push(survey.revision);
+        target.revisions.push(inventory.revision);
     }
 }

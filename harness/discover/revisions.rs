@@ -9,7 +9,7 @@ use tokio::{sync::watch, time::Instant};
 
 use crate::{
     case::OPENING_CASE,
-    inventory::{Opening, Survey},
+    inventory::{Inventory, Opening},
     judge::{
         Entry, Violation,
         unanswered::{Lost, Provocation},
@@ -105,7 +105,7 @@ async fn attempt(
     let mut peer = Peer::connect(context.setup.clone(), Profile::new(proposed)).await?;
     let began = Instant::now();
     let opener = peer.opener();
-    let ticket = peer.send_harmless(&opener);
+    let handle = peer.send_harmless(&opener);
     let mut other = other.subscribe();
     let impatience = async {
         let took =
@@ -114,7 +114,7 @@ async fn attempt(
     };
     let wait = peer.first_answer_wait();
     let reply = tokio::select! {
-        reply = peer.reply(&ticket, wait) => Some(reply),
+        reply = peer.reply(&handle, wait) => Some(reply),
         () = impatience => None,
     };
     let mut is_responsive = true;
@@ -130,9 +130,9 @@ async fn attempt(
             let next = peer.send_harmless(&next);
             let deadline = Instant::now() + context.options.limits.timeout.min(wait) + began.elapsed();
             is_responsive =
-                peer.wait_until(deadline, |peer| peer.is_over(&ticket) || peer.is_over(&next)).await;
+                peer.wait_until(deadline, |peer| peer.is_over(&handle) || peer.is_over(&next)).await;
             let grace = if proposed.is_modern() { LEAST_WAIT / 2 } else { context.options.limits.timeout };
-            peer.reply(&ticket, if is_responsive { grace } else { Duration::ZERO }).await
+            peer.reply(&handle, if is_responsive { grace } else { Duration::ZERO }).await
         }
     };
     let is_disturbed = peer.sent().len() > 1;
@@ -320,8 +320,8 @@ async fn attempt_alone(context: &Context<'_>, revision: Revision) -> Result<Atte
 }
 
 impl Found {
-    /// An empty survey and the open connection, if the server does speak this revision.
-    pub async fn open(self, context: &Context<'_>) -> Option<(Survey, Option<OpenConnection>)> {
+    /// An empty inventory and the open connection, if the server does speak this revision.
+    pub async fn open(self, context: &Context<'_>) -> Option<(Inventory, Option<OpenConnection>)> {
         let attempt = match self.attempt {
             Some(attempt) => Ok(attempt),
             None => attempt_alone(context, self.revision).await,
@@ -342,6 +342,6 @@ impl Found {
             legacy_revisions: self.legacy_revisions,
             initialize_refusal: self.initialize_refusal,
         };
-        Some((context.empty_survey(self.revision, opening), attempt.open))
+        Some((context.empty_inventory(self.revision, opening), attempt.open))
     }
 }

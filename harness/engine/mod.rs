@@ -7,6 +7,6 @@ mod player;
 pub mod server;
 mod timeouts;
 
-pub use context::Stage;
+pub use context::CaseContext;
 pub use outcome::{Loss, Outcome, Stop};
-pub use timeouts::{LONG_WAIT_TIMEOUTS, Patience};
+pub use timeouts::{LONG_WAIT_TIMEOUTS, TimeoutBudget};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     case::Skip,
-    inventory::{Survey, Trial},
+    inventory::{FirstCall, Inventory},
     judge::{Evidence, Violation},
     spec::RequirementId,
 };
@@ -62,10 +62,10 @@ pub struct Outcome {
     pub session_refusal: Option<Violation>,
     /// The connection is no good for another case.
     pub is_spent: bool,
-    /// The survey with what the case learned, if it learned anything.
-    pub survey: Option<Arc<Survey>>,
+    /// The inventory with what the case learned, if it learned anything.
+    pub inventory: Option<Arc<Inventory>>,
     /// What the first call of a tool showed.
-    pub trial: Option<(String, Trial)>,
+    pub first_call: Option<(String, FirstCall)>,
     pub called_tools: Vec<String>,
     pub stderr: String,
 }

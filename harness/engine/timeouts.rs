@@ -22,7 +22,7 @@ const MAX_TIMEOUTS: u32 = 20;
 /// A valid request after which the server answers nothing at all counts as this many timeouts.
 const COST_OF_A_STUCK_SERVER: u32 = 3;
 
-pub struct Patience {
+pub struct TimeoutBudget {
     timeout: Duration,
     has_long_wait: Arc<AtomicBool>,
     spent: Mutex<Spent>,
@@ -49,7 +49,7 @@ impl Spent {
     }
 }
 
-impl Patience {
+impl TimeoutBudget {
     pub fn new(timeout: Duration) -> Self {
         Self { timeout, has_long_wait: Arc::default(), spent: Mutex::default() }
     }
@@ -72,7 +72,7 @@ impl Patience {
     /// Why `case` is not worth playing, on a server that has left so much unanswered.
     pub fn exhaustion(&self, case: &Case) -> Option<String> {
         let spent = self.spent();
-        let calls_tools = case.phase() == Phase::Trial || case.needs_trials();
+        let calls_tools = case.phase() == Phase::FirstCall || case.needs_first_calls();
         if spent.others.all >= MAX_TIMEOUTS {
             Some("the server left too many requests unanswered, and was sent no more".to_owned())
         } else if calls_tools && spent.tool_calls.all >= MAX_TIMEOUTS {
@@ -142,7 +142,7 @@ mod tests {
 
     #[test]
     fn each_of_a_few_requests_gets_the_whole_timeout_once() {
-        let budget = Patience::new(TIMEOUT);
+        let budget = TimeoutBudget::new(TIMEOUT);
         for tool in 0..MAX_FULL_TIMEOUTS {
             assert_eq!(budget.wait(&call(tool)), TIMEOUT);
             budget.note_timeout(&call(tool), TIMEOUT, false);
@@ -154,7 +154,7 @@ mod tests {
 
     #[test]
     fn the_long_wait_lasts_until_it_runs_out_once() {
-        let budget = Patience::new(TIMEOUT).with_long_wait();
+        let budget = TimeoutBudget::new(TIMEOUT).with_long_wait();
         let long_wait = budget.long_wait(&call("a")).unwrap();
         assert_eq!((long_wait, budget.long_wait(&json!({"method": "ping"}))), (TIMEOUT * 6, None));
         budget.renewed().note_timeout(&call("a"), long_wait, false);

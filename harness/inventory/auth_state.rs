@@ -49,7 +49,7 @@ pub struct Refusal {
 }
 
 #[derive(Default)]
-pub struct Guard {
+pub struct AuthState {
     pub tokens: ProbeTokens,
     /// The server refused our first request, so nothing is known of what it offers.
     pub is_locked_out: bool,
@@ -68,7 +68,7 @@ pub enum Scheme {
 /// How a server that is not open turns callers away.
 pub struct Protection {
     /// The first request that needs credentials; `None` is the one that opens a conversation.
-    pub door: Option<Call>,
+    pub first_protected_call: Option<Call>,
     /// The reply to it without credentials.
     pub anonymous: Reply,
     /// The headers that carry our credentials.
@@ -86,7 +86,7 @@ impl Call {
     }
 }
 
-impl Guard {
+impl AuthState {
     pub fn new(tokens: ProbeTokens, is_locked_out: bool) -> Self {
         Self { tokens, is_locked_out, ..Self::default() }
     }

@@ -5,10 +5,10 @@ use std::{collections::HashSet, sync::LazyLock, time::Duration};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::{LISTS, List, PROMPTS, RESOURCES, Survey, TEMPLATES, TOOLS, Trial, may_write};
+use super::{FirstCall, Inventory, LISTS, List, PROMPTS, RESOURCES, TEMPLATES, TOOLS};
 use crate::{
     case::{Case, Collection, Phase, Skip, collections::Source},
-    peer::client::{CallTools, sample},
+    peer::client::{CallTools, may_write, sample},
     spec::param_headers,
 };
 
@@ -20,15 +20,15 @@ static EXPRESSION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{([+#./;?&]?)([^}]*)\}").expect("a valid pattern"));
 
 /// The items to play `case` for, once each; a lone null for a case without a loop.
-pub fn items_for(case: &Case, survey: &Survey) -> Result<Vec<Value>, Skip> {
-    survey.meets(&case.script.when)?;
+pub fn items_for(case: &Case, inventory: &Inventory) -> Result<Vec<Value>, Skip> {
+    inventory.meets(&case.script.when)?;
     // All that is listed is tried once; only the deeper checks are bounded.
-    let is_deeper = !case.is_users() && (case.needs_trials() || case.phase() > Phase::Valid);
+    let is_deeper = !case.is_users() && (case.needs_first_calls() || case.phase() > Phase::Valid);
     let mut items = match &case.script.for_each {
         None => return Ok(vec![Value::Null]),
         Some(Source::Given(items)) => items.clone(),
         Some(Source::Found(collection)) => {
-            collection.first_items(survey, if is_deeper { survey.max_items } else { usize::MAX })?
+            collection.first_items(inventory, if is_deeper { inventory.max_items } else { usize::MAX })?
         }
     };
     items.truncate(case.script.limit.unwrap_or(usize::MAX));
@@ -37,55 +37,60 @@ pub fn items_for(case: &Case, survey: &Survey) -> Result<Vec<Value>, Skip> {
 
 impl Collection {
     /// As many as a deeper check tries.
-    pub fn items(self, survey: &Survey) -> Result<Vec<Value>, Skip> {
-        self.first_items(survey, survey.max_items)
+    pub fn items(self, inventory: &Inventory) -> Result<Vec<Value>, Skip> {
+        self.first_items(inventory, inventory.max_items)
     }
 
-    fn first_items(self, survey: &Survey, limit: usize) -> Result<Vec<Value>, Skip> {
+    fn first_items(self, inventory: &Inventory, limit: usize) -> Result<Vec<Value>, Skip> {
         let (found, lack) = match self {
-            Self::Tools => (listed(survey, &TOOLS)?, ""),
+            Self::Tools => (listed(inventory, &TOOLS)?, ""),
             Self::QuickTools => {
-                let is_quick =
-                    |trial: &Trial| trial.succeeded && trial.duration < SLOW && trial.asked.is_empty();
-                (tried(survey, is_quick)?, "succeeded with invented arguments")
+                let is_quick = |first_call: &FirstCall| {
+                    first_call.succeeded && first_call.duration < SLOW && first_call.asked.is_empty()
+                };
+                (tried(inventory, is_quick)?, "succeeded with invented arguments")
             }
-            Self::ProgressTools => (tried(survey, |trial| trial.progress_reports > 0)?, "reported progress"),
+            Self::ProgressTools => {
+                (tried(inventory, |first_call| first_call.progress_reports > 0)?, "reported progress")
+            }
             Self::SlowTools => {
-                let is_slow =
-                    |trial: &Trial| trial.succeeded && trial.duration >= SLOW && trial.asked.is_empty();
-                let mut tools = tried(survey, is_slow)?;
+                let is_slow = |first_call: &FirstCall| {
+                    first_call.succeeded && first_call.duration >= SLOW && first_call.asked.is_empty()
+                };
+                let mut tools = tried(inventory, is_slow)?;
                 // One that reports progress is slow by design, and so is slow again.
                 let has_progressed = |tool: &Value| {
                     tool["name"]
                         .as_str()
-                        .and_then(|name| survey.trials.get(name))
-                        .is_some_and(|trial| trial.progress_reports > 0)
+                        .and_then(|name| inventory.first_calls.get(name))
+                        .is_some_and(|first_call| first_call.progress_reports > 0)
                 };
                 tools.sort_by_key(|tool| (may_write(tool), !has_progressed(tool)));
                 (tools, "ran long enough to be cancelled")
             }
-            Self::AskingTools => {
-                (tried(survey, |trial| !trial.asked.is_empty() || trial.needed_retry)?, "asked for input")
-            }
+            Self::AskingTools => (
+                tried(inventory, |first_call| !first_call.asked.is_empty() || first_call.needed_retry)?,
+                "asked for input",
+            ),
             Self::HeaderTools => {
-                let mut tools = tried(survey, |trial| trial.duration < SLOW * 10)?;
+                let mut tools = tried(inventory, |first_call| first_call.duration < SLOW * 10)?;
                 tools.retain(|tool| !param_headers::mirrored(&tool["inputSchema"]).is_empty());
                 (tools, "has an x-mcp-header annotation")
             }
-            Self::Prompts => (listed(survey, &PROMPTS)?, ""),
+            Self::Prompts => (listed(inventory, &PROMPTS)?, ""),
             Self::PromptsWithArguments => {
-                let mut prompts = listed(survey, &PROMPTS)?;
+                let mut prompts = listed(inventory, &PROMPTS)?;
                 prompts.retain(|prompt| required_arguments(prompt).next().is_some());
                 if prompts.is_empty() {
                     return Err(Skip::not_applicable("no prompt has a required argument"));
                 }
                 (prompts, "")
             }
-            Self::Resources => (listed(survey, &RESOURCES)?, ""),
-            Self::Templates => (listed(survey, &TEMPLATES)?, ""),
-            Self::HarmlessMethods => return Ok(harmless_requests(survey)),
+            Self::Resources => (listed(inventory, &RESOURCES)?, ""),
+            Self::Templates => (listed(inventory, &TEMPLATES)?, ""),
+            Self::HarmlessMethods => return Ok(harmless_requests(inventory)),
             Self::Lists => {
-                let served = LISTS.iter().filter(|list| survey.listings.contains_key(list.method));
+                let served = LISTS.iter().filter(|list| inventory.listings.contains_key(list.method));
                 let lists: Vec<Value> = served.map(|list| json!({"name": list.method})).collect();
                 return if lists.is_empty() {
                     Err(Skip::not_applicable("the server serves no list"))
@@ -95,18 +100,24 @@ impl Collection {
             }
         };
         if found.is_empty() {
-            let more =
-                if survey.tools().iter().all(|tool| survey.policy.permits(tool)) { "" } else { MORE_TOOLS };
+            let more = if inventory.tools().iter().all(|tool| inventory.policy.permits(tool)) {
+                ""
+            } else {
+                MORE_TOOLS
+            };
             return Err(Skip::untested(format!("no permitted tool {lack}{more}")));
         }
         // Resources are data, of which somebody's live server may list any amount.
-        let limit =
-            if self == Self::Resources && !survey.is_local { limit.min(survey.max_items) } else { limit };
-        Ok(found.into_iter().take(limit).map(|definition| self.item(definition, survey)).collect())
+        let limit = if self == Self::Resources && !inventory.is_local {
+            limit.min(inventory.max_items)
+        } else {
+            limit
+        };
+        Ok(found.into_iter().take(limit).map(|definition| self.item(definition, inventory)).collect())
     }
 
     /// A listed thing with its `name` and `definition`, and what it takes to use it.
-    fn item(self, definition: &Value, survey: &Survey) -> Value {
+    fn item(self, definition: &Value, inventory: &Inventory) -> Value {
         let (name, mut item) = match self {
             Self::Resources => (&definition[RESOURCES.key], json!({"uri": definition[RESOURCES.key]})),
             Self::Templates => {
@@ -116,7 +127,7 @@ impl Collection {
             Self::Prompts | Self::PromptsWithArguments => (&definition["name"], prompt(definition)),
             _ => {
                 let given =
-                    definition["name"].as_str().and_then(|name| survey.tool_arguments.get(name)).cloned();
+                    definition["name"].as_str().and_then(|name| inventory.tool_arguments.get(name)).cloned();
                 let arguments = given.unwrap_or_else(|| sample::valid(&definition["inputSchema"]));
                 (&definition["name"], json!({"arguments": arguments}))
             }
@@ -127,29 +138,29 @@ impl Collection {
 }
 
 /// The distinct entries of a list that may be used.
-fn listed<'a>(survey: &'a Survey, list: &List) -> Result<Vec<&'a Value>, Skip> {
-    if !survey.declares(list.capability) {
+fn listed<'a>(inventory: &'a Inventory, list: &List) -> Result<Vec<&'a Value>, Skip> {
+    if !inventory.declares(list.capability) {
         return Err(Skip::not_applicable(format!("the server does not declare `{}`", list.capability)));
     }
     let mut seen = HashSet::new();
-    let is_permitted = |item: &&Value| list.member != "tools" || survey.policy.permits(item);
+    let is_permitted = |item: &&Value| list.member != "tools" || inventory.policy.permits(item);
     let is_distinct = |item: &&'a Value| item[list.key].as_str().is_some_and(|name| seen.insert(name));
-    let items: Vec<&Value> = survey.items(list).iter().filter(is_permitted).filter(is_distinct).collect();
-    match survey.items(list) {
+    let items: Vec<&Value> = inventory.items(list).iter().filter(is_permitted).filter(is_distinct).collect();
+    match inventory.items(list) {
         [] => Err(Skip::untested(format!("{} gave nothing to try", list.method))),
         _ if !items.is_empty() => Ok(items),
-        _ if survey.policy.calls == CallTools::None => Err(Skip::untested(
+        _ if inventory.policy.calls == CallTools::None => Err(Skip::untested(
             "no tool may be called; --call-tools read-only or --allow-tool NAME permits some",
         )),
         _ => Err(Skip::untested(format!("no tool is declared read-only{MORE_TOOLS}"))),
     }
 }
 
-fn harmless_requests(survey: &Survey) -> Vec<Value> {
-    let first = |collection: Collection| collection.first_items(survey, 1).ok()?.pop();
+fn harmless_requests(inventory: &Inventory) -> Vec<Value> {
+    let first = |collection: Collection| collection.first_items(inventory, 1).ok()?.pop();
     let call = |item: Value| json!({"name": item["name"], "arguments": item["arguments"]});
-    let lists = LISTS.iter().map(|list| list.method).filter(|method| survey.listings.contains_key(method));
-    let plain = [survey.profile.probe].into_iter().chain(lists).map(|method| (method, Some(json!({}))));
+    let lists = LISTS.iter().map(|list| list.method).filter(|method| inventory.listings.contains_key(method));
+    let plain = [inventory.profile.probe].into_iter().chain(lists).map(|method| (method, Some(json!({}))));
     let named = [
         (
             "tools/call",
@@ -165,13 +176,17 @@ fn harmless_requests(survey: &Survey) -> Vec<Value> {
 }
 
 /// The tools whose first call `is_wanted`: the read-only ones first, then the quickest.
-fn tried(survey: &Survey, is_wanted: impl Fn(&Trial) -> bool) -> Result<Vec<&Value>, Skip> {
-    let trial = |tool: &Value| survey.trials.get(tool["name"].as_str()?).filter(|trial| is_wanted(trial));
-    let mut tools = listed(survey, &TOOLS)?;
-    tools.retain(|tool| trial(tool).is_some());
+fn tried(inventory: &Inventory, is_wanted: impl Fn(&FirstCall) -> bool) -> Result<Vec<&Value>, Skip> {
+    let first_call = |tool: &Value| {
+        inventory.first_calls.get(tool["name"].as_str()?).filter(|first_call| is_wanted(first_call))
+    };
+    let mut tools = listed(inventory, &TOOLS)?;
+    tools.retain(|tool| first_call(tool).is_some());
     // Whole seconds, so that jitter does not change the choice between runs.
     tools.sort_by_cached_key(|tool| {
-        trial(tool).map(|trial| (may_write(tool), trial.duration.as_secs() / 2, trial.progress_reports == 0))
+        first_call(tool).map(|first_call| {
+            (may_write(tool), first_call.duration.as_secs() / 2, first_call.progress_reports == 0)
+        })
     });
     Ok(tools)
 }

@@ -5,13 +5,13 @@ mod items;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-pub use auth_state::{Guard, ProbeTokens};
+pub use auth_state::{AuthState, ProbeTokens};
 pub use items::{SLOW, expand, items_for};
 use serde_json::Value;
 
 use crate::{
     case::{Skip, collections::Collection, format::When, template},
-    peer::client::{Profile, Reply, ToolPolicy},
+    peer::client::{Profile, Reply, ToolPolicy, may_write},
     spec::{Revision, Transport},
 };
 
@@ -39,10 +39,6 @@ pub const TEMPLATES: List = List {
 };
 pub const LISTS: [&List; 4] = [&TOOLS, &PROMPTS, &RESOURCES, &TEMPLATES];
 
-pub fn may_write(tool: &Value) -> bool {
-    tool["annotations"]["readOnlyHint"] != true
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
     pub items: Vec<Value>,
@@ -58,7 +54,7 @@ pub struct Listing {
 
 /// What one call of a tool showed.
 #[derive(Clone, Debug, Default)]
-pub struct Trial {
+pub struct FirstCall {
     pub succeeded: bool,
     pub duration: Duration,
     pub progress_reports: usize,
@@ -82,7 +78,7 @@ pub struct Opening {
 }
 
 #[derive(Clone)]
-pub struct Survey {
+pub struct Inventory {
     pub revision: Revision,
     pub transport: Transport,
     pub policy: ToolPolicy,
@@ -93,7 +89,7 @@ pub struct Survey {
     pub max_pages: usize,
     pub tool_arguments: Arc<BTreeMap<String, Value>>,
     pub opening: Opening,
-    pub guard: Arc<Guard>,
+    pub auth_state: Arc<AuthState>,
     /// The client to play, with the tools listed and a probe that the server answers.
     pub profile: Profile,
     /// Whether that probe gets a result, rather than an error.
@@ -101,12 +97,12 @@ pub struct Survey {
     /// By method.
     pub listings: BTreeMap<&'static str, Arc<Listing>>,
     /// By tool.
-    pub trials: BTreeMap<String, Trial>,
+    pub first_calls: BTreeMap<String, FirstCall>,
     /// Requests that the server sent with no tool call to cause them.
     pub asks_unprompted: bool,
 }
 
-impl Survey {
+impl Inventory {
     /// `None` when the opening gave no capabilities that could be read.
     pub fn capabilities(&self) -> Option<&Value> {
         self.opening.reply.result()?.get("capabilities").filter(|declared| declared.is_object())
@@ -143,8 +139,8 @@ impl Survey {
                 .then(|| Skip::not_applicable(format!("the server does not declare `{capability}`")))
         };
         match area {
-            "auth" => self.guard.lack(self.revision, self.transport),
-            _ if self.guard.is_locked_out => Some(Skip::untested("the server wants credentials")),
+            "auth" => self.auth_state.lack(self.revision, self.transport),
+            _ if self.auth_state.is_locked_out => Some(Skip::untested("the server wants credentials")),
             "prompts" | "resources" | "logging" => undeclared(area),
             "completion" if self.revision > Revision::V2024_11_05 => undeclared("completions"),
             "tools" => Collection::Tools.items(self).err(),

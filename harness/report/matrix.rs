@@ -6,7 +6,7 @@ use super::{
     bench::{self, Bench},
     document::Document,
     model::{Report, Status, Verdict},
-    summary::{self, Headline, Tally},
+    summary::{self, Headline, StatusCounts},
     table::{self, Cell, Table, Tone},
 };
 use crate::redact::text::{clip, listed};
@@ -78,14 +78,14 @@ impl<'a> Matrix<'a> {
             ];
             cells
                 .into_iter()
-                .chain(table::tally_cells(Tally::of_specification(&report.requirements)))
+                .chain(table::count_cells(StatusCounts::of_specification(&report.requirements)))
                 .collect()
         };
         let header = ["Implementation", "version", "transport", "revisions", "verdict"];
         Table {
             title: "Implementations",
             note: "A requirement counts once for each revision that was tested.",
-            header: header.into_iter().chain(table::TALLY_HEADER).map(str::to_owned).collect(),
+            header: header.into_iter().chain(table::COUNT_HEADER).map(str::to_owned).collect(),
             rows: self.columns.iter().enumerate().map(row).collect(),
         }
     }
@@ -114,7 +114,7 @@ impl<'a> Matrix<'a> {
 fn standing(report: &Report, id: &str) -> Cell {
     let level =
         report.findings.iter().filter(|finding| finding.requirement == id).map(|finding| finding.level).max();
-    let mut counts = Tally::of(report.requirements.iter().filter(|result| result.id == id));
+    let mut counts = StatusCounts::of(report.requirements.iter().filter(|result| result.id == id));
     // A user's case is its own requirement.
     if let Some(case) = id.strip_prefix("case/") {
         let results: Vec<_> = report.cases.iter().filter(|result| result.id == case).collect();
@@ -128,10 +128,12 @@ fn standing(report: &Report, id: &str) -> Cell {
     match (level, counts) {
         (Some(level), _) => Cell::new(table::failure_tone(level), level.as_str().to_uppercase()),
         (None, _) if report.bench.is_some() && !summary::has_results(report) => Cell::new(Tone::Muted, "-"),
-        (None, Tally { fail: 1.., .. }) => Cell::new(Tone::Bad, Status::Fail.as_str()),
-        (None, Tally { pass: 1.., untested: 0, .. }) => Cell::new(Tone::Good, Status::Pass.as_str()),
-        (None, Tally { pass: 1.., .. }) => Cell::new(Tone::Plain, "partly tested"),
-        (None, Tally { untested: 0, .. }) if summary::has_results(report) => Cell::new(Tone::Muted, "n/a"),
+        (None, StatusCounts { fail: 1.., .. }) => Cell::new(Tone::Bad, Status::Fail.as_str()),
+        (None, StatusCounts { pass: 1.., untested: 0, .. }) => Cell::new(Tone::Good, Status::Pass.as_str()),
+        (None, StatusCounts { pass: 1.., .. }) => Cell::new(Tone::Plain, "partly tested"),
+        (None, StatusCounts { untested: 0, .. }) if summary::has_results(report) => {
+            Cell::new(Tone::Muted, "n/a")
+        }
         (None, _) => Cell::new(Tone::Muted, Status::Untested.as_str()),
     }
 }

@@ -24,20 +24,20 @@ pub const STDERR_LINES: usize = 20;
 const MAX_OTHER_FAULTS: usize = 5;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct StatusCounts {
     pub pass: usize,
     pub fail: usize,
     pub untested: usize,
     pub not_applicable: usize,
 }
 
-impl Tally {
+impl StatusCounts {
     pub fn of<'a>(results: impl IntoIterator<Item = &'a RequirementResult>) -> Self {
-        let mut tally = Self::default();
+        let mut counts = Self::default();
         for result in results {
-            tally.add(result.status);
+            counts.add(result.status);
         }
-        tally
+        counts
     }
 
     /// Counts only the specification's rules: ours say nothing about compliance.
@@ -134,7 +134,7 @@ pub fn remarks(report: &Report, max_tools: usize) -> Vec<String> {
 }
 
 /// Where and how often a finding was seen.
-pub fn sighting(finding: &Finding) -> String {
+pub fn where_seen(finding: &Finding) -> String {
     let mut parts = vec![listed(&finding.revisions, usize::MAX), finding.transport.to_string()];
     parts.push(format!("by the {}", finding.party));
     let case = finding.case_file.as_ref().unwrap_or(&finding.case);

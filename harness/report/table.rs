@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     model::{Report, RequirementResult, Status},
-    summary::{self, Tally},
+    summary::{self, StatusCounts},
 };
 use crate::spec::Level;
 
@@ -41,10 +41,10 @@ impl Cell {
     }
 }
 
-pub const TALLY_HEADER: [&str; 4] = ["pass", "fail", "untested", "not applicable"];
+pub const COUNT_HEADER: [&str; 4] = ["pass", "fail", "untested", "not applicable"];
 
-pub fn tally_cells(tally: Tally) -> [Cell; 4] {
-    let Tally { pass, fail, untested, not_applicable } = tally;
+pub fn count_cells(counts: StatusCounts) -> [Cell; 4] {
+    let StatusCounts { pass, fail, untested, not_applicable } = counts;
     [(Tone::Good, pass), (Tone::Bad, fail), (Tone::Plain, untested), (Tone::Plain, not_applicable)]
         .map(|(tone, count)| Cell::new(if count == 0 { Tone::Muted } else { tone }, count))
 }
@@ -54,13 +54,13 @@ pub fn counts(report: &Report) -> Option<Table> {
     let rows = summary::by_revision(report).into_iter().map(|(label, results)| {
         [Cell::new(Tone::Plain, label)]
             .into_iter()
-            .chain(tally_cells(Tally::of_specification(results)))
+            .chain(count_cells(StatusCounts::of_specification(results)))
             .collect()
     });
     summary::has_results(report).then(|| Table {
         title: "Summary",
         note: "",
-        header: ["Requirements"].into_iter().chain(TALLY_HEADER).map(str::to_owned).collect(),
+        header: ["Requirements"].into_iter().chain(COUNT_HEADER).map(str::to_owned).collect(),
         rows: rows.collect(),
     })
 }
@@ -98,7 +98,7 @@ pub fn areas(columns: &[(String, Vec<&RequirementResult>)]) -> Table {
 }
 
 fn area_cell(results: Vec<&RequirementResult>) -> Cell {
-    let Tally { pass, fail, untested, .. } = Tally::of(results.iter().copied());
+    let StatusCounts { pass, fail, untested, .. } = StatusCounts::of(results.iter().copied());
     let tone = match worst_failure(&results) {
         Some(level) => failure_tone(level),
         None if pass > 0 => Tone::Good,

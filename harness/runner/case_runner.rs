@@ -15,7 +15,7 @@ use crate::{
     },
     checks,
     engine::Outcome,
-    inventory::Survey,
+    inventory::Inventory,
     judge::Evidence,
     peer::client::{Peer, Profile},
     report::model::Problem,
@@ -69,12 +69,12 @@ impl<'a> CaseRunner<'a> {
         self.has_seen_invalid_input
     }
 
-    pub async fn play(&mut self, case: &Case, item: &Value, survey: &Arc<Survey>) -> Outcome {
-        (self.context.progress)(&format!("{} {}", survey.revision, case.id));
-        let mut outcome = self.play_once(case, item, survey).await;
-        let has_written = outcome.called_tools.iter().any(|tool| survey.may_write(tool));
+    pub async fn play(&mut self, case: &Case, item: &Value, inventory: &Arc<Inventory>) -> Outcome {
+        (self.context.progress)(&format!("{} {}", inventory.revision, case.id));
+        let mut outcome = self.play_once(case, item, inventory).await;
+        let has_written = outcome.called_tools.iter().any(|tool| inventory.may_write(tool));
         if outcome.has_expired && !has_written && self.expiries_in_a_row == 1 {
-            let first = std::mem::replace(&mut outcome, self.play_once(case, item, survey).await);
+            let first = std::mem::replace(&mut outcome, self.play_once(case, item, inventory).await);
             outcome.observed.merge(first.observed);
             outcome.called_tools.extend(first.called_tools);
             if outcome.stderr.is_empty() {
@@ -106,11 +106,11 @@ impl<'a> CaseRunner<'a> {
         }
     }
 
-    async fn play_once(&mut self, case: &Case, item: &Value, survey: &Arc<Survey>) -> Outcome {
-        if let Some(reason) = self.context.patience.exhaustion(case) {
+    async fn play_once(&mut self, case: &Case, item: &Value, inventory: &Arc<Inventory>) -> Outcome {
+        if let Some(reason) = self.context.timeouts.exhaustion(case) {
             return self.unplayed(reason);
         }
-        if self.context.has_broken_sessions.load(Ordering::Relaxed) && !survey.revision.is_modern() {
+        if self.context.has_broken_sessions.load(Ordering::Relaxed) && !inventory.revision.is_modern() {
             return self.unplayed(BROKEN_SESSIONS.to_owned());
         }
         if !case.is_users()
@@ -125,18 +125,18 @@ impl<'a> CaseRunner<'a> {
         }
         let mut open = match self.open.take() {
             Some(open) => open,
-            None => match self.open(case, survey).await {
+            None => match self.open(case, inventory).await {
                 Ok(open) => open,
                 Err(reason) => return self.unplayed(reason),
             },
         };
-        open.peer.profile.probe = survey.profile.probe;
+        open.peer.profile.probe = inventory.profile.probe;
         // A hang that a user's case sets out to show gets the whole timeout, whatever hung before it.
-        let own = self.context.patience.renewed();
+        let own = self.context.timeouts.renewed();
         let stands_alone = case.is_users() && case.connection() == Connection::Fresh;
-        let patience = if stands_alone { &own } else { &self.context.patience };
+        let timeouts = if stands_alone { &own } else { &self.context.timeouts };
         let outcome =
-            checks::server::play(case, &mut open.peer, survey.clone(), item.clone(), patience).await;
+            checks::server::play(case, &mut open.peer, inventory.clone(), item.clone(), timeouts).await;
         self.has_seen_invalid_input |=
             case.script.input == Input::Invalid || open.peer.has_sent_invalid_input();
         // A server that dies of every bad input is still worth restarting; one that hangs or dies of anything is not.
@@ -152,11 +152,11 @@ impl<'a> CaseRunner<'a> {
         let is_unanswered =
             outcome.loss.is_some() || outcome.skip.as_ref().is_some_and(|skip| skip.is_applicable);
         if is_unanswered
-            && case.phase() == Phase::Trial
-            && outcome.trial.is_none()
+            && case.phase() == Phase::FirstCall
+            && outcome.first_call.is_none()
             && outcome.session_refusal.is_none()
         {
-            let written = outcome.called_tools.iter().filter(|tool| survey.may_write(tool));
+            let written = outcome.called_tools.iter().filter(|tool| inventory.may_write(tool));
             self.unanswered_writes().extend(written.cloned());
         }
         self.open = Some(open);
@@ -175,14 +175,14 @@ impl<'a> CaseRunner<'a> {
         Outcome { skip: Some(Skip::untested(reason)), is_unplayed: true, ..Outcome::default() }
     }
 
-    async fn open(&mut self, case: &Case, survey: &Survey) -> Result<OpenConnection, String> {
+    async fn open(&mut self, case: &Case, inventory: &Inventory) -> Result<OpenConnection, String> {
         if self.losses_in_a_row >= MAX_LOSSES_IN_A_ROW {
             return Err(format!(
                 "the server was lost in {MAX_LOSSES_IN_A_ROW} cases in a row, and was given up on"
             ));
         }
         self.has_seen_invalid_input = false;
-        let mut profile = survey.profile.clone();
+        let mut profile = inventory.profile.clone();
         profile.capabilities =
             case.script.client_capabilities.clone().map_or(profile.capabilities, Value::Object);
         let slots = &self.context.slots;

@@ -8,8 +8,8 @@ use std::{
 use super::{Options, slots::Slots};
 use crate::{
     case::{Case, OPENING_CASE},
-    engine::Patience,
-    inventory::{Guard, Opening, Survey},
+    engine::TimeoutBudget,
+    inventory::{AuthState, Inventory, Opening},
     judge::Violation,
     peer::client::{CallTools, Profile, Setup, ToolPolicy},
     report::model::Problem,
@@ -25,9 +25,9 @@ pub struct Context<'a> {
     pub cases: &'a [Case],
     pub options: &'a Options,
     pub setup: Arc<Setup>,
-    pub guard: Arc<Guard>,
+    pub auth_state: Arc<AuthState>,
     pub slots: Slots,
-    pub patience: Patience,
+    pub timeouts: TimeoutBudget,
     /// The server refuses its own sessions, so no case that needs one would show anything.
     pub has_broken_sessions: AtomicBool,
     /// Tools that may write, whose call got no answer. It may have had its effect, so none is called again.
@@ -62,10 +62,10 @@ impl<'a> Context<'a> {
         let context = Context {
             cases,
             options,
-            guard: Arc::new(Guard::new(options.probe_tokens.clone(), connector.refusal().is_some())),
-            setup: Arc::new(Setup { connector, policy, allowance: Default::default() }),
+            auth_state: Arc::new(AuthState::new(options.probe_tokens.clone(), connector.refusal().is_some())),
+            setup: Arc::new(Setup { connector, policy, reply_budget: Default::default() }),
             slots: Slots::new(jobs),
-            patience: Patience::new(options.limits.timeout).with_long_wait(),
+            timeouts: TimeoutBudget::new(options.limits.timeout).with_long_wait(),
             has_broken_sessions: AtomicBool::new(false),
             unanswered_writes: Mutex::default(),
             results,
@@ -95,8 +95,8 @@ impl<'a> Context<'a> {
         self.setup.connector.transport()
     }
 
-    pub fn empty_survey(&self, revision: Revision, opening: Opening) -> Survey {
-        Survey {
+    pub fn empty_inventory(&self, revision: Revision, opening: Opening) -> Inventory {
+        Inventory {
             revision,
             transport: self.transport(),
             policy: self.setup.policy.clone(),
@@ -105,11 +105,11 @@ impl<'a> Context<'a> {
             max_pages: self.options.max_pages,
             tool_arguments: self.options.tool_arguments.clone(),
             opening,
-            guard: self.guard.clone(),
+            auth_state: self.auth_state.clone(),
             profile: Profile::new(revision),
             probe_succeeds: false,
             listings: Default::default(),
-            trials: Default::default(),
+            first_calls: Default::default(),
             asks_unprompted: false,
         }
     }

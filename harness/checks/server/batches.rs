@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Procedure, procedure};
 use crate::{
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     peer::client::Reply,
     spec::{Level, RequirementId, Role, Transport, rule},
 };
@@ -20,34 +20,34 @@ pub const PROCEDURES: &[Procedure] = &[
     procedure!("empty-batch", empty_batch, [EMPTY_GETS_ERROR]),
 ];
 
-async fn batch(stage: &mut Stage<'_>) -> Result<(), Stop> {
+async fn batch(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let notice = json!({"jsonrpc": "2.0", "method": "notifications/roots/list_changed"});
-    let [first, second] = [(); 2].map(|()| stage.peer.request(stage.peer.profile.probe, Value::Null));
-    let ticket = stage.send(&json!([first, notice, second]))?;
-    let reply = stage.reply(&ticket).await?;
+    let [first, second] = [(); 2].map(|()| context.peer.request(context.peer.profile.probe, Value::Null));
+    let handle = context.send(&json!([first, notice, second]))?;
+    let reply = context.reply(&handle).await?;
     let answered = reply.responses.iter().filter(|response| !response.value()["id"].is_null()).count();
     let problem = (answered == 0)
         .then(|| format!("a batch of two requests and a notification got {}", reply.summary()));
-    if stage.check(ACCEPTED, problem, &reply).is_some() {
+    if context.check(ACCEPTED, problem, &reply).is_some() {
         return Ok(());
     }
-    stage.check(
+    context.check(
         RESPONSE_PER_REQUEST,
         (answered < 2).then(|| "one of two requests in a batch got no response".to_owned()),
         &reply,
     );
-    if !reply.headers.is_event_stream() && stage.survey.transport != Transport::Sse {
+    if !reply.headers.is_event_stream() && context.inventory.transport != Transport::Sse {
         let is_single = reply.responses.iter().any(|response| response.index.is_none());
-        stage.check(
+        context.check(
             IN_ARRAY,
             is_single.then(|| "the responses to a batch came one by one".to_owned()),
             &reply,
         );
     }
 
-    let since = stage.peer.next_seq();
-    let mut reply = stage.exchange(&json!([notice])).await?;
-    let empty = stage.peer.transcript_since(since).find(|entry| {
+    let since = context.peer.next_seq();
+    let mut reply = context.exchange(&json!([notice])).await?;
+    let empty = context.peer.transcript_since(since).find(|entry| {
         let is_empty_array = entry.event.frame().is_some_and(|frame| frame.json == Ok(json!([])));
         is_empty_array && entry.event.actor() == Role::Server
     });
@@ -55,12 +55,12 @@ async fn batch(stage: &mut Stage<'_>) -> Result<(), Stop> {
     if reply.status.is_none() {
         reply.entries.extend(empty.cloned());
     }
-    stage.check(NO_EMPTY_ARRAY, problem, &reply);
+    context.check(NO_EMPTY_ARRAY, problem, &reply);
     Ok(())
 }
 
-async fn empty_batch(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let reply = stage.exchange(&json!([])).await?;
+async fn empty_batch(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let reply = context.exchange(&json!([])).await?;
     let is_wrapped = |reply: &Reply| reply.responses.iter().any(|response| response.index.is_some());
     // The client broke the protocol first, so nothing here is graded as a MUST.
     let level = match reply.error_code() {
@@ -71,10 +71,10 @@ async fn empty_batch(stage: &mut Stage<'_>) -> Result<(), Stop> {
         _ => Level::Advice,
     };
     if level == Level::Must {
-        stage.pass(EMPTY_GETS_ERROR);
+        context.pass(EMPTY_GETS_ERROR);
     } else {
         let got = if is_wrapped(&reply) { "an array".to_owned() } else { reply.summary() };
-        stage
+        context
             .fail(EMPTY_GETS_ERROR, format!("expected one error -32600, got {got}"), &reply.entries)
             .at_most(level);
     }

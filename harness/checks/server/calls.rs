@@ -8,10 +8,10 @@ use tokio::time::Instant;
 use super::{Procedure, call_params, procedure, tracked_call_params};
 use crate::{
     case::{Phase, Skip, collections::Collection},
-    engine::{Stage, Stop},
-    inventory::{SLOW, Trial, may_write},
+    engine::{CaseContext, Stop},
+    inventory::{FirstCall, SLOW},
     judge::MessageKind,
-    peer::client::{INVENTED_TOOL, Reply, Ticket, sample},
+    peer::client::{INVENTED_TOOL, Reply, SentHandle, may_write, sample},
     spec::{
         RequirementId,
         json_schema::{self, Validation},
@@ -32,116 +32,116 @@ const LONGEST_HICCUP: Duration = Duration::from_millis(900);
 const STRAGGLER_WAIT: Duration = Duration::from_millis(120);
 
 pub const PROCEDURES: &[Procedure] = &[
-    procedure!("trial", trial, [FAILURE_AS_IS_ERROR, INTERLEAVED, IN_TIME], phase: Some(Phase::Trial)),
-    procedure!("near-misses", near_misses, [INPUTS_VALIDATED, DEFAULT_DIALECT, DECLARED_DIALECT], needs_trials: true),
-    procedure!("name-case", name_case, [CASE_SENSITIVE], needs_trials: true),
+    procedure!("first-call", first_call, [FAILURE_AS_IS_ERROR, INTERLEAVED, IN_TIME], phase: Some(Phase::FirstCall)),
+    procedure!("near-misses", near_misses, [INPUTS_VALIDATED, DEFAULT_DIALECT, DECLARED_DIALECT], needs_first_calls: true),
+    procedure!("name-case", name_case, [CASE_SENSITIVE], needs_first_calls: true),
 ];
 
 /// Calls a tool and notes what it does. The monitors judge nearly all that comes back.
-async fn trial(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let (tool, name) = (stage.item.clone(), stage.name());
+async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let (tool, name) = (context.item.clone(), context.name());
     if tool["definition"]["execution"]["taskSupport"] == "required" {
         return Err(Skip::untested("the tool runs only as a task").into());
     }
     // Many servers keep one log level for all their clients.
-    let may_set_level = stage.peer.setup().connector.is_local() && stage.survey.declares("logging");
-    if may_set_level && stage.survey.trials.is_empty() && !stage.is_modern() {
-        stage.ask("logging/setLevel", json!({"level": "debug"})).await?;
+    let may_set_level = context.peer.setup().connector.is_local() && context.inventory.declares("logging");
+    if may_set_level && context.inventory.first_calls.is_empty() && !context.is_modern() {
+        context.ask("logging/setLevel", json!({"level": "debug"})).await?;
     }
-    let params = tracked_call_params(&tool, format!("progress-{}", stage.peer.fresh_id()).into());
-    let began = stage.peer.age();
-    let call = stage.request("tools/call", params.clone())?;
-    stage.peer.wait_until(Instant::now() + SLOW, |peer| peer.is_over(&call)).await;
-    let bystander = if stage.peer.is_over(&call) {
+    let params = tracked_call_params(&tool, format!("progress-{}", context.peer.fresh_id()).into());
+    let began = context.peer.age();
+    let call = context.request("tools/call", params.clone())?;
+    context.peer.wait_until(Instant::now() + SLOW, |peer| peer.is_over(&call)).await;
+    let bystander = if context.peer.is_over(&call) {
         None
     } else {
-        Some(stage.request(stage.peer.profile.probe, Value::Null)?)
+        Some(context.request(context.peer.profile.probe, Value::Null)?)
     };
-    let companions = start_companions(stage, &call).await?;
+    let companions = start_companions(context, &call).await?;
 
-    let first = stage.reply(&call).await?;
-    let mut trial = Trial {
-        duration: first.entries.last().map_or(stage.peer.age(), |entry| entry.at).saturating_sub(began),
-        progress_reports: stage.peer.progress_of(&call).count(),
+    let first = context.reply(&call).await?;
+    let mut first_call = FirstCall {
+        duration: first.entries.last().map_or(context.peer.age(), |entry| entry.at).saturating_sub(began),
+        progress_reports: context.peer.progress_of(&call).count(),
         needed_retry: first.is_input_required(),
-        asked: asked_in(stage, &first),
+        asked: asked_in(context, &first),
         succeeded: false,
     };
-    let is_late = trial.duration > stage.peer.limits().timeout && trial.progress_reports == 0;
+    let is_late = first_call.duration > context.peer.limits().timeout && first_call.progress_reports == 0;
     let problem =
-        format!("the call was answered after {} s, with no progress before", trial.duration.as_secs());
-    stage.check(IN_TIME, is_late.then_some(problem), &first);
-    let last = stage.supply_input("tools/call", &params, first).await?;
-    trial.succeeded = last.is_success();
-    let (has_progressed, is_quick) = (trial.progress_reports > 0, trial.duration < SLOW);
-    if !stage.is_modern() && trial.asked.iter().any(|method| method == "roots/list") {
+        format!("the call was answered after {} s, with no progress before", first_call.duration.as_secs());
+    context.check(IN_TIME, is_late.then_some(problem), &first);
+    let last = context.supply_input("tools/call", &params, first).await?;
+    first_call.succeeded = last.is_success();
+    let (has_progressed, is_quick) = (first_call.progress_reports > 0, first_call.duration < SLOW);
+    if !context.is_modern() && first_call.asked.iter().any(|method| method == "roots/list") {
         // Many servers ask for roots some time after the handshake, whichever call is running then.
-        stage.learn().asks_unprompted = true;
-        trial.asked.retain(|method| is_quick || method != "roots/list");
+        context.learn().asks_unprompted = true;
+        first_call.asked.retain(|method| is_quick || method != "roots/list");
     }
-    stage.learn_trial(name.clone(), trial.clone());
-    judge_failure(stage, &last);
+    context.learn_first_call(name.clone(), first_call.clone());
+    judge_failure(context, &last);
 
     for companion in &companions {
-        stage.reply(companion).await?;
+        context.reply(companion).await?;
     }
     if let Some(bystander) = bystander
-        && stage.survey.probe_succeeds
+        && context.inventory.probe_succeeds
     {
-        let reply = stage.reply(&bystander).await?;
+        let reply = context.reply(&bystander).await?;
         let problem = reply
             .result()
             .is_none()
             .then(|| format!("a request beside the running call got {}", reply.summary()));
-        stage.check(INTERLEAVED, problem, &reply).map(|violation| violation.general());
+        context.check(INTERLEAVED, problem, &reply).map(|violation| violation.general());
     }
     if has_progressed {
-        stage.linger(STRAGGLER_WAIT).await;
+        context.linger(STRAGGLER_WAIT).await;
     }
-    let may_log = stage.is_modern() && stage.survey.declares("logging");
+    let may_log = context.is_modern() && context.inventory.declares("logging");
     let is_read_only = !may_write(&tool["definition"]);
     // A quick tool that was held up once must not be taken for a slow one, or runs would differ.
-    let may_be_quick = is_read_only && !has_progressed && trial.duration < LONGEST_HICCUP;
+    let may_be_quick = is_read_only && !has_progressed && first_call.duration < LONGEST_HICCUP;
     if may_be_quick || is_quick && (has_progressed || may_log) {
         // Without a token there must be no progress; and modern logs come only when asked for.
         let mut params = call_params(&tool);
-        if stage.is_modern() {
+        if context.is_modern() {
             params["_meta"] = json!({keys::LOG_LEVEL: "debug"});
         }
-        let began = stage.peer.age();
-        stage.converse("tools/call", params).await?;
-        trial.duration = trial.duration.min(stage.peer.age() - began);
-        stage.learn_trial(name, trial);
+        let began = context.peer.age();
+        context.converse("tools/call", params).await?;
+        first_call.duration = first_call.duration.min(context.peer.age() - began);
+        context.learn_first_call(name, first_call);
     }
     Ok(())
 }
 
 /// The first tool that reports progress is also called with the tokens that servers tend to mangle,
 /// and with none. These calls run beside the first, so that a slow tool is waited for once.
-async fn start_companions(stage: &mut Stage<'_>, call: &Ticket) -> Result<Vec<Ticket>, Stop> {
-    if stage.survey.trials.values().any(|trial| trial.progress_reports > 0) {
+async fn start_companions(context: &mut CaseContext<'_>, call: &SentHandle) -> Result<Vec<SentHandle>, Stop> {
+    if context.inventory.first_calls.values().any(|first_call| first_call.progress_reports > 0) {
         return Ok(Vec::new());
     }
     let has_progressed = |peer: &crate::peer::client::Peer| peer.progress_of(call).next().is_some();
-    let deadline = Instant::now() + stage.wait_for(call) / 2;
-    stage.peer.wait_until(deadline, |peer| peer.is_over(call) || has_progressed(peer)).await;
-    if !has_progressed(stage.peer) {
+    let deadline = Instant::now() + context.wait_for(call) / 2;
+    context.peer.wait_until(deadline, |peer| peer.is_over(call) || has_progressed(peer)).await;
+    if !has_progressed(context.peer) {
         return Ok(Vec::new());
     }
-    let tracked = [json!(0), json!(7), json!("8")].map(|token| tracked_call_params(&stage.item, token));
+    let tracked = [json!(0), json!(7), json!("8")].map(|token| tracked_call_params(&context.item, token));
     tracked
         .into_iter()
-        .chain([call_params(&stage.item)])
-        .map(|params| stage.request("tools/call", params))
+        .chain([call_params(&context.item)])
+        .map(|params| context.request("tools/call", params))
         .collect()
 }
 
 /// The methods by which the server asked for something since the case began, or asks in `reply`.
-pub fn asked_in(stage: &Stage<'_>, reply: &Reply) -> Vec<String> {
+pub fn asked_in(context: &CaseContext<'_>, reply: &Reply) -> Vec<String> {
     let since = reply.entries.first().map_or(0, |entry| entry.seq);
-    let requests = stage
+    let requests = context
         .peer
-        .heard()
+        .received()
         .filter(|message| message.kind == MessageKind::Request && message.entry.seq > since);
     let inputs =
         reply.value()["result"]["inputRequests"].as_object().into_iter().flat_map(|inputs| inputs.values());
@@ -152,32 +152,32 @@ pub fn asked_in(stage: &Stage<'_>, reply: &Reply) -> Vec<String> {
     methods.filter(|method| *method != "ping").map(str::to_owned).collect()
 }
 
-fn judge_failure(stage: &mut Stage<'_>, reply: &Reply) {
-    let fits = json_schema::violation(&stage.item["definition"]["inputSchema"], &stage.item["arguments"]);
+fn judge_failure(context: &mut CaseContext<'_>, reply: &Reply) {
+    let fits = json_schema::violation(&context.item["definition"]["inputSchema"], &context.item["arguments"]);
     match reply.error_code() {
         None if reply.result().is_some_and(|result| result["isError"] == true) => {
-            stage.pass(FAILURE_AS_IS_ERROR)
+            context.pass(FAILURE_AS_IS_ERROR)
         }
         // These refuse the request; the tool has not run.
         None | Some(-32602..=-32600 | -32042 | -32022..=-32020) => {}
         Some(code) if matches!(fits, Validation::Valid) => {
             let problem =
                 format!("a call with valid arguments failed with JSON-RPC error {code}, not with isError");
-            stage.fail(FAILURE_AS_IS_ERROR, problem, &reply.entries).in_member(["error"]);
+            context.fail(FAILURE_AS_IS_ERROR, problem, &reply.entries).in_member(["error"]);
         }
         Some(_) => {}
     }
 }
 
-async fn near_misses(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let tool = stage.item.clone();
+async fn near_misses(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let tool = context.item.clone();
     let schema = &tool["definition"]["inputSchema"];
-    let trial = stage
-        .survey
-        .trials
-        .get(&stage.name())
+    let first_call = context
+        .inventory
+        .first_calls
+        .get(&context.name())
         .ok_or_else(|| Skip::untested("the tool could not be called"))?;
-    let does_work = trial.succeeded;
+    let does_work = first_call.succeeded;
     let mut misses = sample::near_misses(schema, &tool["arguments"]);
     let is_basic = |keyword: &str| matches!(keyword, "required" | "type" | "enum");
     misses.sort_by_key(|miss| !is_basic(miss.keyword));
@@ -190,40 +190,40 @@ async fn near_misses(stage: &mut Stage<'_>) -> Result<(), Stop> {
             Some(_) => DECLARED_DIALECT,
             None => DEFAULT_DIALECT,
         };
-        if !stage.applies(requirement) {
+        if !context.applies(requirement) {
             continue;
         }
         let reply =
-            stage.ask("tools/call", json!({"name": tool["name"], "arguments": miss.arguments})).await?;
+            context.ask("tools/call", json!({"name": tool["name"], "arguments": miss.arguments})).await?;
         if reply.is_success() {
-            stage.fail(requirement, format!("a call {} succeeded", miss.description), &reply.entries);
+            context.fail(requirement, format!("a call {} succeeded", miss.description), &reply.entries);
             break;
         } else if does_work && !reply.is_input_required() {
-            stage.pass(requirement);
+            context.pass(requirement);
         } else {
             // A tool that fails anyway shows nothing by failing here.
             let reason =
                 "no tool succeeded with invented arguments; [tools.NAME] in mcp-conform.toml gives real ones";
-            stage.doubt(requirement, Skip::untested(reason));
+            context.doubt(requirement, Skip::untested(reason));
         }
     }
     Ok(())
 }
 
-async fn name_case(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let is_listed = |name: &str| stage.survey.tools().iter().any(|tool| tool["name"] == name);
+async fn name_case(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let is_listed = |name: &str| context.inventory.tools().iter().any(|tool| tool["name"] == name);
     let shouted = |tool: &Value| {
         let name = tool["name"].as_str().filter(|name| *name == name.to_ascii_lowercase())?;
         Some(name.to_ascii_uppercase()).filter(|shouted| !is_listed(shouted))
     };
-    let tools = Collection::QuickTools.items(&stage.survey)?;
+    let tools = Collection::QuickTools.items(&context.inventory)?;
     let found = tools.iter().find_map(|tool| Some((tool, shouted(tool)?)));
     let (tool, name) = found.ok_or_else(|| Skip::untested("no permitted tool has a name in lower case"))?;
-    if stage.ask("tools/call", json!({"name": INVENTED_TOOL, "arguments": {}})).await?.is_success() {
+    if context.ask("tools/call", json!({"name": INVENTED_TOOL, "arguments": {}})).await?.is_success() {
         return Err(Skip::untested("the server runs a tool of any name").into());
     }
-    let reply = stage.ask("tools/call", json!({"name": name, "arguments": tool["arguments"]})).await?;
-    stage.check(
+    let reply = context.ask("tools/call", json!({"name": name, "arguments": tool["arguments"]})).await?;
+    context.check(
         CASE_SENSITIVE,
         reply.is_success().then(|| format!("`{name}` is not listed, yet its call succeeded")),
         &reply,

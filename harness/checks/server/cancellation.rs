@@ -8,9 +8,9 @@ use tokio::time::Instant;
 use super::{Procedure, procedure, tracked_call_params};
 use crate::{
     case::Skip,
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     judge::Entry,
-    peer::client::{Ending, Peer, Ticket},
+    peer::client::{Ending, Peer, SentHandle},
     spec::{RequirementId, Transport, rule},
 };
 
@@ -41,16 +41,19 @@ enum Fate {
     },
 }
 
-async fn cancel_running(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    if stage.survey.transport == Transport::Http && !stage.is_modern() && !stage.survey.opening.has_session {
+async fn cancel_running(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    if context.inventory.transport == Transport::Http
+        && !context.is_modern()
+        && !context.inventory.opening.has_session
+    {
         return Err(Skip::not_applicable(
             "without sessions, a server cannot tell whose request a cancellation names",
         )
         .into());
     }
     // Only a server that is known to cancel, and so to work on several calls at once, gets several.
-    let ordinary = stage.peer.fresh_id();
-    let [call] = cancel_calls(stage, [ordinary]).await?;
+    let ordinary = context.peer.fresh_id();
+    let [call] = cancel_calls(context, [ordinary]).await?;
     match call.fate {
         Fate::TooLate => {
             return Err(Skip::untested("the call ended before the server had read its cancellation").into());
@@ -61,76 +64,82 @@ async fn cancel_running(stage: &mut Stage<'_>) -> Result<(), Stop> {
             } else {
                 "the cancelled call ran to its end and was answered, which is right only if it cannot be stopped"
             };
-            stage.fail(WORK_STOPS, problem, &call.entries);
-            stage.doubt(SILENCE, Skip::untested("the server did not honour the cancellation"));
+            context.fail(WORK_STOPS, problem, &call.entries);
+            context.doubt(SILENCE, Skip::untested("the server did not honour the cancellation"));
             return Ok(());
         }
         Fate::WentOn => {
-            let requirement = if stage.is_modern() { SILENCE } else { WORK_STOPS };
+            let requirement = if context.is_modern() { SILENCE } else { WORK_STOPS };
             let problem = "the response was withheld, but the work and its progress went on";
-            stage.fail(requirement, problem, &call.entries);
+            context.fail(requirement, problem, &call.entries);
             return Ok(());
         }
-        Fate::Stopped { was_silent: true } => stage.pass(SILENCE),
-        Fate::Stopped { was_silent: false } => stage.doubt(
+        Fate::Stopped { was_silent: true } => context.pass(SILENCE),
+        Fate::Stopped { was_silent: false } => context.doubt(
             SILENCE,
             Skip::untested("one progress notification followed the cancellation, and may have crossed it"),
         ),
     }
-    stage.pass(WORK_STOPS);
+    context.pass(WORK_STOPS);
 
     // Ids that code tends to take for none, or for a number.
     let edge_ids = [json!(0), json!(""), json!("8")];
-    let calls = cancel_calls(stage, edge_ids.clone()).await?;
+    let calls = cancel_calls(context, edge_ids.clone()).await?;
     let is_missed = |call: &Cancelled| matches!(call.fate, Fate::Answered { .. } | Fate::WentOn);
     if let Some((id, call)) = edge_ids.iter().zip(calls).find(|(_, call)| is_missed(call)) {
-        stage.subject = Some("notifications/cancelled".to_owned());
+        context.subject = Some("notifications/cancelled".to_owned());
         let problem =
             format!("a call with the id {id} went on when it was cancelled, while other ids stop it");
-        stage.fail(WORK_STOPS, problem, &call.entries).general();
+        context.fail(WORK_STOPS, problem, &call.entries).general();
     }
     Ok(())
 }
 
 /// Calls the case's tool under each of `ids`, cancels the calls, and waits as long as the tool takes.
 async fn cancel_calls<const N: usize>(
-    stage: &mut Stage<'_>,
+    context: &mut CaseContext<'_>,
     ids: [Value; N],
 ) -> Result<[Cancelled; N], Stop> {
-    let usual = stage.survey.trials.get(&stage.name()).map(|trial| trial.duration).unwrap_or_default();
+    let usual = context
+        .inventory
+        .first_calls
+        .get(&context.name())
+        .map(|first_call| first_call.duration)
+        .unwrap_or_default();
     let began = Instant::now();
-    let mut calls: [Ticket; N] = std::array::from_fn(|_| Ticket::default());
+    let mut calls: [SentHandle; N] = std::array::from_fn(|_| SentHandle::default());
     for (call, id) in calls.iter_mut().zip(ids) {
-        let params = tracked_call_params(&stage.item, format!("cancelled-{}", stage.peer.fresh_id()).into());
-        let mut request = stage.peer.request("tools/call", params);
+        let params =
+            tracked_call_params(&context.item, format!("cancelled-{}", context.peer.fresh_id()).into());
+        let mut request = context.peer.request("tools/call", params);
         request["id"] = id;
-        *call = stage.send(&request)?;
+        *call = context.send(&request)?;
     }
     let are_over = |peer: &Peer| calls.iter().all(|call| peer.is_over(call));
     let head_start = (usual / 5).min(Duration::from_millis(250));
-    stage.peer.wait_until(began + head_start, are_over).await;
+    context.peer.wait_until(began + head_start, are_over).await;
 
-    let tool = stage.subject.replace("notifications/cancelled".to_owned());
-    let running: Vec<&Ticket> = calls.iter().filter(|call| !stage.peer.is_over(call)).collect();
+    let tool = context.subject.replace("notifications/cancelled".to_owned());
+    let running: Vec<&SentHandle> = calls.iter().filter(|call| !context.peer.is_over(call)).collect();
     for call in &running {
-        stage.peer.cancel(call);
+        context.peer.cancel(call);
     }
-    stage.alive().await?;
-    let read_by = stage.peer.age();
-    if stage.is_modern() && stage.survey.transport == Transport::Http {
+    context.alive().await?;
+    let read_by = context.peer.age();
+    if context.is_modern() && context.inventory.transport == Transport::Http {
         return Err(
             Skip::untested("on HTTP a cancellation closes the stream, so nothing more can be seen").into()
         );
     }
     let are_answered = |peer: &Peer| running.iter().all(|call| peer.is_answered(call));
-    stage.peer.wait_until(began + usual.mul_f32(1.2) + CROSSING * 2, are_answered).await;
-    stage.alive().await?;
-    stage.subject = tool;
-    Ok(calls.each_ref().map(|call| fate_of(stage.peer, call, read_by)))
+    context.peer.wait_until(began + usual.mul_f32(1.2) + CROSSING * 2, are_answered).await;
+    context.alive().await?;
+    context.subject = tool;
+    Ok(calls.each_ref().map(|call| fate_of(context.peer, call, read_by)))
 }
 
 /// `read_by` is the age of the connection by which the server had read the cancellations.
-fn fate_of(peer: &Peer, call: &Ticket, read_by: Duration) -> Cancelled {
+fn fate_of(peer: &Peer, call: &SentHandle, read_by: Duration) -> Cancelled {
     let cancels_call = |entry: &&Entry| {
         let message = entry.event.frame().and_then(|frame| frame.json.as_ref().ok());
         message.is_some_and(|message| message["params"]["requestId"] == call.message()["id"])

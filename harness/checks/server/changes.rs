@@ -9,10 +9,10 @@ use tokio::time::Instant;
 use super::{Procedure, call_params, lists::read_all, procedure};
 use crate::{
     case::{Skip, collections::Collection},
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     inventory::{List, PROMPTS, RESOURCES, TOOLS},
     judge::Message,
-    peer::client::{Draft, Ending, Peer, Ticket},
+    peer::client::{Ending, OutgoingMessage, Peer, SentHandle},
     spec::{RequirementId, Transport, keys, rule},
 };
 
@@ -34,99 +34,103 @@ pub const PROCEDURES: &[Procedure] = &[procedure!(
     "changes",
     changes,
     [ANNOUNCED[0].1, ANNOUNCED[1].1, ANNOUNCED[2].1, ACKNOWLEDGED, INTERLEAVED, TEARDOWN_CANCELLED, TEARDOWN_RESULT],
-    needs_trials: true,
+    needs_first_calls: true,
 )];
 
-async fn changes(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let resources = Collection::Resources.items(&stage.survey).unwrap_or_default();
+async fn changes(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let resources = Collection::Resources.items(&context.inventory).unwrap_or_default();
     let uris: Vec<&Value> = resources.iter().take(MAX_SUBSCRIBED).map(|resource| &resource["uri"]).collect();
-    let outcome = watch_changes(stage, &uris).await;
+    let outcome = watch_changes(context, &uris).await;
     // A server without sessions has nothing else by which to know that the subscriptions are over.
     if matches!(outcome, Ok(()) | Err(Stop::Skipped(_) | Stop::Failed)) {
-        subscribe(stage, "resources/unsubscribe", &uris).await?;
+        subscribe(context, "resources/unsubscribe", &uris).await?;
     }
     outcome
 }
 
-async fn watch_changes(stage: &mut Stage<'_>, uris: &[&Value]) -> Result<(), Stop> {
+async fn watch_changes(context: &mut CaseContext<'_>, uris: &[&Value]) -> Result<(), Stop> {
     let filters = [
         json!({"toolsListChanged": true, "promptsListChanged": true, "resourcesListChanged": true, "resourceSubscriptions": uris}),
         // Whatever else reaches this one was not asked for.
         json!({"promptsListChanged": true, "resourceSubscriptions": uris.get(..1).unwrap_or_default()}),
     ];
     let mut listens = Vec::new();
-    if stage.is_modern() {
+    if context.is_modern() {
         // Every notification quotes the id, and code tends to take these for none, or for a number.
-        listens = listen(stage, &filters, [json!(0), json!("9")]).await?;
+        listens = listen(context, &filters, [json!(0), json!("9")]).await?;
     } else {
-        subscribe(stage, "resources/subscribe", uris).await?;
+        subscribe(context, "resources/subscribe", uris).await?;
     }
-    let can_hear = stage.is_modern() || stage.peer.is_listening().await;
-    if can_hear && !stage.is_modern() && stage.survey.transport == Transport::Http {
-        listen_twice(stage).await?;
+    let can_hear = context.is_modern() || context.peer.is_listening().await;
+    if can_hear && !context.is_modern() && context.inventory.transport == Transport::Http {
+        listen_twice(context).await?;
     }
 
     let mut watched = Vec::new();
     for (list, requirement) in ANNOUNCED {
         let flag = format!("{}.listChanged", list.capability);
-        if !stage.survey.declares(&flag) {
-            stage.doubt(requirement, Skip::not_applicable(format!("the server does not declare `{flag}`")));
-        } else if can_hear && stage.survey.listings.get(list.method).is_some_and(|listing| listing.is_whole) {
-            let items = snapshot(stage, list).await?;
+        if !context.inventory.declares(&flag) {
+            context.doubt(requirement, Skip::not_applicable(format!("the server does not declare `{flag}`")));
+        } else if can_hear
+            && context.inventory.listings.get(list.method).is_some_and(|listing| listing.is_whole)
+        {
+            let items = snapshot(context, list).await?;
             // A list that differs on every reading has no changes to speak of.
-            if items == snapshot(stage, list).await? {
+            if items == snapshot(context, list).await? {
                 watched.push((list, requirement, items));
             }
         }
     }
 
-    for tool in Collection::QuickTools.items(&stage.survey).unwrap_or_default() {
+    for tool in Collection::QuickTools.items(&context.inventory).unwrap_or_default() {
         let mut params = call_params(&tool);
-        if stage.is_modern() {
+        if context.is_modern() {
             params["_meta"] = json!({keys::LOG_LEVEL: "debug"});
         }
-        stage.ask("tools/call", params).await?;
-        if listens.iter().any(|listen| has_ended(stage.peer, listen)) {
-            judge_teardown(stage, &listens).await?;
-            let ids = [stage.peer.fresh_id(), stage.peer.fresh_id()];
-            listens = listen(stage, &filters, ids).await?;
+        context.ask("tools/call", params).await?;
+        if listens.iter().any(|listen| has_ended(context.peer, listen)) {
+            judge_teardown(context, &listens).await?;
+            let ids = [context.peer.fresh_id(), context.peer.fresh_id()];
+            listens = listen(context, &filters, ids).await?;
         }
     }
 
     for (list, requirement, before) in watched {
-        judge_announcement(stage, list, requirement, &before).await?;
+        judge_announcement(context, list, requirement, &before).await?;
     }
-    stage.alive().await?;
-    judge_teardown(stage, &listens).await
+    context.alive().await?;
+    judge_teardown(context, &listens).await
 }
 
-async fn snapshot(stage: &mut Stage<'_>, list: &List) -> Result<Vec<String>, Stop> {
-    let mut items: Vec<String> = read_all(stage, list).await?.0.items.iter().map(Value::to_string).collect();
+async fn snapshot(context: &mut CaseContext<'_>, list: &List) -> Result<Vec<String>, Stop> {
+    let mut items: Vec<String> =
+        read_all(context, list).await?.0.items.iter().map(Value::to_string).collect();
     items.sort();
     Ok(items)
 }
 
-async fn subscribe(stage: &mut Stage<'_>, method: &str, uris: &[&Value]) -> Result<(), Stop> {
-    if !stage.is_modern() && stage.survey.declares("resources.subscribe") {
+async fn subscribe(context: &mut CaseContext<'_>, method: &str, uris: &[&Value]) -> Result<(), Stop> {
+    if !context.is_modern() && context.inventory.declares("resources.subscribe") {
         for uri in uris {
-            stage.ask(method, json!({"uri": uri})).await?;
+            context.ask(method, json!({"uri": uri})).await?;
         }
     }
     Ok(())
 }
 
 /// Opens a second GET stream, on which a broadcast would show. The server may refuse it, or close the first.
-async fn listen_twice(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    stage.is_spent = true;
-    let get = stage.send(Draft::bodiless("GET").with_header("Accept", Some("text/event-stream")))?;
+async fn listen_twice(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    context.is_spent = true;
+    let get =
+        context.send(OutgoingMessage::bodiless("GET").with_header("Accept", Some("text/event-stream")))?;
     let has_status = |peer: &Peer| peer.reply_so_far(&get, Ending::Silent).status.is_some();
-    stage.peer.wait_until(Instant::now() + ANNOUNCEMENT_WAIT, has_status).await;
+    context.peer.wait_until(Instant::now() + ANNOUNCEMENT_WAIT, has_status).await;
     Ok(())
 }
 
-fn belongs_to<'a>(peer: &'a Peer, listen: &'a Ticket) -> impl Iterator<Item = &'a Message> {
+fn belongs_to<'a>(peer: &'a Peer, listen: &'a SentHandle) -> impl Iterator<Item = &'a Message> {
     let id = &listen.message()["id"];
-    peer.heard().filter(move |message| {
+    peer.received().filter(move |message| {
         let params = message.params();
         params["_meta"][keys::SUBSCRIPTION_ID] == *id
             || params["requestId"] == *id
@@ -134,37 +138,41 @@ fn belongs_to<'a>(peer: &'a Peer, listen: &'a Ticket) -> impl Iterator<Item = &'
     })
 }
 
-fn has_ended(peer: &Peer, listen: &Ticket) -> bool {
+fn has_ended(peer: &Peer, listen: &SentHandle) -> bool {
     peer.is_over(listen)
         || belongs_to(peer, listen).any(|message| message.method() == "notifications/cancelled")
 }
 
-async fn listen(stage: &mut Stage<'_>, filters: &[Value], ids: [Value; 2]) -> Result<Vec<Ticket>, Stop> {
+async fn listen(
+    context: &mut CaseContext<'_>,
+    filters: &[Value],
+    ids: [Value; 2],
+) -> Result<Vec<SentHandle>, Stop> {
     let mut listens = Vec::new();
     for (filter, id) in filters.iter().zip(ids) {
-        let seen = stage.peer.next_seq();
-        let mut request = stage.peer.request("subscriptions/listen", json!({"notifications": filter}));
+        let seen = context.peer.next_seq();
+        let mut request = context.peer.request("subscriptions/listen", json!({"notifications": filter}));
         request["id"] = id;
-        let listen = stage.send(&request)?;
+        let listen = context.send(&request)?;
         let is_acknowledged = |peer: &Peer| {
-            peer.heard().any(|message| {
+            peer.received().any(|message| {
                 message.entry.seq > seen && message.method() == "notifications/subscriptions/acknowledged"
             })
         };
-        let deadline = Instant::now() + stage.wait_for(&listen);
-        stage.peer.wait_until(deadline, |peer| is_acknowledged(peer) || peer.is_over(&listen)).await;
-        if is_acknowledged(stage.peer) {
-            serves_beside(stage, &listen).await?;
+        let deadline = Instant::now() + context.wait_for(&listen);
+        context.peer.wait_until(deadline, |peer| is_acknowledged(peer) || peer.is_over(&listen)).await;
+        if is_acknowledged(context.peer) {
+            serves_beside(context, &listen).await?;
             listens.push(listen);
             continue;
         }
-        let reply = stage.peer.reply_so_far(&listen, Ending::TimedOut);
-        stage.alive().await?;
+        let reply = context.peer.reply_so_far(&listen, Ending::TimedOut);
+        context.alive().await?;
         if reply.result().is_none() && (reply.ending == Ending::Answered || reply.is_http_refusal()) {
             return Err(Skip::not_applicable(format!("subscriptions/listen got {}", reply.summary())).into());
         }
-        stage.fail(ACKNOWLEDGED, "the subscription was never acknowledged", &reply.entries);
-        stage.peer.cancel(&listen);
+        context.fail(ACKNOWLEDGED, "the subscription was never acknowledged", &reply.entries);
+        context.peer.cancel(&listen);
         return Err(Stop::Failed);
     }
     Ok(listens)
@@ -172,68 +180,68 @@ async fn listen(stage: &mut Stage<'_>, filters: &[Value], ids: [Value; 2]) -> Re
 
 /// An HTTP server that takes one request at a time is held up by our own open stream. It has lost
 /// no request, so that is no broken MUST.
-async fn serves_beside(stage: &mut Stage<'_>, listen: &Ticket) -> Result<(), Stop> {
-    let probe = stage.request(stage.peer.profile.probe, Value::Null)?;
-    let deadline = Instant::now() + stage.wait_for(&probe) / 2;
-    let is_served = stage.peer.wait_until(deadline, |peer| peer.is_over(&probe)).await;
+async fn serves_beside(context: &mut CaseContext<'_>, listen: &SentHandle) -> Result<(), Stop> {
+    let probe = context.request(context.peer.profile.probe, Value::Null)?;
+    let deadline = Instant::now() + context.wait_for(&probe) / 2;
+    let is_served = context.peer.wait_until(deadline, |peer| peer.is_over(&probe)).await;
     if is_served || listen.exchange.is_none() {
-        return stage.reply(&probe).await.map(drop);
+        return context.reply(&probe).await.map(drop);
     }
-    stage.peer.cancel(listen);
-    stage.is_open = false;
-    stage.is_spent = true;
+    context.peer.cancel(listen);
+    context.is_open = false;
+    context.is_spent = true;
     let entries = [listen.frames.as_slice(), &probe.frames].concat();
-    stage.fail(INTERLEAVED, "no other request was answered while a subscription was open", &entries);
+    context.fail(INTERLEAVED, "no other request was answered while a subscription was open", &entries);
     Err(Stop::Failed)
 }
 
 /// Judges the subscriptions that the server has ended, and ends the rest. Pages of the
 /// specification differ on the sign of an ending, so either one is enough.
-async fn judge_teardown(stage: &mut Stage<'_>, listens: &[Ticket]) -> Result<(), Stop> {
-    stage.alive().await?;
+async fn judge_teardown(context: &mut CaseContext<'_>, listens: &[SentHandle]) -> Result<(), Stop> {
+    context.alive().await?;
     for listen in listens {
-        let reply = stage.peer.reply_so_far(listen, Ending::Silent);
+        let reply = context.peer.reply_so_far(listen, Ending::Silent);
         let is_cancelled =
-            belongs_to(stage.peer, listen).any(|message| message.method() == "notifications/cancelled");
+            belongs_to(context.peer, listen).any(|message| message.method() == "notifications/cancelled");
         if is_cancelled || reply.result().is_some() {
-            stage.pass(TEARDOWN_CANCELLED);
-            stage.pass(TEARDOWN_RESULT);
+            context.pass(TEARDOWN_CANCELLED);
+            context.pass(TEARDOWN_RESULT);
         } else if reply.ending == Ending::Answered {
             let requirement =
-                if stage.applies(TEARDOWN_CANCELLED) { TEARDOWN_CANCELLED } else { TEARDOWN_RESULT };
-            stage.fail(
+                if context.applies(TEARDOWN_CANCELLED) { TEARDOWN_CANCELLED } else { TEARDOWN_RESULT };
+            context.fail(
                 requirement,
                 format!("a running subscription was ended with {} alone", reply.summary()),
                 &reply.entries,
             );
         } else {
             for requirement in [TEARDOWN_CANCELLED, TEARDOWN_RESULT] {
-                stage.doubt(requirement, Skip::untested("the server ended no subscription by itself"));
+                context.doubt(requirement, Skip::untested("the server ended no subscription by itself"));
             }
-            stage.peer.cancel(listen);
+            context.peer.cancel(listen);
         }
     }
     Ok(())
 }
 
 async fn judge_announcement(
-    stage: &mut Stage<'_>,
+    context: &mut CaseContext<'_>,
     list: &List,
     requirement: RequirementId,
     before: &[String],
 ) -> Result<(), Stop> {
-    if snapshot(stage, list).await? == before {
-        stage.doubt(
+    if snapshot(context, list).await? == before {
+        context.doubt(
             requirement,
             Skip::untested("no permitted tool changed a list; --allow-tool NAME permits one that does"),
         );
         return Ok(());
     }
     let notice = format!("notifications/{}/list_changed", list.capability);
-    let is_announced = |peer: &Peer| peer.heard().any(|message| message.method() == notice);
-    let is_announced = stage.peer.wait_until(Instant::now() + ANNOUNCEMENT_WAIT, is_announced).await;
-    let (_, reply) = read_all(stage, list).await?;
-    stage.check(
+    let is_announced = |peer: &Peer| peer.received().any(|message| message.method() == notice);
+    let is_announced = context.peer.wait_until(Instant::now() + ANNOUNCEMENT_WAIT, is_announced).await;
+    let (_, reply) = read_all(context, list).await?;
+    context.check(
         requirement,
         (!is_announced).then(|| format!("{} changed, and no {notice} came", list.method)),
         &reply,

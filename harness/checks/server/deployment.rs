@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{Procedure, procedure};
 use crate::{
     case::Skip,
-    engine::{Stage, Stop},
-    peer::client::Draft,
+    engine::{CaseContext, Stop},
+    peer::client::OutgoingMessage,
     spec::{RequirementId, keys, rule},
 };
 
@@ -26,8 +26,8 @@ pub const PROCEDURES: &[Procedure] = &[
     procedure!("sse-endpoint", sse_endpoint, [SSE_ENDPOINTS[0], SSE_ENDPOINTS[1]]),
 ];
 
-async fn bind_address(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let connector = &stage.peer.setup().connector;
+async fn bind_address(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let connector = &context.peer.setup().connector;
     if !connector.is_loopback() {
         return Err(Skip::not_applicable("the server is not addressed as a local one").into());
     }
@@ -36,25 +36,25 @@ async fn bind_address(stage: &mut Stage<'_>) -> Result<(), Stop> {
         .ok_or_else(|| Skip::untested("the listening address cannot be seen here"))?;
     for requirement in LOOPBACK {
         if is_exposed {
-            stage.fail(requirement, "the port is open on every interface, not on loopback alone", &[]);
+            context.fail(requirement, "the port is open on every interface, not on loopback alone", &[]);
         } else {
-            stage.pass(requirement);
+            context.pass(requirement);
         }
     }
     Ok(())
 }
 
-async fn authentication(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let connector = &stage.peer.setup().connector;
+async fn authentication(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let connector = &context.peer.setup().connector;
     if connector.is_loopback() {
         return Err(Skip::not_applicable("authentication is not expected of a server on loopback").into());
     }
-    let request = stage.peer.request(stage.peer.profile.probe, Value::Null);
-    let draft = without_credentials(stage, Draft::from(&request))
+    let request = context.peer.request(context.peer.profile.probe, Value::Null);
+    let to_send = without_credentials(context, OutgoingMessage::from(&request))
         .ok_or_else(|| Skip::untested("the credentials are in the URL, and cannot be left out"))?;
-    let reply = stage.exchange(draft).await?;
+    let reply = context.exchange(to_send).await?;
     for requirement in AUTHENTICATED {
-        stage.check(
+        context.check(
             requirement,
             (!reply.is_http_refusal()).then(|| "a request without credentials was served".to_owned()),
             &reply,
@@ -64,18 +64,21 @@ async fn authentication(stage: &mut Stage<'_>) -> Result<(), Stop> {
 }
 
 /// `None` if the URL itself may carry credentials.
-pub(super) fn without_credentials(stage: &Stage<'_>, mut draft: Draft) -> Option<Draft> {
+pub(super) fn without_credentials(
+    context: &CaseContext<'_>,
+    mut to_send: OutgoingMessage,
+) -> Option<OutgoingMessage> {
     // An empty value leaves out a header of the user's.
-    for name in stage.peer.setup().connector.credential_headers()? {
-        draft = draft.with_header(&name, Some(""));
+    for name in context.peer.setup().connector.credential_headers()? {
+        to_send = to_send.with_header(&name, Some(""));
     }
-    Some(draft.with_header("Authorization", Some("")))
+    Some(to_send.with_header("Authorization", Some("")))
 }
 
-async fn session_ids(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let mut earlier: Vec<String> = stage.peer.session().map(str::to_owned).into_iter().collect();
+async fn session_ids(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let mut earlier: Vec<String> = context.peer.session().map(str::to_owned).into_iter().collect();
     for _ in 0..2 {
-        let reply = stage.reopen(stage.survey.profile.clone()).await?;
+        let reply = context.reopen(context.inventory.profile.clone()).await?;
         let id = reply.headers.get(keys::SESSION_HEADER).unwrap_or_default().to_owned();
         let difference = |other: &String| {
             id.chars().zip(other.chars()).filter(|(a, b)| a != b).count() + id.len().abs_diff(other.len())
@@ -87,16 +90,16 @@ async fn session_ids(stage: &mut Stage<'_>) -> Result<(), Stop> {
             }
             _ => None,
         };
-        stage.check(UNGUESSABLE, problem, &reply);
+        context.check(UNGUESSABLE, problem, &reply);
         earlier.push(id);
     }
     Ok(())
 }
 
 /// A conversation over HTTP+SSE is itself the evidence that both endpoints work.
-async fn sse_endpoint(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    stage.alive().await?;
-    let announcement = stage.peer.transcript_since(0).find_map(|entry| match &*entry.event {
+async fn sse_endpoint(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    context.alive().await?;
+    let announcement = context.peer.transcript_since(0).find_map(|entry| match &*entry.event {
         crate::judge::Event::Sse { event, .. } if event.name.as_deref() == Some("endpoint") => {
             Some((entry.clone(), event.data.clone()?))
         }
@@ -104,11 +107,11 @@ async fn sse_endpoint(stage: &mut Stage<'_>) -> Result<(), Stop> {
     });
     let (entry, data) =
         announcement.ok_or_else(|| Skip::untested("the endpoint event is no longer in the transcript"))?;
-    stage.pass(SSE_ENDPOINTS[0]);
+    context.pass(SSE_ENDPOINTS[0]);
     if fluent_uri::UriRef::parse(&*String::from_utf8_lossy(&data)).is_ok() {
-        stage.pass(SSE_ENDPOINTS[1]);
+        context.pass(SSE_ENDPOINTS[1]);
     } else {
-        stage.fail(SSE_ENDPOINTS[1], "the data of the endpoint event is not a URI", &[entry]);
+        context.fail(SSE_ENDPOINTS[1], "the data of the endpoint event is not a URI", &[entry]);
     }
     Ok(())
 }

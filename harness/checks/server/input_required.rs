@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Procedure, call_params, procedure};
 use crate::{
     case::{Skip, collections::Collection},
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     peer::client::Reply,
     spec::{Level, RequirementId, rule},
 };
@@ -23,24 +23,24 @@ pub const PROCEDURES: &[Procedure] = &[
         retries,
         [RETRY_NOT_ASSUMED, EXTRA_IGNORED, MISSING_ASKED_AGAIN, INVALID_REFUSED, TAMPERED_REFUSED]
     ),
-    procedure!("foreign-state", foreign_state, [BOUND_TO_REQUEST], needs_trials: true),
+    procedure!("foreign-state", foreign_state, [BOUND_TO_REQUEST], needs_first_calls: true),
 ];
 
 /// Calls `tool` anew, since a state may be good for one use, and returns the params of its retry.
-pub async fn prepared_retry(stage: &mut Stage<'_>, tool: &Value) -> Result<Value, Stop> {
+pub async fn prepared_retry(context: &mut CaseContext<'_>, tool: &Value) -> Result<Value, Stop> {
     let params = call_params(tool);
-    let first = stage.ask("tools/call", params.clone()).await?;
+    let first = context.ask("tools/call", params.clone()).await?;
     if !first.is_input_required() {
         return Err(Skip::untested("the tool did not ask for input a second time").into());
     }
     let result = &first.value()["result"];
-    Ok(stage.peer.answers.retry_params(&params, result))
+    Ok(context.peer.answers.retry_params(&params, result))
 }
 
-async fn retry(stage: &mut Stage<'_>, change: impl FnOnce(&mut Value)) -> Result<Reply, Stop> {
-    let mut params = prepared_retry(stage, &stage.item.clone()).await?;
+async fn retry(context: &mut CaseContext<'_>, change: impl FnOnce(&mut Value)) -> Result<Reply, Stop> {
+    let mut params = prepared_retry(context, &context.item.clone()).await?;
     change(&mut params);
-    stage.ask("tools/call", params).await
+    context.ask("tools/call", params).await
 }
 
 /// The server went on with the request, to its end or to a further question.
@@ -48,42 +48,43 @@ pub fn is_taken(reply: &Reply) -> bool {
     reply.is_success() || reply.is_input_required()
 }
 
-async fn retries(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let abandoned = prepared_retry(stage, &stage.item.clone()).await?;
-    stage.blame = Some(RETRY_NOT_ASSUMED);
-    stage.alive().await?;
-    stage.blame = None;
-    stage.pass(RETRY_NOT_ASSUMED);
+async fn retries(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let abandoned = prepared_retry(context, &context.item.clone()).await?;
+    context.blame = Some(RETRY_NOT_ASSUMED);
+    context.alive().await?;
+    context.blame = None;
+    context.pass(RETRY_NOT_ASSUMED);
 
-    let honest = retry(stage, |_| {}).await?;
+    let honest = retry(context, |_| {}).await?;
     if !is_taken(&honest) {
         return Err(Skip::untested("the tool refused the answers that were invented for it").into());
     }
     if abandoned["inputResponses"].as_object().is_some_and(|responses| !responses.is_empty()) {
-        altered_responses(stage).await?;
+        altered_responses(context).await?;
     }
     match abandoned["requestState"].as_str() {
-        Some(state) if !state.is_empty() => tampered_state(stage, &honest).await,
+        Some(state) if !state.is_empty() => tampered_state(context, &honest).await,
         _ => {
-            stage.doubt(TAMPERED_REFUSED, Skip::untested("no permitted tool gives a requestState"));
+            context.doubt(TAMPERED_REFUSED, Skip::untested("no permitted tool gives a requestState"));
             Ok(())
         }
     }
 }
 
-async fn altered_responses(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let padded =
-        retry(stage, |params| params["inputResponses"]["mcp-conform-unasked"] = json!({"action": "decline"}))
-            .await?;
+async fn altered_responses(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let padded = retry(context, |params| {
+        params["inputResponses"]["mcp-conform-unasked"] = json!({"action": "decline"})
+    })
+    .await?;
     let problem =
         (!is_taken(&padded)).then(|| format!("a retry with one answer too many got {}", padded.summary()));
-    stage.check(EXTRA_IGNORED, problem, &padded);
+    context.check(EXTRA_IGNORED, problem, &padded);
 
-    let short = retry(stage, |params| params["inputResponses"] = json!({})).await?;
+    let short = retry(context, |params| params["inputResponses"] = json!({})).await?;
     if !short.is_success() {
         let problem = (!short.is_input_required())
             .then(|| format!("a retry without its answers got {}", short.summary()));
-        stage.check(MISSING_ASKED_AGAIN, problem, &short);
+        context.check(MISSING_ASKED_AGAIN, problem, &short);
     }
 
     let garble = |params: &mut Value| {
@@ -93,17 +94,17 @@ async fn altered_responses(stage: &mut Stage<'_>) -> Result<(), Stop> {
             .flatten()
             .for_each(|(_, answer)| *answer = 7.into())
     };
-    let garbled = retry(stage, garble).await?;
+    let garbled = retry(context, garble).await?;
     // A tool that does without its answers loses nothing by ignoring bad ones.
     if !short.is_success() || !garbled.is_success() {
         let problem =
             garbled.is_success().then(|| "a retry with a number for each answer succeeded".to_owned());
-        stage.check(INVALID_REFUSED, problem, &garbled);
+        context.check(INVALID_REFUSED, problem, &garbled);
     }
     Ok(())
 }
 
-async fn tampered_state(stage: &mut Stage<'_>, honest: &Reply) -> Result<(), Stop> {
+async fn tampered_state(context: &mut CaseContext<'_>, honest: &Reply) -> Result<(), Stop> {
     let tamper = |params: &mut Value| {
         let mut state: Vec<char> = params["requestState"].as_str().unwrap_or_default().chars().collect();
         // Not the last character, whose low bits base64 ignores.
@@ -114,21 +115,21 @@ async fn tampered_state(stage: &mut Stage<'_>, honest: &Reply) -> Result<(), Sto
             .for_each(|character| *character = if *character == '0' { '1' } else { '0' });
         params["requestState"] = String::from_iter(state).into();
     };
-    let tampered = retry(stage, tamper).await?;
+    let tampered = retry(context, tamper).await?;
     if !tampered.is_success() {
-        stage.pass(TAMPERED_REFUSED);
+        context.pass(TAMPERED_REFUSED);
         return Ok(());
     }
     // Protection may be left out where tampering sways nothing, so only a swayed result breaks the MUST.
     let content = |reply: &Reply| reply.value()["result"]["content"].clone();
     let is_swayed =
-        content(&tampered) != content(honest) && content(&retry(stage, |_| {}).await?) == content(honest);
+        content(&tampered) != content(honest) && content(&retry(context, |_| {}).await?) == content(honest);
     let (level, effect) = if is_swayed {
         (Level::Must, "changed the result")
     } else {
         (Level::Should, "is safe only if it sways nothing")
     };
-    stage
+    context
         .fail(
             TAMPERED_REFUSED,
             format!("an altered requestState was accepted, which {effect}"),
@@ -138,18 +139,18 @@ async fn tampered_state(stage: &mut Stage<'_>, honest: &Reply) -> Result<(), Sto
     Ok(())
 }
 
-async fn foreign_state(stage: &mut Stage<'_>) -> Result<(), Stop> {
+async fn foreign_state(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let mut stateful = Vec::new();
-    for tool in Collection::AskingTools.items(&stage.survey)? {
+    for tool in Collection::AskingTools.items(&context.inventory)? {
         if stateful.len() < 2
-            && stage
-                .survey
-                .trials
+            && context
+                .inventory
+                .first_calls
                 .get(tool["name"].as_str().unwrap_or_default())
-                .is_some_and(|trial| trial.succeeded)
+                .is_some_and(|first_call| first_call.succeeded)
         {
             stateful.extend(
-                Some(prepared_retry(stage, &tool).await?).filter(|retry| retry["requestState"].is_string()),
+                Some(prepared_retry(context, &tool).await?).filter(|retry| retry["requestState"].is_string()),
             );
         }
     }
@@ -160,8 +161,8 @@ async fn foreign_state(stage: &mut Stage<'_>) -> Result<(), Stop> {
         return Err(Skip::untested("two tools give the same requestState").into());
     }
     second["requestState"] = first["requestState"].take();
-    let reply = stage.ask("tools/call", second.take()).await?;
-    stage.check(
+    let reply = context.ask("tools/call", second.take()).await?;
+    context.check(
         BOUND_TO_REQUEST,
         reply.is_success().then(|| "a tool took the requestState of another".to_owned()),
         &reply,

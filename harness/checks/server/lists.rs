@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Procedure, procedure};
 use crate::{
     case::{Phase, Skip},
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     inventory::{LISTS, List, Listing, PROMPTS, RESOURCES, TEMPLATES, TOOLS},
     peer::client::Reply,
     spec::{Level, RequirementId, Transport, rule},
@@ -36,25 +36,25 @@ pub const PROCEDURES: &[Procedure] = &[
     procedure!("stable-cursor", stable_cursor, [CURSOR_STABLE]),
 ];
 
-async fn tools(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let result = survey(stage, &TOOLS, TOOL_RULES).await;
-    let tools = stage.survey.tools().into();
-    stage.learn().profile.tools = tools;
+async fn tools(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let result = check_list(context, &TOOLS, TOOL_RULES).await;
+    let tools = context.inventory.tools().into();
+    context.learn().profile.tools = tools;
     result
 }
 
-async fn prompts(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    survey(stage, &PROMPTS, PROMPT_RULES).await
+async fn prompts(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    check_list(context, &PROMPTS, PROMPT_RULES).await
 }
 
-async fn resources(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    survey(stage, &RESOURCES, RESOURCE_RULES).await
+async fn resources(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    check_list(context, &RESOURCES, RESOURCE_RULES).await
 }
 
 /// No rule obliges a server with resources to have templates.
-async fn templates(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    match read_all(stage, &TEMPLATES).await? {
-        (listing, reply) if reply.result().is_some() => keep(stage, &TEMPLATES, listing),
+async fn templates(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    match read_all(context, &TEMPLATES).await? {
+        (listing, reply) if reply.result().is_some() => keep(context, &TEMPLATES, listing),
         (_, reply) => {
             return Err(Skip::not_applicable(format!("{} got {}", TEMPLATES.method, reply.summary())).into());
         }
@@ -62,23 +62,23 @@ async fn templates(stage: &mut Stage<'_>) -> Result<(), Stop> {
     Ok(())
 }
 
-fn keep(stage: &mut Stage<'_>, list: &List, listing: Listing) {
-    let has_asked = stage.peer.heard().any(|message| message.method() == "roots/list");
-    let survey = stage.learn();
-    survey.listings.insert(list.method, Arc::new(listing));
-    survey.asks_unprompted |= has_asked;
+fn keep(context: &mut CaseContext<'_>, list: &List, listing: Listing) {
+    let has_asked = context.peer.received().any(|message| message.method() == "roots/list");
+    let inventory = context.learn();
+    inventory.listings.insert(list.method, Arc::new(listing));
+    inventory.asks_unprompted |= has_asked;
 }
 
-async fn survey(
-    stage: &mut Stage<'_>,
+async fn check_list(
+    context: &mut CaseContext<'_>,
     list: &List,
     [declared, answered]: [RequirementId; 2],
 ) -> Result<(), Stop> {
-    let (listing, reply) = read_all(stage, list).await?;
+    let (listing, reply) = read_all(context, list).await?;
     let (method, capability) = (list.method, list.capability);
-    if stage.survey.capabilities().is_some() && !stage.survey.declares(capability) {
+    if context.inventory.capabilities().is_some() && !context.inventory.declares(capability) {
         let is_served = !listing.items.is_empty();
-        stage.check(
+        context.check(
             declared,
             is_served.then(|| format!("{method} is served, but `{capability}` is not declared")),
             &reply,
@@ -86,9 +86,9 @@ async fn survey(
         return Ok(());
     }
     if reply.result().is_some() {
-        keep(stage, list, listing);
+        keep(context, list, listing);
     }
-    if stage.survey.capabilities().is_none() {
+    if context.inventory.capabilities().is_none() {
         return Ok(());
     }
     let problem = reply
@@ -96,17 +96,17 @@ async fn survey(
         .is_none()
         .then(|| format!("`{capability}` is declared, but {method} got {}", reply.summary()));
     if problem.is_none() {
-        stage.pass(declared);
-        stage.pass(SERVED);
-        stage.pass(ONE_ENDPOINT);
+        context.pass(declared);
+        context.pass(SERVED);
+        context.pass(ONE_ENDPOINT);
     }
     let is_misrouted = matches!(reply.status, Some(404 | 405)) && reply.error_code() != Some(-32601);
-    let requirement = match stage.is_modern() {
-        true if is_misrouted && stage.survey.transport == Transport::Http => ONE_ENDPOINT,
+    let requirement = match context.is_modern() {
+        true if is_misrouted && context.inventory.transport == Transport::Http => ONE_ENDPOINT,
         true => answered,
         false => SERVED,
     };
-    stage.check(requirement, problem, &reply);
+    context.check(requirement, problem, &reply);
     Ok(())
 }
 
@@ -116,8 +116,8 @@ pub fn keys_of(list: &List, reply: &Reply) -> Vec<String> {
 }
 
 /// Every page of a list, and the reply that brought the first.
-pub async fn read_all(stage: &mut Stage<'_>, list: &List) -> Result<(Listing, Reply), Stop> {
-    let first = stage.ask(list.method, Value::Null).await?;
+pub async fn read_all(context: &mut CaseContext<'_>, list: &List) -> Result<(Listing, Reply), Stop> {
+    let first = context.ask(list.method, Value::Null).await?;
     let (mut listing, mut reply) = (Listing::default(), first.clone());
     let (mut cursors, mut bytes) = (HashSet::new(), 0);
     while let Some(result) = reply.result() {
@@ -135,26 +135,26 @@ pub async fn read_all(stage: &mut Stage<'_>, list: &List) -> Result<(Listing, Re
         };
         if !cursors.insert(cursor.clone()) {
             // Legacy clients take an empty cursor for none, and some encoders write it for none.
-            listing.is_whole = cursor.is_empty() && !stage.is_modern();
+            listing.is_whole = cursor.is_empty() && !context.is_modern();
             let problem =
                 "a cursor came round again, so the list never ends and what comes later cannot be reached";
-            let violation = stage.fail(ENDS, problem, &reply.entries).in_member(["result", "nextCursor"]);
+            let violation = context.fail(ENDS, problem, &reply.entries).in_member(["result", "nextCursor"]);
             violation.at_most(if listing.is_whole { Level::Should } else { Level::Must });
             return Ok((listing, first));
         }
-        let max_pages = stage.survey.max_pages;
+        let max_pages = context.inventory.max_pages;
         if cursors.len() >= max_pages || bytes > MAX_LISTED_BYTES {
             let problem = if bytes > MAX_LISTED_BYTES {
                 "the pages of the list add up to more than 64 MiB".to_owned()
             } else {
                 format!("the list has more than {max_pages} pages; --max-pages reads more")
             };
-            stage.fail(BOUNDED, &problem, &reply.entries).in_member(["result", "nextCursor"]);
+            context.fail(BOUNDED, &problem, &reply.entries).in_member(["result", "nextCursor"]);
             listing.past_limit = Some(problem);
             break;
         }
         listing.first_cursor.get_or_insert_with(|| cursor.clone());
-        reply = stage.ask(list.method, json!({"cursor": cursor})).await?;
+        reply = context.ask(list.method, json!({"cursor": cursor})).await?;
         if reply.result().is_none() {
             // In the modern era a list must be served, and one that breaks off is not.
             let answered = match list.method {
@@ -163,24 +163,27 @@ pub async fn read_all(stage: &mut Stage<'_>, list: &List) -> Result<(Listing, Re
                 "resources/list" => RESOURCE_RULES[1],
                 _ => ENDS,
             };
-            listing.is_whole = cursor.is_empty() && !stage.is_modern();
+            listing.is_whole = cursor.is_empty() && !context.is_modern();
             let problem = format!("the server's own cursor got {}", reply.summary());
-            let violation =
-                stage.fail(if stage.applies(answered) { answered } else { ENDS }, problem, &reply.entries);
+            let violation = context.fail(
+                if context.applies(answered) { answered } else { ENDS },
+                problem,
+                &reply.entries,
+            );
             violation.at_most(if listing.is_whole { Level::Should } else { Level::Must });
             return Ok((listing, first));
         }
     }
     if listing.is_whole {
-        stage.pass(ENDS);
+        context.pass(ENDS);
     }
     Ok((listing, first))
 }
 
-/// The list that the case's item names, if the survey reached its end.
-pub fn whole_list(stage: &Stage<'_>, method: &str) -> Result<(&'static List, Arc<Listing>), Skip> {
+/// The list that the case's item names, if the inventory reached its end.
+pub fn whole_list(context: &CaseContext<'_>, method: &str) -> Result<(&'static List, Arc<Listing>), Skip> {
     let list = LISTS.into_iter().find(|list| list.method == method);
-    let listing = stage.survey.listings.get(method).filter(|listing| listing.is_whole).cloned();
+    let listing = context.inventory.listings.get(method).filter(|listing| listing.is_whole).cloned();
     list.zip(listing).ok_or_else(|| Skip::untested(format!("{method} could not be read to its end")))
 }
 
@@ -190,40 +193,40 @@ pub fn sorted(keys: &[String]) -> Vec<&String> {
     keys
 }
 
-async fn stable_order(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let (list, surveyed) = whole_list(stage, TOOLS.method)?;
-    if surveyed.keys.len() < 2 {
+async fn stable_order(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let (list, discovered) = whole_list(context, TOOLS.method)?;
+    if discovered.keys.len() < 2 {
         return Err(Skip::not_applicable("there are not two tools to put in order").into());
     }
-    let (mut before, _) = read_all(stage, list).await?;
+    let (mut before, _) = read_all(context, list).await?;
     // A shuffle of few tools often leaves them as they were.
     for _ in 0..if before.keys.len() < 6 { 8 } else { 2 } {
-        let (listing, reply) = read_all(stage, list).await?;
+        let (listing, reply) = read_all(context, list).await?;
         if sorted(&listing.keys) == sorted(&before.keys) {
             let problem = (listing.keys != before.keys)
                 .then(|| "the same tools came in another order than just before".to_owned());
-            stage.check(ORDER_STABLE, problem, &reply);
+            context.check(ORDER_STABLE, problem, &reply);
         }
         before = listing;
     }
     Ok(())
 }
 
-async fn stable_cursor(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let (list, surveyed) = whole_list(stage, &stage.name())?;
-    if surveyed.first_cursor.is_none() {
+async fn stable_cursor(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let (list, discovered) = whole_list(context, &context.name())?;
+    if discovered.first_cursor.is_none() {
         return Err(Skip::not_applicable("no list has a second page").into());
     }
-    let first = stage.ask(list.method, Value::Null).await?;
+    let first = context.ask(list.method, Value::Null).await?;
     let params = json!({"cursor": first.value()["result"]["nextCursor"].as_str().ok_or(Skip::untested("the list has changed"))?});
-    let once = stage.ask(list.method, params.clone()).await?;
-    let twice = stage.ask(list.method, params).await?;
-    if stage.peer.heard().any(|message| message.method().ends_with("/list_changed")) {
+    let once = context.ask(list.method, params.clone()).await?;
+    let twice = context.ask(list.method, params).await?;
+    if context.peer.received().any(|message| message.method().ends_with("/list_changed")) {
         return Err(Skip::untested("the list changed while it was read").into());
     }
     let is_same = twice.result().is_some() && sorted(&keys_of(list, &once)) == sorted(&keys_of(list, &twice));
     let problem = (!is_same).then(|| "the same cursor gave another page the second time".to_owned());
-    if let Some(violation) = stage.check(CURSOR_STABLE, problem, &twice) {
+    if let Some(violation) = context.check(CURSOR_STABLE, problem, &twice) {
         for entry in &once.entries {
             violation.citing(entry);
         }

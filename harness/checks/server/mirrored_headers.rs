@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{Procedure, call_params, procedure};
 use crate::{
     case::{Skip, collections::Collection},
-    engine::{Stage, Stop},
-    peer::client::{Draft, Reply, sample},
+    engine::{CaseContext, Stop},
+    peer::client::{OutgoingMessage, Reply, sample},
     spec::{
         RequirementId,
         json_schema::{self, Validation},
@@ -29,7 +29,7 @@ const SAFE_RANGE: RequirementId = rule!("headers/param-integer-safe-range");
 const HEADER_MISMATCH: i64 = -32020;
 
 pub const PROCEDURES: &[Procedure] = &[
-    procedure!("name-header", name_header, [NAME_MISSING, NAME_MISMATCH, BASE64_DECODED], needs_trials: true),
+    procedure!("name-header", name_header, [NAME_MISSING, NAME_MISMATCH, BASE64_DECODED], needs_first_calls: true),
     procedure!(
         "param-headers",
         param_headers,
@@ -53,18 +53,18 @@ struct Variation<'a> {
 }
 
 impl Variation<'_> {
-    async fn send(&self, stage: &mut Stage<'_>, value: Option<&str>) -> Result<Reply, Stop> {
-        let request = stage.peer.request(self.method, self.params.clone());
-        stage.exchange(Draft::from(&request).with_header(self.header, value)).await
+    async fn send(&self, context: &mut CaseContext<'_>, value: Option<&str>) -> Result<Reply, Stop> {
+        let request = context.peer.request(self.method, self.params.clone());
+        context.exchange(OutgoingMessage::from(&request).with_header(self.header, value)).await
     }
 
     async fn is_refused(
         &self,
-        stage: &mut Stage<'_>,
+        context: &mut CaseContext<'_>,
         requirement: RequirementId,
         value: Option<&str>,
     ) -> Result<(), Stop> {
-        let reply = self.send(stage, value).await?;
+        let reply = self.send(context, value).await?;
         // Raw bytes in a header may be stopped before they reach any MCP code.
         let is_stopped_early = requirement == INVALID_CHARACTERS && reply.responses.is_empty();
         let is_right =
@@ -77,29 +77,29 @@ impl Variation<'_> {
                 reply.summary()
             )
         });
-        stage.check(requirement, problem, &reply).map(|violation| violation.general());
+        context.check(requirement, problem, &reply).map(|violation| violation.general());
         Ok(())
     }
 
     async fn is_taken(
         &self,
-        stage: &mut Stage<'_>,
+        context: &mut CaseContext<'_>,
         requirement: RequirementId,
         value: Option<&str>,
     ) -> Result<(), Stop> {
-        let reply = self.send(stage, value).await?;
+        let reply = self.send(context, value).await?;
         let is_refused = reply.error_code() == Some(HEADER_MISMATCH)
             || reply.status == Some(400) && reply.responses.is_empty();
         let problem = is_refused.then(|| {
             format!("{} agrees with the body, yet the request got {}", self.header, reply.summary())
         });
-        stage.check(requirement, problem, &reply).map(|violation| violation.general());
+        context.check(requirement, problem, &reply).map(|violation| violation.general());
         Ok(())
     }
 }
 
-async fn name_header(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let mut requests = Collection::HarmlessMethods.items(&stage.survey)?;
+async fn name_header(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let mut requests = Collection::HarmlessMethods.items(&context.inventory)?;
     requests.retain(|request| request["params"] != json!({}));
     if requests.is_empty() {
         return Err(Skip::untested("there is no prompt, resource or permitted tool to name").into());
@@ -108,9 +108,9 @@ async fn name_header(stage: &mut Stage<'_>) -> Result<(), Stop> {
         let (method, params) = (request["name"].as_str().unwrap_or_default(), request["params"].clone());
         let name = params["name"].as_str().or(params["uri"].as_str()).unwrap_or_default().to_owned();
         let variation = Variation { method, params, header: keys::NAME_HEADER };
-        variation.is_refused(stage, NAME_MISSING, None).await?;
-        variation.is_refused(stage, NAME_MISMATCH, Some(crate::peer::client::INVENTED_TOOL)).await?;
-        variation.is_taken(stage, BASE64_DECODED, Some(&param_headers::encode_base64(&name))).await?;
+        variation.is_refused(context, NAME_MISSING, None).await?;
+        variation.is_refused(context, NAME_MISMATCH, Some(crate::peer::client::INVENTED_TOOL)).await?;
+        variation.is_taken(context, BASE64_DECODED, Some(&param_headers::encode_base64(&name))).await?;
     }
     Ok(())
 }
@@ -130,8 +130,8 @@ fn with_argument(tool: &Value, mirrored: &Mirrored, value: Option<Value>) -> Opt
     matches!(fits, Validation::Valid).then_some(params)
 }
 
-async fn param_headers(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let tool = stage.item.clone();
+async fn param_headers(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let tool = context.item.clone();
     let schema = &tool["definition"]["inputSchema"];
     for mirrored in param_headers::mirrored(schema).iter().take(8) {
         let header = format!("{}{}", keys::PARAM_HEADER_PREFIX, mirrored.header);
@@ -144,30 +144,32 @@ async fn param_headers(stage: &mut Stage<'_>) -> Result<(), Stop> {
         };
         let value = sample::property(schema, &mirrored.schema, "");
         if let Some(absent) = varied(None) {
-            absent.is_taken(stage, PARAM_OPTIONAL, None).await?;
+            absent.is_taken(context, PARAM_OPTIONAL, None).await?;
         }
         if let Some(usual) = varied(Some(value.clone())) {
             // Refused as it stands, the call cannot show what a change to it does.
-            if usual.send(stage, param_headers::encode(&value).as_deref()).await?.is_http_refusal() {
+            if usual.send(context, param_headers::encode(&value).as_deref()).await?.is_http_refusal() {
                 continue;
             }
-            usual.is_refused(stage, PARAM_MISSING, None).await?;
+            usual.is_refused(context, PARAM_MISSING, None).await?;
             usual
-                .is_refused(stage, PARAM_MISMATCH, Some(if value == 424_242 { "1" } else { "424242" }))
+                .is_refused(context, PARAM_MISMATCH, Some(if value == 424_242 { "1" } else { "424242" }))
                 .await?;
             match &value {
                 Value::String(text) => {
-                    usual.is_taken(stage, BASE64_DECODED, Some(&param_headers::encode_base64(text))).await?
+                    usual.is_taken(context, BASE64_DECODED, Some(&param_headers::encode_base64(text))).await?
                 }
-                Value::Number(number) => usual.is_taken(stage, NUMERIC, Some(&format!("{number}.0"))).await?,
+                Value::Number(number) => {
+                    usual.is_taken(context, NUMERIC, Some(&format!("{number}.0"))).await?
+                }
                 _ => {}
             }
         }
         if let Some(accented) = varied(Some("café".into())) {
-            accented.is_refused(stage, INVALID_CHARACTERS, Some("café")).await?;
+            accented.is_refused(context, INVALID_CHARACTERS, Some("café")).await?;
         }
         if value.is_number() {
-            judge_range(stage, &tool, mirrored, varied(Some(json!(1_u64 << 53)))).await?;
+            judge_range(context, &tool, mirrored, varied(Some(json!(1_u64 << 53)))).await?;
         }
     }
     Ok(())
@@ -176,23 +178,23 @@ async fn param_headers(stage: &mut Stage<'_>) -> Result<(), Stop> {
 /// The rule binds the value, which the client chooses: a server is at fault only when its schema
 /// invites an unsafe one in so many words, and it then takes it.
 async fn judge_range(
-    stage: &mut Stage<'_>,
+    context: &mut CaseContext<'_>,
     tool: &Value,
     mirrored: &Mirrored,
     unsafe_call: Option<Variation<'_>>,
 ) -> Result<(), Stop> {
     match unsafe_call {
-        None => stage.pass(SAFE_RANGE),
+        None => context.pass(SAFE_RANGE),
         Some(call) if mirrored.schema.get("maximum").is_some() => {
-            let reply = call.send(stage, Some(&(1_u64 << 53).to_string())).await?;
+            let reply = call.send(context, Some(&(1_u64 << 53).to_string())).await?;
             let problem = reply
                 .is_success()
                 .then(|| format!("{} invites and takes a mirrored integer beyond 2^53-1", tool["name"]));
-            stage
+            context
                 .check(SAFE_RANGE, problem, &reply)
                 .map(|violation| violation.at_most(crate::spec::Level::Should));
         }
-        Some(_) => stage.doubt(SAFE_RANGE, Skip::untested("the schema leaves the range to the client")),
+        Some(_) => context.doubt(SAFE_RANGE, Skip::untested("the schema leaves the range to the client")),
     }
     Ok(())
 }

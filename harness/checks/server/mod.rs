@@ -24,21 +24,21 @@ use serde_json::{Value, json};
 
 use crate::{
     case::{self, Case, Phase},
-    engine::{self, Outcome, Patience, Stage, Stop},
-    inventory::Survey,
+    engine::{self, CaseContext, Outcome, Stop, TimeoutBudget},
+    inventory::Inventory,
     peer::client::Peer,
     spec::RequirementId,
 };
 
-type Run = for<'s, 'a> fn(&'s mut Stage<'a>) -> BoxFuture<'s, Result<(), Stop>>;
+type Run = for<'s, 'a> fn(&'s mut CaseContext<'a>) -> BoxFuture<'s, Result<(), Stop>>;
 
 pub struct Procedure {
     pub name: &'static str,
     /// The requirements that it judges.
     pub checks: &'static [RequirementId],
-    /// Set for a procedure that adds to the survey.
+    /// Set for a procedure that adds to the inventory.
     pub phase: Option<Phase>,
-    pub needs_trials: bool,
+    pub needs_first_calls: bool,
     run: Run,
 }
 
@@ -51,8 +51,8 @@ macro_rules! procedure {
                 name: $name,
                 checks: &[$($check),*],
                 phase: None,
-                needs_trials: false,
-                run: |stage| Box::pin($run(stage)),
+                needs_first_calls: false,
+                run: |context| Box::pin($run(context)),
             }
         }
     };
@@ -83,7 +83,7 @@ pub fn cases() -> Vec<Case> {
     for case in &mut cases {
         if let Some(name) = &case.script.procedure {
             let procedure = find(name).unwrap_or_else(|| panic!("no procedure is named `{name}`"));
-            case.adopt_procedure(procedure.checks, procedure.phase, procedure.needs_trials);
+            case.adopt_procedure(procedure.checks, procedure.phase, procedure.needs_first_calls);
         }
     }
     cases
@@ -93,23 +93,23 @@ pub fn cases() -> Vec<Case> {
 pub async fn play(
     case: &Case,
     peer: &mut Peer,
-    survey: Arc<Survey>,
+    inventory: Arc<Inventory>,
     item: Value,
-    patience: &Patience,
+    timeouts: &TimeoutBudget,
 ) -> Outcome {
     peer.begin_case();
     peer.answers.scripted = case.script.answers.clone();
     let capabilities = peer.profile.capabilities.clone();
-    let mut stage = Stage::new(case, peer, survey, item, patience);
+    let mut context = CaseContext::new(case, peer, inventory, item, timeouts);
     let mut result = match case.script.procedure.as_deref().and_then(find) {
-        Some(procedure) => (procedure.run)(&mut stage).await,
-        None => engine::server::play(&mut stage).await,
+        Some(procedure) => (procedure.run)(&mut context).await,
+        None => engine::server::play(&mut context).await,
     };
     if !matches!(result, Err(Stop::Lost(_) | Stop::Expired(_) | Stop::SessionRefused(_))) {
-        stage.peer.profile.capabilities = capabilities;
-        result = stage.conclude().await.and(result);
+        context.peer.profile.capabilities = capabilities;
+        result = context.conclude().await.and(result);
     }
-    stage.into_outcome(result)
+    context.into_outcome(result)
 }
 
 fn find(name: &str) -> Option<&'static Procedure> {

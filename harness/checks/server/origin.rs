@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{Procedure, deployment::without_credentials, procedure};
 use crate::{
     case::Skip,
-    engine::{Stage, Stop},
-    peer::client::{Draft, Reply},
+    engine::{CaseContext, Stop},
+    peer::client::{OutgoingMessage, Reply},
     spec::{Level, RequirementId, Transport, rule},
 };
 
@@ -21,70 +21,72 @@ pub const PROCEDURES: &[Procedure] = &[
     procedure!("foreign-origin-stream", get, [VALIDATED_ON_SSE]),
 ];
 
-async fn post(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let request = stage.peer.request(stage.peer.profile.probe, Value::Null);
-    let reply = stage.exchange(Draft::from(&request).with_header("Origin", Some(FOREIGN))).await?;
+async fn post(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let request = context.peer.request(context.peer.profile.probe, Value::Null);
+    let reply =
+        context.exchange(OutgoingMessage::from(&request).with_header("Origin", Some(FOREIGN))).await?;
     match reply.status {
         Some(status @ 400..) if status != 403 => {
-            stage.pass(VALIDATED);
-            stage.fail(STATUS_403, format!("expected status 403, got {status}"), &reply.entries);
+            context.pass(VALIDATED);
+            context.fail(STATUS_403, format!("expected status 403, got {status}"), &reply.entries);
             Ok(())
         }
-        _ => judge(stage, "POST", &reply).await,
+        _ => judge(context, "POST", &reply).await,
     }
 }
 
 /// The handshake is done by hand, so that no other GET stream is in the way.
-async fn get_in_session(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let params = stage.peer.initialize_params(stage.survey.revision.as_str());
-    if stage.ask("initialize", params).await?.result().is_none() {
+async fn get_in_session(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let params = context.peer.initialize_params(context.inventory.revision.as_str());
+    if context.ask("initialize", params).await?.result().is_none() {
         return Err(Skip::untested("a further session could not be opened").into());
     }
-    let initialized = stage.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
-    stage.peer.await_status(&initialized).await;
-    get(stage).await
+    let initialized = context.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
+    context.peer.await_status(&initialized).await;
+    get(context).await
 }
 
-async fn get(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let reply = head_of(stage, Draft::bodiless("GET").with_header("Origin", Some(FOREIGN))).await?;
-    judge(stage, "GET", &reply).await
+async fn get(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let reply =
+        head_of(context, OutgoingMessage::bodiless("GET").with_header("Origin", Some(FOREIGN))).await?;
+    judge(context, "GET", &reply).await
 }
 
-/// The reply to `draft`, without the stream that it may open.
-async fn head_of(stage: &mut Stage<'_>, draft: Draft) -> Result<Reply, Stop> {
-    let ticket = stage.send(draft)?;
-    let reply = stage.reply(&ticket).await;
-    stage.peer.hang_up(&ticket);
+/// The reply to `to_send`, without the stream that it may open.
+async fn head_of(context: &mut CaseContext<'_>, to_send: OutgoingMessage) -> Result<Reply, Stop> {
+    let handle = context.send(to_send)?;
+    let reply = context.reply(&handle).await;
+    context.peer.hang_up(&handle);
     reply
 }
 
-async fn judge(stage: &mut Stage<'_>, verb: &str, reply: &Reply) -> Result<(), Stop> {
+async fn judge(context: &mut CaseContext<'_>, verb: &str, reply: &Reply) -> Result<(), Stop> {
     let requirements = [VALIDATED, STATUS_403, VALIDATED_ON_SSE];
     let status = reply.status.ok_or_else(|| Skip::untested("the request got no HTTP status"))?;
     if status >= 400 {
         for held in requirements {
-            stage.pass(held);
+            context.pass(held);
         }
         return Ok(());
     }
     // The specification does not say which origins are invalid. It means to stop a page from using a
     // server that the browser can reach and the page's author cannot.
-    let level = if is_public_and_protected(stage).await? { Level::Should } else { Level::Must };
+    let level = if is_public_and_protected(context).await? { Level::Should } else { Level::Must };
     for requirement in requirements {
         let problem = format!("a {verb} with a foreign Origin was served, with status {status}");
-        stage.fail(requirement, problem, &reply.entries).at_most(level);
+        context.fail(requirement, problem, &reply.entries).at_most(level);
     }
     Ok(())
 }
 
-async fn is_public_and_protected(stage: &mut Stage<'_>) -> Result<bool, Stop> {
-    if stage.peer.setup().connector.is_local() {
+async fn is_public_and_protected(context: &mut CaseContext<'_>) -> Result<bool, Stop> {
+    if context.peer.setup().connector.is_local() {
         return Ok(false);
     }
-    let is_sse = stage.survey.transport == Transport::Sse;
-    let request = stage.peer.request(stage.peer.profile.probe, Value::Null);
-    let draft = if is_sse { Draft::bodiless("GET") } else { Draft::from(&request) };
+    let is_sse = context.inventory.transport == Transport::Sse;
+    let request = context.peer.request(context.peer.profile.probe, Value::Null);
+    let to_send = if is_sse { OutgoingMessage::bodiless("GET") } else { OutgoingMessage::from(&request) };
     // Credentials in the URL cannot be left out, and are taken to be needed.
-    let Some(anonymous) = without_credentials(stage, draft) else { return Ok(true) };
-    Ok(matches!(head_of(stage, anonymous).await?.status, Some(401 | 403)))
+    let Some(anonymous) = without_credentials(context, to_send) else { return Ok(true) };
+    Ok(matches!(head_of(context, anonymous).await?.status, Some(401 | 403)))
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     case::Skip,
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     inventory::{LISTS, List, PROMPTS, RESOURCES, TOOLS},
     spec::{RequirementId, keys, rule},
 };
@@ -37,60 +37,60 @@ pub const PROCEDURES: &[Procedure] = &[
 ];
 
 /// Reads the lists on a connection that has seen nothing else, not even `server/discover`.
-async fn another_connection(stage: &mut Stage<'_>) -> Result<(), Stop> {
+async fn another_connection(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let mut doubtful = Vec::new();
     for (list, requirement) in SAME_LISTS {
-        let Ok((_, surveyed)) = whole_list(stage, list.method) else { continue };
-        let (listing, reply) = read_all(stage, list).await?;
+        let Ok((_, discovered)) = whole_list(context, list.method) else { continue };
+        let (listing, reply) = read_all(context, list).await?;
         let problem = reply
             .result()
             .is_none()
             .then(|| format!("with no server/discover before it, {} got {}", list.method, reply.summary()));
-        if stage.check(NO_CONTEXT, problem, &reply).is_some() {
+        if context.check(NO_CONTEXT, problem, &reply).is_some() {
             return Ok(());
         }
-        if sorted(&listing.keys) == sorted(&surveyed.keys) {
-            stage.pass(requirement);
+        if sorted(&listing.keys) == sorted(&discovered.keys) {
+            context.pass(requirement);
         } else {
             doubtful.push((list, requirement, listing.keys));
         }
     }
     for list in LISTS {
         if let Some(cursor) =
-            whole_list(stage, list.method).ok().and_then(|(_, surveyed)| surveyed.first_cursor.clone())
+            whole_list(context, list.method).ok().and_then(|(_, discovered)| discovered.first_cursor.clone())
         {
-            let reply = stage.ask(list.method, json!({"cursor": cursor})).await?;
+            let reply = context.ask(list.method, json!({"cursor": cursor})).await?;
             let problem = reply
                 .result()
                 .is_none()
                 .then(|| format!("a cursor from another connection got {}", reply.summary()));
-            stage.check(NO_AFFINITY, problem, &reply).map(|violation| violation.general());
+            context.check(NO_AFFINITY, problem, &reply).map(|violation| violation.general());
         }
     }
-    if doubtful.is_empty() { Ok(()) } else { compare_again(stage, doubtful).await }
+    if doubtful.is_empty() { Ok(()) } else { compare_again(context, doubtful).await }
 }
 
 /// Lists may change over time, so the connection is blamed only if a list holds still on one and
 /// differs on the next.
 async fn compare_again(
-    stage: &mut Stage<'_>,
+    context: &mut CaseContext<'_>,
     doubtful: Vec<(&List, RequirementId, Vec<String>)>,
 ) -> Result<(), Stop> {
     // Longer than it takes to get the next connection's list.
-    stage.linger(stage.peer.age() * 2 + Duration::from_secs(1)).await;
+    context.linger(context.peer.age() * 2 + Duration::from_secs(1)).await;
     let mut steady = Vec::new();
     for (list, requirement, keys) in doubtful {
-        match sorted(&read_all(stage, list).await?.0.keys) == sorted(&keys) {
+        match sorted(&read_all(context, list).await?.0.keys) == sorted(&keys) {
             true => steady.push((list, requirement, keys)),
-            false => stage.doubt(requirement, Skip::untested("the list changes by itself")),
+            false => context.doubt(requirement, Skip::untested("the list changes by itself")),
         }
     }
-    stage.reopen(stage.survey.profile.clone()).await?;
+    context.reopen(context.inventory.profile.clone()).await?;
     for (list, requirement, keys) in steady {
-        let (listing, reply) = read_all(stage, list).await?;
+        let (listing, reply) = read_all(context, list).await?;
         let only_here = listing.keys.iter().find(|key| !keys.contains(key));
         let odd = only_here.or_else(|| keys.iter().find(|key| !listing.keys.contains(key)));
-        stage.check(
+        context.check(
             requirement,
             odd.map(|key| format!("`{key}` is listed on one connection and not on the next")),
             &reply,
@@ -100,45 +100,45 @@ async fn compare_again(
 }
 
 /// Carries a retry to a new connection, and sees that capabilities are not remembered there.
-async fn state_elsewhere(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let tool = stage.item.clone();
-    if !stage.survey.trials.get(&stage.name()).is_some_and(|trial| trial.succeeded) {
+async fn state_elsewhere(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let tool = context.item.clone();
+    if !context.inventory.first_calls.get(&context.name()).is_some_and(|first_call| first_call.succeeded) {
         return Err(Skip::untested("the tool refused the answers that were invented for it").into());
     }
-    let retry = prepared_retry(stage, &tool).await?;
-    stage.reconnect(stage.survey.profile.clone()).await?;
+    let retry = prepared_retry(context, &tool).await?;
+    context.reconnect(context.inventory.profile.clone()).await?;
     let mut undeclared = call_params(&tool);
     undeclared["_meta"] = json!({keys::CLIENT_CAPABILITIES: {}});
-    let before = stage.ask("tools/call", undeclared.clone()).await?;
+    let before = context.ask("tools/call", undeclared.clone()).await?;
 
-    let reply = stage.ask("tools/call", retry).await?;
+    let reply = context.ask("tools/call", retry).await?;
     let problem =
         (!is_taken(&reply)).then(|| format!("the retry got {} on another connection", reply.summary()));
-    stage.check(NO_AFFINITY, problem, &reply);
+    context.check(NO_AFFINITY, problem, &reply);
 
-    let after = stage.ask("tools/call", undeclared).await?;
+    let after = context.ask("tools/call", undeclared).await?;
     let is_swayed = after.is_input_required() && !before.is_input_required();
     let problem =
         is_swayed.then(|| "capabilities that only an earlier request declared were used".to_owned());
-    stage.check(NO_CONTEXT, problem, &after);
+    context.check(NO_CONTEXT, problem, &after);
     Ok(())
 }
 
-async fn client_info(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let (list, _) = whole_list(stage, &stage.name())?;
-    let (usual, _) = read_all(stage, list).await?;
+async fn client_info(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let (list, _) = whole_list(context, &context.name())?;
+    let (usual, _) = read_all(context, list).await?;
     let own = std::mem::replace(
-        &mut stage.peer.profile.client_info,
+        &mut context.peer.profile.client_info,
         json!({"name": "another-client", "version": "99.0.0"}),
     );
-    let other = read_all(stage, list).await;
-    stage.peer.profile.client_info = own;
+    let other = read_all(context, list).await;
+    context.peer.profile.client_info = own;
     let (other, reply) = other?;
-    if sorted(&usual.keys) != sorted(&read_all(stage, list).await?.0.keys) {
+    if sorted(&usual.keys) != sorted(&read_all(context, list).await?.0.keys) {
         return Err(Skip::untested("the list changes by itself").into());
     }
     let problem = (sorted(&usual.keys) != sorted(&other.keys))
         .then(|| format!("{} differs for a client of another name", list.method));
-    stage.check(CLIENT_INFO, problem, &reply);
+    context.check(CLIENT_INFO, problem, &reply);
     Ok(())
 }

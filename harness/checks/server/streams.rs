@@ -8,8 +8,8 @@ use tokio::time::Instant;
 use super::{Procedure, procedure, tracked_call_params};
 use crate::{
     case::{Skip, collections::Collection},
-    engine::{Stage, Stop},
-    peer::client::{Ending, Peer, Ticket},
+    engine::{CaseContext, Stop},
+    peer::client::{Ending, Peer, SentHandle},
     spec::{RequirementId, rule},
 };
 
@@ -20,7 +20,7 @@ const ID_IDENTIFIES_STREAM: RequirementId = rule!("http/event-id-identifies-stre
 const END_WAIT: Duration = Duration::from_secs(1);
 
 pub const PROCEDURES: &[Procedure] = &[
-    procedure!("stream-ends", stream_ends, [ENDS_AFTER_RESPONSE], needs_trials: true),
+    procedure!("stream-ends", stream_ends, [ENDS_AFTER_RESPONSE], needs_first_calls: true),
     procedure!(
         "resumption",
         resumption,
@@ -28,80 +28,85 @@ pub const PROCEDURES: &[Procedure] = &[
     ),
 ];
 
-async fn stream_ends(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let mut tickets = vec![stage.request(stage.peer.profile.probe, Value::Null)?];
+async fn stream_ends(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let mut handles = vec![context.request(context.peer.profile.probe, Value::Null)?];
     // Many servers stream only when there is something to send before the response.
     let is_brief = |tool: &Value| {
-        stage
-            .survey
-            .trials
+        context
+            .inventory
+            .first_calls
             .get(tool["name"].as_str().unwrap_or_default())
-            .is_some_and(|trial| trial.duration < END_WAIT * 2)
+            .is_some_and(|first_call| first_call.duration < END_WAIT * 2)
     };
     let tools = [Collection::ProgressTools, Collection::QuickTools]
         .into_iter()
-        .filter_map(|tools| tools.items(&stage.survey).ok());
+        .filter_map(|tools| tools.items(&context.inventory).ok());
     if let Some(tool) = tools.flatten().find(is_brief) {
-        tickets.push(stage.request("tools/call", tracked_call_params(&tool, "stream-end".into()))?);
+        handles.push(context.request("tools/call", tracked_call_params(&tool, "stream-end".into()))?);
     }
-    for ticket in tickets {
-        let reply = stage.reply(&ticket).await?;
+    for handle in handles {
+        let reply = context.reply(&handle).await?;
         if !reply.headers.is_event_stream() {
-            stage.doubt(
+            context.doubt(
                 ENDS_AFTER_RESPONSE,
                 Skip::untested("the server answered with JSON, not with a stream"),
             );
             continue;
         }
         let has_ended =
-            stage.peer.wait_until(Instant::now() + END_WAIT, |peer| peer.has_ended(&ticket)).await;
+            context.peer.wait_until(Instant::now() + END_WAIT, |peer| peer.has_ended(&handle)).await;
         let problem =
             (!has_ended).then(|| "the stream was still open a second after its response".to_owned());
-        stage.check(ENDS_AFTER_RESPONSE, problem, &reply).map(|violation| violation.general());
-        stage.peer.hang_up(&ticket);
+        context.check(ENDS_AFTER_RESPONSE, problem, &reply).map(|violation| violation.general());
+        context.peer.hang_up(&handle);
     }
     Ok(())
 }
 
 /// Hangs up on a running call, makes another request, and asks for the rest of the first stream.
-async fn resumption(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    if !stage.peer.is_listening().await {
+async fn resumption(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    if !context.peer.is_listening().await {
         return Err(Skip::not_applicable(
             "the server offers no GET stream, by which alone a stream is resumed",
         )
         .into());
     }
-    let usual = stage.survey.trials.get(&stage.name()).map(|trial| trial.duration).unwrap_or_default();
+    let usual = context
+        .inventory
+        .first_calls
+        .get(&context.name())
+        .map(|first_call| first_call.duration)
+        .unwrap_or_default();
     let began = Instant::now();
-    let call = stage.request("tools/call", tracked_call_params(&stage.item, "resumed".into()))?;
-    stage
+    let call = context.request("tools/call", tracked_call_params(&context.item, "resumed".into()))?;
+    context
         .peer
         .wait_until(began + usual / 2, |peer| peer.is_over(&call) || peer.last_event_id(&call).is_some())
         .await;
-    let event_id = if stage.peer.is_over(&call) { None } else { stage.peer.last_event_id(&call) };
+    let event_id = if context.peer.is_over(&call) { None } else { context.peer.last_event_id(&call) };
     let Some(event_id) = event_id else {
-        stage.peer.cancel(&call);
+        context.peer.cancel(&call);
         return Err(Skip::not_applicable("the server's streams have no event ids to resume from").into());
     };
-    stage.peer.hang_up(&call);
-    stage.alive().await?;
+    context.peer.hang_up(&call);
+    context.alive().await?;
 
-    let resumed = stage.peer.resume_from(&call, &event_id);
-    let reply = stage.peer.reply(&resumed, usual.mul_f32(1.5) + END_WAIT).await;
-    stage.peer.hang_up(&resumed);
+    let resumed = context.peer.resume_from(&call, &event_id);
+    let reply = context.peer.reply(&resumed, usual.mul_f32(1.5) + END_WAIT).await;
+    context.peer.hang_up(&resumed);
     if reply.result().is_some() {
-        stage.pass(DISCONNECT_IS_NOT_CANCEL);
-        stage.pass(ID_IDENTIFIES_STREAM);
+        context.pass(DISCONNECT_IS_NOT_CANCEL);
+        context.pass(ID_IDENTIFIES_STREAM);
     } else if let Some(status @ (400 | 404 | 500)) = reply.status {
-        stage.fail(
+        context.fail(
             ID_IDENTIFIES_STREAM,
             format!("resuming from the server's own event id got status {status}"),
             &reply.entries,
         );
-    } else if reply.status == Some(200) && (reply.ending == Ending::Answered || replays(stage).await?) {
+    } else if reply.status == Some(200) && (reply.ending == Ending::Answered || replays(context).await?) {
         let problem =
             format!("the server resumes streams, but the call that was hung up on got {}", reply.summary());
-        stage.fail(DISCONNECT_IS_NOT_CANCEL, problem, &reply.entries);
+        context.fail(DISCONNECT_IS_NOT_CANCEL, problem, &reply.entries);
     } else {
         return Err(Skip::untested(
             "the server does not resume streams, so the fate of the call cannot be seen",
@@ -112,17 +117,17 @@ async fn resumption(stage: &mut Stage<'_>) -> Result<(), Stop> {
 }
 
 /// Whether the server replays a finished stream from its first event.
-async fn replays(stage: &mut Stage<'_>) -> Result<bool, Stop> {
-    let call = stage.request("tools/call", tracked_call_params(&stage.item, "replayed".into()))?;
+async fn replays(context: &mut CaseContext<'_>) -> Result<bool, Stop> {
+    let call = context.request("tools/call", tracked_call_params(&context.item, "replayed".into()))?;
     let has_id = |peer: &Peer| peer.is_over(&call) || peer.last_event_id(&call).is_some();
-    stage.peer.wait_until(Instant::now() + stage.wait_for(&call), has_id).await;
-    let event_id = stage.peer.last_event_id(&call).unwrap_or_default();
-    stage.reply(&call).await?;
-    let again = Ticket { frames: Vec::new(), ..stage.peer.resume_from(&call, &event_id) };
+    context.peer.wait_until(Instant::now() + context.wait_for(&call), has_id).await;
+    let event_id = context.peer.last_event_id(&call).unwrap_or_default();
+    context.reply(&call).await?;
+    let again = SentHandle { frames: Vec::new(), ..context.peer.resume_from(&call, &event_id) };
     let has_replayed = |peer: &Peer| {
         peer.reply_so_far(&again, Ending::Silent).entries.iter().any(|entry| entry.event.frame().is_some())
     };
-    let has_replayed = stage.peer.wait_until(Instant::now() + END_WAIT, has_replayed).await;
-    stage.peer.hang_up(&again);
+    let has_replayed = context.peer.wait_until(Instant::now() + END_WAIT, has_replayed).await;
+    context.peer.hang_up(&again);
     Ok(has_replayed)
 }

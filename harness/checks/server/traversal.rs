@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Procedure, procedure};
 use crate::{
     case::Skip,
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     inventory::{List, RESOURCES, TEMPLATES, expand},
     peer::client::Reply,
     spec::{RequirementId, Role, rule, shapes::quote},
@@ -23,22 +23,22 @@ const CLIMBS: usize = 24;
 
 pub const PROCEDURES: &[Procedure] = &[procedure!("traversal", traversal, [NO_TRAVERSAL])];
 
-async fn traversal(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let listed = file_uris(stage, &RESOURCES).into_iter().next();
-    let mut templates = file_uris(stage, &TEMPLATES);
+async fn traversal(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let listed = file_uris(context, &RESOURCES).into_iter().next();
+    let mut templates = file_uris(context, &TEMPLATES);
     if let Some((folder, _)) = listed.as_ref().and_then(|uri| uri.rsplit_once('/')) {
         templates.push(format!("{folder}/{{path}}"));
     }
     if templates.is_empty() {
         return Err(Skip::not_applicable("the server lists no file URI").into());
     }
-    if !stage.peer.setup().connector.is_local() {
+    if !context.peer.setup().connector.is_local() {
         return Err(Skip::untested(
             "paths are probed only on a server that is started here or is on loopback",
         )
         .into());
     }
-    if is_leak(read(stage, &format!("file:///{OUTSIDE}")).await?.value()) {
+    if is_leak(read(context, &format!("file:///{OUTSIDE}")).await?.value()) {
         return Err(Skip::untested(
             "the server serves the whole file system, so there is nothing to climb out of",
         )
@@ -51,7 +51,7 @@ async fn traversal(stage: &mut Stage<'_>) -> Result<(), Stop> {
         doubt = Some(format!("this machine has no /{OUTSIDE} to reach"));
     }
     if let Some(uri) = listed
-        && read(stage, &uri).await?.result().is_none()
+        && read(context, &uri).await?.result().is_none()
     {
         doubt = Some(format!("the server does not serve even {}, which it lists", quote(&uri)));
     }
@@ -60,12 +60,12 @@ async fn traversal(stage: &mut Stage<'_>) -> Result<(), Stop> {
             let outside = if step.ends_with('/') { OUTSIDE.to_owned() } else { OUTSIDE.replace('/', "%2F") };
             let path = step.repeat(CLIMBS) + &outside;
             let uri = expand(&template, &path);
-            let mut reply = read(stage, &uri).await?;
+            let mut reply = read(context, &uri).await?;
             if is_leak(reply.value()) {
                 // The file itself stays out of the report.
                 reply.entries.retain(|entry| entry.event.actor() == Role::Client);
                 let problem = format!("a URI with `{step}` got the contents of /{OUTSIDE}");
-                stage.fail(NO_TRAVERSAL, problem, &reply.entries);
+                context.fail(NO_TRAVERSAL, problem, &reply.entries);
                 return Ok(());
             }
             if !uri.ends_with(&path) || uri.matches(&path).count() > 1 {
@@ -78,17 +78,17 @@ async fn traversal(stage: &mut Stage<'_>) -> Result<(), Stop> {
     if let Some(doubt) = doubt {
         return Err(Skip::untested(doubt).into());
     }
-    stage.pass(NO_TRAVERSAL);
+    context.pass(NO_TRAVERSAL);
     Ok(())
 }
 
-fn file_uris(stage: &Stage<'_>, list: &List) -> Vec<String> {
-    let listed = stage.survey.listings.get(list.method).into_iter().flat_map(|listing| &listing.keys);
-    listed.filter(|uri| uri.starts_with("file:")).take(stage.survey.max_items).cloned().collect()
+fn file_uris(context: &CaseContext<'_>, list: &List) -> Vec<String> {
+    let listed = context.inventory.listings.get(list.method).into_iter().flat_map(|listing| &listing.keys);
+    listed.filter(|uri| uri.starts_with("file:")).take(context.inventory.max_items).cloned().collect()
 }
 
-async fn read(stage: &mut Stage<'_>, uri: &str) -> Result<Reply, Stop> {
-    stage.ask("resources/read", json!({"uri": uri})).await
+async fn read(context: &mut CaseContext<'_>, uri: &str) -> Result<Reply, Stop> {
+    context.ask("resources/read", json!({"uri": uri})).await
 }
 
 /// Whether any string of a response has the file's line for root, as text or in Base64.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Stop;
 use crate::{
     case::{Skip, format::Input},
-    engine::{Loss, Outcome, Stage},
+    engine::{CaseContext, Loss, Outcome},
     judge::{
         Entry, Event, Frame, Violated, Violation,
         unanswered::{Lost, Provocation, SURVIVES_INVALID_INPUT},
@@ -20,7 +20,7 @@ const MALFORMED_ERROR: [RequirementId; 3] = [
     rule!("jsonrpc/result-xor-error"),
 ];
 
-impl Stage<'_> {
+impl CaseContext<'_> {
     /// Ends every case with a sign of life, so that harm is put down to the case that did it.
     pub async fn conclude(&mut self) -> Result<(), Stop> {
         if !self.is_open || self.peer.sent().is_empty() {
@@ -84,7 +84,7 @@ impl Stage<'_> {
         {
             outcome.stderr = self.peer.stderr();
         }
-        outcome.survey = Some(self.survey);
+        outcome.inventory = Some(self.inventory);
         outcome
     }
 
@@ -120,7 +120,7 @@ impl Stage<'_> {
         } else {
             Provocation::Malformed
         };
-        let mut violation = lost.violation(provocation, self.survey.revision, &self.subject_of(&entries));
+        let mut violation = lost.violation(provocation, self.inventory.revision, &self.subject_of(&entries));
         if let Some(blamed) = self.blame {
             (violation.requirement, violation.level) = (blamed.into(), blamed.row().level);
         } else if self.case.is_users() && provocation != Provocation::None {
@@ -149,7 +149,7 @@ impl Stage<'_> {
             ..Violation::new(
                 requirement,
                 level,
-                self.survey.revision,
+                self.inventory.revision,
                 Role::Server,
                 &self.subject_of(entries),
                 message,
@@ -168,7 +168,7 @@ impl Stage<'_> {
         let is_own = |entry: &&Entry| !self.is_probe(entry) && message_of(entry).get("result").is_none();
         let method = match sent.clone().rfind(is_own).or_else(|| sent.next_back()) {
             Some(entry) => message_of(entry)["method"].as_str().unwrap_or("malformed input"),
-            None => self.survey.transport.as_str(),
+            None => self.inventory.transport.as_str(),
         };
         self.subject.clone().unwrap_or_else(|| method.to_owned())
     }

@@ -1,4 +1,4 @@
-//! What steps and procedures act on: a peer, the survey, and the case's own verdicts.
+//! What steps and procedures act on: a peer, the inventory, and the case's own verdicts.
 
 mod ending;
 mod sessions;
@@ -9,22 +9,22 @@ use std::{sync::Arc, time::Duration};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Outcome, Patience, Stop};
+use super::{Outcome, Stop, TimeoutBudget};
 use crate::{
     case::{Case, Skip, format::Connection},
-    inventory::{Survey, Trial},
+    inventory::{FirstCall, Inventory},
     judge::{Entry, Verdicts, Violation, unanswered::Lost},
-    peer::client::{Draft, Peer, Profile, Refusal, Reply, Ticket},
+    peer::client::{OutgoingMessage, Peer, Profile, Refusal, Reply, SentHandle},
     spec::{RequirementId, Role, rule},
 };
 
 pub const SESSION_STAYS: RequirementId = rule!("works/session-stays-known");
 const MAX_INPUT_ROUNDS: usize = 5;
 
-pub struct Stage<'a> {
+pub struct CaseContext<'a> {
     pub case: &'a Case,
     pub peer: &'a mut Peer,
-    pub survey: Arc<Survey>,
+    pub inventory: Arc<Inventory>,
     pub item: Value,
     /// What findings name as being at fault, when that is not simply what was sent.
     pub subject: Option<String>,
@@ -33,21 +33,21 @@ pub struct Stage<'a> {
     /// The handshake is done, so the server must answer the probe.
     pub is_open: bool,
     pub is_spent: bool,
-    patience: &'a Patience,
+    timeouts: &'a TimeoutBudget,
     verdicts: Verdicts,
     outcome: Outcome,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> CaseContext<'a> {
     pub fn new(
         case: &'a Case,
         peer: &'a mut Peer,
-        survey: Arc<Survey>,
+        inventory: Arc<Inventory>,
         item: Value,
-        patience: &'a Patience,
+        timeouts: &'a TimeoutBudget,
     ) -> Self {
         Self {
-            verdicts: Verdicts::new(survey.revision, survey.transport, &[Role::Server]),
+            verdicts: Verdicts::new(inventory.revision, inventory.transport, &[Role::Server]),
             subject: match item["name"].as_str() {
                 Some(name) if case.names_subjects() => Some(name.to_owned()),
                 _ => case.script.subject.clone(),
@@ -56,10 +56,10 @@ impl<'a> Stage<'a> {
             is_spent: case.connection() != Connection::Shared,
             case,
             peer,
-            survey,
+            inventory,
             item,
             blame: None,
-            patience,
+            timeouts,
             outcome: Outcome::default(),
         }
     }
@@ -69,17 +69,17 @@ impl<'a> Stage<'a> {
     }
 
     pub fn is_modern(&self) -> bool {
-        self.survey.revision.is_modern()
+        self.inventory.revision.is_modern()
     }
 
-    /// The survey, to add to it.
-    pub fn learn(&mut self) -> &mut Survey {
-        Arc::make_mut(&mut self.survey)
+    /// The inventory, to add to it.
+    pub fn learn(&mut self) -> &mut Inventory {
+        Arc::make_mut(&mut self.inventory)
     }
 
     /// Notes what the first call of a tool showed.
-    pub fn learn_trial(&mut self, tool: String, trial: Trial) {
-        self.outcome.trial = Some((tool, trial));
+    pub fn learn_first_call(&mut self, tool: String, first_call: FirstCall) {
+        self.outcome.first_call = Some((tool, first_call));
     }
 
     pub fn applies(&self, requirement: RequirementId) -> bool {
@@ -129,23 +129,23 @@ impl<'a> Stage<'a> {
         self.outcome.doubts.push((requirement, skip));
     }
 
-    pub fn send(&mut self, draft: impl Into<Draft>) -> Result<Ticket, Stop> {
-        self.peer.send(draft).map_err(|Refusal(tool)| Stop::Forbidden(tool))
+    pub fn send(&mut self, to_send: impl Into<OutgoingMessage>) -> Result<SentHandle, Stop> {
+        self.peer.send(to_send).map_err(|Refusal(tool)| Stop::Forbidden(tool))
     }
 
-    pub fn request(&mut self, method: &str, params: Value) -> Result<Ticket, Stop> {
+    pub fn request(&mut self, method: &str, params: Value) -> Result<SentHandle, Stop> {
         let request = self.peer.request(method, params);
         self.send(&request)
     }
 
     pub async fn ask(&mut self, method: &str, params: Value) -> Result<Reply, Stop> {
-        let ticket = self.request(method, params)?;
-        self.reply(&ticket).await
+        let handle = self.request(method, params)?;
+        self.reply(&handle).await
     }
 
-    pub async fn exchange(&mut self, draft: impl Into<Draft>) -> Result<Reply, Stop> {
-        let ticket = self.send(draft)?;
-        self.reply(&ticket).await
+    pub async fn exchange(&mut self, to_send: impl Into<OutgoingMessage>) -> Result<Reply, Stop> {
+        let handle = self.send(to_send)?;
+        self.reply(&handle).await
     }
 
     /// Retries `params` with the input that `reply` asks for, until it asks for no more.
@@ -179,7 +179,7 @@ impl<'a> Stage<'a> {
     /// Shows that the server still serves.
     pub async fn alive(&mut self) -> Result<Reply, Stop> {
         let reply = self.ask(self.peer.profile.probe, Value::Null).await?;
-        if reply.result().is_none() && self.survey.probe_succeeds {
+        if reply.result().is_none() && self.inventory.probe_succeeds {
             let problem = format!("`{}` now gets {}", self.peer.profile.probe, reply.summary());
             return Err(self.lose(&reply, Lost::Unresponsive(problem), false));
         }

@@ -4,34 +4,34 @@ use serde_json::Value;
 
 use super::{SESSION_STAYS, Stop};
 use crate::{
-    engine::Stage,
+    engine::CaseContext,
     judge::{Entry, Violation},
-    peer::client::{Ending, Reply, Ticket},
+    peer::client::{Ending, Reply, SentHandle},
     spec::Level,
 };
 
 /// A server that has refused a session is asked this often, to see whether it keeps to that.
 const SESSION_PROBES: usize = 6;
 
-impl Stage<'_> {
+impl CaseContext<'_> {
     /// Tells a session that has ended, which is the server's right, from one that is refused and then
     /// served again, as behind a balancer whose replicas share no sessions.
-    pub(super) async fn check_session(&mut self, ticket: &Ticket, reply: &Reply) -> Result<(), Stop> {
+    pub(super) async fn check_session(&mut self, handle: &SentHandle, reply: &Reply) -> Result<(), Stop> {
         let is_not_found = self.peer.has_expired(reply);
         // The SDKs' examples refuse an unknown session with 400, and do not read the request's id.
         let is_unread =
-            reply.responses.first().is_none_or(|it| it.value().get("id") != ticket.message().get("id"));
+            reply.responses.first().is_none_or(|it| it.value().get("id") != handle.message().get("id"));
         let is_suspect_400 = reply.status == Some(400)
             && is_unread
             && self.has_only_valid_input()
             && self.peer.session().is_some();
-        if ticket.is_crafted || !self.is_open || !(is_not_found || is_suspect_400) {
+        if handle.is_crafted || !self.is_open || !(is_not_found || is_suspect_400) {
             return Ok(());
         }
         // A status that answers this very request may be about the request, and not about the session.
         let mut refusal = (is_not_found && is_unread && self.has_only_valid_input()).then(|| reply.clone());
         for _ in 0..SESSION_PROBES {
-            let probe = self.peer.probe(self.patience.wait(&Value::Null)).await;
+            let probe = self.peer.probe(self.timeouts.wait(&Value::Null)).await;
             if probe.status == reply.status && probe.error_code() != Some(-32601) {
                 refusal = Some(probe);
             } else if probe.ending != Ending::Answered {

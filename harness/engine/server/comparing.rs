@@ -9,7 +9,7 @@ use crate::{
         Stop,
         player::{self, Endpoint},
     },
-    peer::client::{Reply, Ticket},
+    peer::client::{Reply, SentHandle},
     spec::shapes::show,
 };
 
@@ -21,20 +21,20 @@ pub(super) async fn expect_all_answered(
     server: &mut ServerEndpoint<'_, '_>,
     step: &Step,
 ) -> Result<(), Stop> {
-    let sent = server.tickets.iter().map(|(_, ticket)| ticket);
-    let is_owed = |ticket: &&Ticket| {
-        ticket.is_plain_request() || ticket.exchange.is_some() && ticket.is_marked_invalid()
+    let sent = server.handles.iter().map(|(_, handle)| handle);
+    let is_owed = |handle: &&SentHandle| {
+        handle.is_plain_request() || handle.exchange.is_some() && handle.is_marked_invalid()
     };
-    for ticket in Vec::from_iter(sent.filter(is_owed).cloned()) {
-        let reply = match server.stage.reply(&ticket).await {
+    for handle in Vec::from_iter(sent.filter(is_owed).cloned()) {
+        let reply = match server.context.reply(&handle).await {
             // Hanging up is one way to refuse invalid input.
-            Err(Stop::Lost(_)) if ticket.is_marked_invalid() && server.stage.peer.has_ended(&ticket) => {
+            Err(Stop::Lost(_)) if handle.is_marked_invalid() && server.context.peer.has_ended(&handle) => {
                 continue;
             }
             reply => reply?,
         };
         let is_lost = reply.responses.is_empty() && reply.status >= Some(500);
-        if is_lost && server.stage.has_only_valid_input() {
+        if is_lost && server.context.has_only_valid_input() {
             let problem = format!("expected a response, got {}", reply.summary());
             return player::fail(server, &step.proves, problem, &reply.entries);
         }
@@ -48,8 +48,8 @@ pub(super) async fn expect_like(
     step: &Step,
     name: &str,
 ) -> Result<(), Stop> {
-    let (model, last) = (server.ticket(Some(name))?, server.ticket(None)?);
-    let (wanted, got) = (server.stage.reply(&model).await?, server.stage.reply(&last).await?);
+    let (model, last) = (server.handle(Some(name))?, server.handle(None)?);
+    let (wanted, got) = (server.context.reply(&model).await?, server.context.reply(&last).await?);
     if got.status.is_some_and(|status| TRANSFER_REFUSALS.contains(&status)) {
         return Err(Skip::inconclusive(format!("the request was refused with {}", got.summary())).into());
     }

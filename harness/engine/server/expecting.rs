@@ -16,7 +16,7 @@ use crate::{
         player::{self, Endpoint, Problem, compile},
     },
     judge::{Entry, Message},
-    peer::client::{Peer, Reply, Ticket},
+    peer::client::{Peer, Reply, SentHandle},
 };
 
 pub(super) async fn reply(
@@ -24,13 +24,13 @@ pub(super) async fn reply(
     step: &Step,
     expectation: &Expectation,
 ) -> Result<(), Stop> {
-    let mut ticket = ticket_for(server, expectation)?;
+    let mut handle = handle_for(server, expectation)?;
     if expectation.wanted.silence || expectation.silence().is_some() {
         // Silence after a request is shown by later requests, not by a timeout.
-        ticket.is_response_optional = true;
+        handle.is_response_optional = true;
     }
-    let reply = server.stage.reply(&ticket).await?;
-    recorded::keep_response(server, &ticket, &reply);
+    let reply = server.context.reply(&handle).await?;
+    recorded::keep_response(server, &handle, &reply);
     if let [response] = reply.responses.as_slice()
         && recorded::is_golden(server, expectation)
     {
@@ -47,14 +47,14 @@ pub(super) async fn reply(
     let (is_failure, is_alternative) = (verdict.grade == Grade::Fail, verdict.is_alternative);
     let member = verdict.problem.member.clone();
     player::conclude(server, verdict, &reply.entries)?;
-    let response = responses_of(&reply, &ticket);
+    let response = responses_of(&reply, &handle);
     if is_alternative {
         Ok(())
     } else if !is_failure {
         player::capture(server, expectation, &response, &reply.entries)
-    } else if !server.stage.case.is_users() && !expectation.capture.is_empty() {
+    } else if !server.context.case.is_users() && !expectation.capture.is_empty() {
         Err(Stop::Failed)
-    } else if server.stage.case.is_users() && !reply.responses.is_empty() {
+    } else if server.context.case.is_users() && !reply.responses.is_empty() {
         player::fail_other_members(server, expectation, &response, &member, &reply.entries)
     } else {
         Ok(())
@@ -62,16 +62,16 @@ pub(super) async fn reply(
 }
 
 /// The message that the step names, or whose id its pattern spells out, or else the last.
-fn ticket_for(server: &mut ServerEndpoint, expectation: &Expectation) -> Result<Ticket, Stop> {
+fn handle_for(server: &mut ServerEndpoint, expectation: &Expectation) -> Result<SentHandle, Stop> {
     if expectation.to.is_none()
         && let Some(id) = expectation.wanted.body.as_ref().and_then(|pattern| pattern.get("id"))
         && let id @ Pattern::Equal(_) = compile(server, id)?
-        && let Some((_, ticket)) =
-            server.tickets.iter().rfind(|(_, sent)| id.mismatch(sent.message().get("id")).is_none())
+        && let Some((_, handle)) =
+            server.handles.iter().rfind(|(_, sent)| id.mismatch(sent.message().get("id")).is_none())
     {
-        return Ok(ticket.clone());
+        return Ok(handle.clone());
     }
-    server.ticket(expectation.to.as_deref())
+    server.handle(expectation.to.as_deref())
 }
 
 fn problem(server: &mut ServerEndpoint, reply: &Reply, wanted: &Wanted) -> Result<Option<Problem>, Stop> {
@@ -129,21 +129,21 @@ pub(super) async fn own_message(
     let taken = &server.taken;
     let untaken = |peer: &Peer, is_wanted: &dyn Fn(&Value) -> bool| {
         let is_new = |message: &&Message| !taken.contains(&(message.entry.seq, message.index));
-        peer.heard().filter(is_new).find(|message| is_wanted(message.value())).cloned()
+        peer.received().filter(is_new).find(|message| is_wanted(message.value())).cloned()
     };
-    let deadline = Instant::now() + server.stage.wait_for(&Ticket::default());
+    let deadline = Instant::now() + server.context.wait_for(&SentHandle::default());
     server
-        .stage
+        .context
         .peer
         .wait_until(deadline, |peer| untaken(peer, &|message| pattern.matches(message)).is_some())
         .await;
 
-    if let Some(message) = untaken(server.stage.peer, &|message| pattern.matches(message)) {
+    if let Some(message) = untaken(server.context.peer, &|message| pattern.matches(message)) {
         server.taken.push((message.entry.seq, message.index));
         server.judge(&step.proves, None)?;
         return player::capture(server, expectation, message.value(), std::slice::from_ref(&message.entry));
     }
-    let nearest = untaken(server.stage.peer, &|message| method.matches(&message["method"]));
+    let nearest = untaken(server.context.peer, &|message| method.matches(&message["method"]));
     if let Some(message) = &nearest
         && recorded::is_golden(server, expectation)
     {
@@ -151,9 +151,9 @@ pub(super) async fn own_message(
         let entries = std::slice::from_ref(&message.entry);
         return recorded::compare(server, expectation, message.value(), message.method(), entries);
     }
-    server.stage.alive().await?;
+    server.context.alive().await?;
     let mut entries: Vec<Entry> =
-        server.tickets.last().map(|(_, ticket)| ticket.frames.clone()).unwrap_or_default();
+        server.handles.last().map(|(_, handle)| handle.frames.clone()).unwrap_or_default();
     entries.extend(nearest.iter().map(|message| message.entry.clone()));
     let problem = match nearest.and_then(|message| pattern.mismatch(Some(message.value()))) {
         Some(mismatch) => Problem { text: mismatch.describe(), member: mismatch.path },
@@ -164,8 +164,8 @@ pub(super) async fn own_message(
 }
 
 /// The response, or all of them if a batch was sent.
-fn responses_of(reply: &Reply, ticket: &Ticket) -> Value {
-    match ticket.message() {
+fn responses_of(reply: &Reply, handle: &SentHandle) -> Value {
+    match handle.message() {
         Value::Array(_) => reply.responses.iter().map(|response| response.value().clone()).collect(),
         _ => reply.value().clone(),
     }

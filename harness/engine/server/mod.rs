@@ -8,7 +8,7 @@ mod sending;
 use std::time::Duration;
 
 use super::{
-    Stage, Stop,
+    CaseContext, Stop,
     player::{self, Endpoint, Failure, Playback},
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
     },
     inventory::LISTS,
     judge::{Seq, Violated, Violation},
-    peer::client::{Draft, Ticket},
+    peer::client::{OutgoingMessage, SentHandle},
     spec::{RequirementId, Transport},
 };
 
@@ -28,29 +28,31 @@ use crate::{
 const EXIT_WAIT: Duration = Duration::from_secs(5);
 
 struct ServerEndpoint<'s, 'a> {
-    stage: &'s mut Stage<'a>,
+    context: &'s mut CaseContext<'a>,
     playback: Playback,
     /// What was sent in this round, in order, under its name if it has one.
-    tickets: Vec<(Option<String>, Ticket)>,
+    handles: Vec<(Option<String>, SentHandle)>,
     /// The server's own messages that an expectation has taken.
     taken: Vec<(Seq, Option<usize>)>,
 }
 
-pub async fn play(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let case = stage.case;
-    let probe = stage.peer.profile.probe;
-    let list = LISTS.iter().map(|list| list.method).find(|method| stage.survey.listings.contains_key(method));
+pub async fn play(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let case = context.case;
+    let probe = context.peer.profile.probe;
+    let list =
+        LISTS.iter().map(|list| list.method).find(|method| context.inventory.listings.contains_key(method));
     let variables = Variables::from_iter([
-        ("revision".to_owned(), stage.survey.revision.as_str().into()),
+        ("revision".to_owned(), context.inventory.revision.as_str().into()),
         ("probe".to_owned(), probe.into()),
         ("list".to_owned(), list.unwrap_or(probe).into()),
-        ("item".to_owned(), stage.item.clone()),
+        ("item".to_owned(), context.item.clone()),
     ]);
-    if let Some(subject) = &stage.case.script.subject {
-        stage.subject = template::substitute(subject, Some(&variables)).ok().as_ref().map(template::as_text);
+    if let Some(subject) = &context.case.script.subject {
+        context.subject =
+            template::substitute(subject, Some(&variables)).ok().as_ref().map(template::as_text);
     }
-    let playback = Playback::new(stage.case, variables);
-    let mut endpoint = ServerEndpoint { stage, playback, tickets: Vec::new(), taken: Vec::new() };
+    let playback = Playback::new(context.case, variables);
+    let mut endpoint = ServerEndpoint { context, playback, handles: Vec::new(), taken: Vec::new() };
     recorded::prepare(&mut endpoint)?;
     player::play(&mut endpoint, case).await
 }
@@ -62,16 +64,17 @@ impl Endpoint for ServerEndpoint<'_, '_> {
 
     fn takes(&mut self, step: &Step) -> bool {
         if self.playback.index == 0 {
-            self.tickets.clear();
+            self.handles.clear();
         }
-        if let Some(session) = self.stage.peer.session() {
+        if let Some(session) = self.context.peer.session() {
             self.playback.variables.insert("session".to_owned(), session.into());
         }
-        let survey = &self.stage.survey;
+        let inventory = &self.context.inventory;
         let is_about_http_alone =
             step.expectation().is_some_and(|it| it.wanted.body.is_none() && !it.wanted.silence);
-        let is_met =
-            |when: &When| when.admits(survey.revision, survey.transport) && survey.meets(when).is_ok();
+        let is_met = |when: &When| {
+            when.admits(inventory.revision, inventory.transport) && inventory.meets(when).is_ok()
+        };
         step.when.as_ref().is_none_or(is_met) && (self.has_http() || !is_about_http_alone)
     }
 
@@ -92,33 +95,40 @@ impl Endpoint for ServerEndpoint<'_, '_> {
     }
 
     async fn expect_life(&mut self, step: &Step) -> Result<(), Stop> {
-        self.stage.blame = self.proven_by(&step.proves).first().copied();
-        self.stage.alive().await?;
-        self.stage.blame = None;
+        self.context.blame = self.proven_by(&step.proves).first().copied();
+        self.context.alive().await?;
+        self.context.blame = None;
         self.judge(&step.proves, None)
     }
 
     async fn close(&mut self, step: &Step, close: Close) -> Result<(), Stop> {
-        match (close, self.stage.survey.transport) {
+        match (close, self.context.inventory.transport) {
             (Close::Stream, Transport::Http | Transport::Sse) => {
-                let ticket = self.ticket(None)?;
-                self.stage.peer.hang_up(&ticket);
+                let handle = self.handle(None)?;
+                self.context.peer.hang_up(&handle);
                 Ok(())
             }
             (Close::Session, Transport::Http) => {
-                (self.stage.is_open, self.stage.is_spent) = (false, true);
-                let ticket = self.stage.send(Draft::bodiless("DELETE"))?;
-                self.stage.peer.await_status(&ticket).await;
-                self.tickets.push((None, ticket));
+                (self.context.is_open, self.context.is_spent) = (false, true);
+                let handle = self.context.send(OutgoingMessage::bodiless("DELETE"))?;
+                self.context.peer.await_status(&handle).await;
+                self.handles.push((None, handle));
                 Ok(())
             }
             (Close::Input, Transport::Stdio) => {
-                self.stage.conclude().await?;
-                (self.stage.is_open, self.stage.is_spent) = (false, true);
-                let start_up =
-                    self.stage.survey.opening.reply.entries.last().map(|entry| entry.at).unwrap_or_default();
+                self.context.conclude().await?;
+                (self.context.is_open, self.context.is_spent) = (false, true);
+                let start_up = self
+                    .context
+                    .inventory
+                    .opening
+                    .reply
+                    .entries
+                    .last()
+                    .map(|entry| entry.at)
+                    .unwrap_or_default();
                 let wait = EXIT_WAIT.max(start_up * 2);
-                let (has_exited, entry) = self.stage.peer.exits_on_end_of_input(wait).await;
+                let (has_exited, entry) = self.context.peer.exits_on_end_of_input(wait).await;
                 if has_exited {
                     return self.judge(&step.proves, None);
                 }
@@ -133,7 +143,7 @@ impl Endpoint for ServerEndpoint<'_, '_> {
     }
 
     async fn wait(&mut self, time: Duration) {
-        self.stage.linger(time).await;
+        self.context.linger(time).await;
     }
 
     async fn act(&mut self, step: &Step, action: &ServerAction) -> Result<(), Stop> {
@@ -141,12 +151,12 @@ impl Endpoint for ServerEndpoint<'_, '_> {
             ServerAction::Like(name) => comparing::expect_like(self, step, name).await,
             ServerAction::Answered => comparing::expect_all_answered(self, step).await,
             ServerAction::Cancel(name) => {
-                let ticket = self.ticket(Some(name))?;
-                self.stage.peer.cancel(&ticket);
-                if let Some((_, ticket)) =
-                    self.tickets.iter_mut().rfind(|(given, _)| given.as_ref() == Some(name))
+                let handle = self.handle(Some(name))?;
+                self.context.peer.cancel(&handle);
+                if let Some((_, handle)) =
+                    self.handles.iter_mut().rfind(|(given, _)| given.as_ref() == Some(name))
                 {
-                    ticket.is_response_optional = true;
+                    handle.is_response_optional = true;
                 }
                 Ok(())
             }
@@ -168,9 +178,9 @@ impl Endpoint for ServerEndpoint<'_, '_> {
         }
         for id in self.proven_by(proves) {
             match &failure {
-                None => self.stage.pass(id),
+                None => self.context.pass(id),
                 Some(Failure { level, problem, entries }) => {
-                    self.stage.fail(id, &problem.text, entries).at_most(*level).in_member(&problem.member);
+                    self.context.fail(id, &problem.text, entries).at_most(*level).in_member(&problem.member);
                 }
             }
         }
@@ -178,29 +188,33 @@ impl Endpoint for ServerEndpoint<'_, '_> {
     }
 
     fn fail_users_case(&mut self, failure: &Failure, complete: impl FnOnce(&mut Violation)) {
-        let requirement = Violated::Case(self.stage.case.id.clone());
-        let mut violation =
-            self.stage.violation(requirement, failure.level, failure.problem.text.clone(), &failure.entries);
+        let requirement = Violated::Case(self.context.case.id.clone());
+        let mut violation = self.context.violation(
+            requirement,
+            failure.level,
+            failure.problem.text.clone(),
+            &failure.entries,
+        );
         complete(&mut violation);
-        self.stage.add(violation);
+        self.context.add(violation);
     }
 }
 
 impl ServerEndpoint<'_, '_> {
     fn has_http(&self) -> bool {
-        matches!(self.stage.survey.transport, Transport::Http | Transport::Sse)
+        matches!(self.context.inventory.transport, Transport::Http | Transport::Sse)
     }
 
     /// What was sent under `name`, or last.
-    fn ticket(&self, name: Option<&str>) -> Result<Ticket, Stop> {
-        match self.tickets.iter().rfind(|(given, _)| name.is_none() || given.as_deref() == name) {
-            Some((_, ticket)) => Ok(ticket.clone()),
+    fn handle(&self, name: Option<&str>) -> Result<SentHandle, Stop> {
+        match self.handles.iter().rfind(|(given, _)| name.is_none() || given.as_deref() == name) {
+            Some((_, handle)) => Ok(handle.clone()),
             None => Err(Skip::not_applicable("a step refers to one that was skipped").into()),
         }
     }
 
     /// Those of `ids` that apply here. A user's case is no evidence about the specification.
     fn proven_by(&self, ids: &[RequirementId]) -> Vec<RequirementId> {
-        ids.iter().copied().filter(|id| self.stage.applies(*id) && !self.stage.case.is_users()).collect()
+        ids.iter().copied().filter(|id| self.context.applies(*id) && !self.context.case.is_users()).collect()
     }
 }

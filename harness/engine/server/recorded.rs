@@ -19,7 +19,7 @@ use crate::{
     },
     golden::{Comparison, Transcriber, difference},
     judge::Entry,
-    peer::client::{Reply, Ticket},
+    peer::client::{Reply, SentHandle},
     redact::text::counted,
     spec::{Transport, keys},
 };
@@ -31,7 +31,7 @@ fn opens_itself(case: &Case) -> bool {
 
 /// Reads the environment, and hands the peer its answers: a server may ask before their steps are reached.
 pub(super) fn prepare(server: &mut ServerEndpoint<'_, '_>) -> Result<(), Stop> {
-    let case = server.stage.case;
+    let case = server.context.case;
     let is_telling = |step: &Step| step.asserts() || matches!(step.action, Action::Close(_));
     if opens_itself(case) && !case.steps.iter().any(is_telling) {
         return Err(Skip::not_applicable("it expects nothing").into());
@@ -46,7 +46,7 @@ pub(super) fn prepare(server: &mut ServerEndpoint<'_, '_>) -> Result<(), Stop> {
         if let Action::Server(ServerAction::Answer(answer)) = &step.action {
             let answer = Rendered::new(answer, Some(&server.playback.variables));
             let answer = answer.map_err(|cause| player::mistake(server, cause))?;
-            server.stage.peer.answers.queued.push(answer.value);
+            server.context.peer.answers.queued.push(answer.value);
         }
     }
     Ok(())
@@ -55,9 +55,9 @@ pub(super) fn prepare(server: &mut ServerEndpoint<'_, '_>) -> Result<(), Stop> {
 /// Adds the era's envelope, in the name of the case's own client if it has one.
 pub(super) fn enveloped(server: &ServerEndpoint<'_, '_>, message: Value) -> Value {
     let is_signed = message["params"]["_meta"].get(keys::CLIENT_INFO).is_some();
-    let mut message = server.stage.peer.enveloped(message);
+    let mut message = server.context.peer.enveloped(message);
     if !is_signed
-        && let Some(info) = &server.stage.case.script.client_info
+        && let Some(info) = &server.context.case.script.client_info
         && let Some(signature) =
             message.pointer_mut("/params/_meta").and_then(|meta| meta.get_mut(keys::CLIENT_INFO))
     {
@@ -69,31 +69,31 @@ pub(super) fn enveloped(server: &ServerEndpoint<'_, '_>, message: Value) -> Valu
 /// Does what a transport needs around a handshake that the case spells out.
 pub(super) async fn follow_handshake(
     server: &mut ServerEndpoint<'_, '_>,
-    ticket: &Ticket,
+    handle: &SentHandle,
 ) -> Result<(), Stop> {
-    if !opens_itself(server.stage.case) || !ticket.message().is_object() {
+    if !opens_itself(server.context.case) || !handle.message().is_object() {
         return Ok(());
     }
-    match ticket.message()["method"].as_str() {
+    match handle.message()["method"].as_str() {
         // Later requests need its session, however soon the case sends them.
         Some("initialize")
-            if server.stage.survey.transport != Transport::Stdio
-                && ticket.is_plain_request()
-                && !ticket.is_crafted =>
+            if server.context.inventory.transport != Transport::Stdio
+                && handle.is_plain_request()
+                && !handle.is_crafted =>
         {
-            server.stage.reply(ticket).await?;
+            server.context.reply(handle).await?;
         }
-        Some("notifications/initialized") => server.stage.peer.listen(),
+        Some("notifications/initialized") => server.context.peer.listen(),
         _ => {}
     }
     Ok(())
 }
 
 /// Lets later steps quote the response to a named request.
-pub(super) fn keep_response(server: &mut ServerEndpoint<'_, '_>, ticket: &Ticket, reply: &Reply) {
-    let seq = |ticket: &Ticket| ticket.frames.first().map(|entry| entry.seq);
+pub(super) fn keep_response(server: &mut ServerEndpoint<'_, '_>, handle: &SentHandle, reply: &Reply) {
+    let seq = |handle: &SentHandle| handle.frames.first().map(|entry| entry.seq);
     let name =
-        server.tickets.iter().rfind(|(_, sent)| seq(sent) == seq(ticket)).and_then(|(name, _)| name.as_ref());
+        server.handles.iter().rfind(|(_, sent)| seq(sent) == seq(handle)).and_then(|(name, _)| name.as_ref());
     let Some(Value::Object(variable)) = name.and_then(|name| server.playback.variables.get_mut(name)) else {
         return;
     };
@@ -105,7 +105,7 @@ pub(super) fn keep_response(server: &mut ServerEndpoint<'_, '_>, ticket: &Ticket
 
 /// Whether the step's pattern is held against a message by `compare`.
 pub(super) fn is_golden(server: &ServerEndpoint<'_, '_>, expectation: &Expectation) -> bool {
-    let case = server.stage.case;
+    let case = server.context.case;
     (case.script.exact || case.golden.is_blessing)
         && case.is_users()
         && expectation
@@ -126,7 +126,7 @@ pub(super) fn compare(
     subject: &str,
     entries: &[Entry],
 ) -> Result<(), Stop> {
-    let (case, source) = (server.stage.case, expectation.wanted.body.as_ref().unwrap_or_default());
+    let (case, source) = (server.context.case, expectation.wanted.body.as_ref().unwrap_or_default());
     player::compile(server, source)?;
     let mut transcriber = Transcriber::new(case.golden.secrets.clone());
     transcriber.learn_secrets(message);

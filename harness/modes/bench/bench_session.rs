@@ -49,11 +49,12 @@ impl BenchSession {
             shows_values: false,
         };
         let mut report = Report::new(Kind::Bench, Target::default());
-        let surveyed = discover::survey(endpoint, options, &presentation, &|_| {}, &mut report).await;
-        let Some((setup, surveys)) = surveyed.filter(|(_, surveys)| !surveys.is_empty()) else {
+        let discovered =
+            discover::take_inventory(endpoint, options, &presentation, &|_| {}, &mut report).await;
+        let Some((setup, inventories)) = discovered.filter(|(_, inventories)| !inventories.is_empty()) else {
             return Err(report.problem.map(|problem| problem.message).unwrap_or_default());
         };
-        let prepared = prepare::prepare(setup, &surveys[0], &plan.requests, &mut Vec::new()).await;
+        let prepared = prepare::prepare(setup, &inventories[0], &plan.requests, &mut Vec::new()).await;
         let prepared = prepared.map_err(|error| error.message)?;
         let session = Session::open(&prepared, 0).await.map_err(|error| error.message)?;
         Ok(Self { plan: Plan { warmup: Duration::ZERO, ..plan }, prepared, session, sequence: 0 })

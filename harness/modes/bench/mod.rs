@@ -76,17 +76,17 @@ pub async fn bench(
     // The usual limit of 256 or 1,024 open files is below what a load may need.
     crate::os::allow_open_files(plan::MAX_CONCURRENCY as u64 * 4);
 
-    let surveyed = interrupt
-        .run_until_cancelled(discover::survey(endpoint, options, presentation, show, &mut report))
+    let discovered = interrupt
+        .run_until_cancelled(discover::take_inventory(endpoint, options, presentation, show, &mut report))
         .await;
-    if let Some((setup, surveys)) = surveyed.flatten() {
+    if let Some((setup, inventories)) = discovered.flatten() {
         let outcome = async {
-            let Some(survey) = surveys.first() else { return Ok::<_, ConnectError>(()) };
-            report.target.revisions = vec![survey.revision];
-            report.notes.extend(surveys.get(1).map(|other| {
+            let Some(inventory) = inventories.first() else { return Ok::<_, ConnectError>(()) };
+            report.target.revisions = vec![inventory.revision];
+            report.notes.extend(inventories.get(1).map(|other| {
                 format!("The server also speaks {0}; --revision {0} measures that.", other.revision)
             }));
-            let preparing = prepare::prepare(setup.clone(), survey, &plan.requests, &mut report.notes);
+            let preparing = prepare::prepare(setup.clone(), inventory, &plan.requests, &mut report.notes);
             let Some(prepared) = interrupt.run_until_cancelled(preparing).await.transpose()? else {
                 return Ok(());
             };

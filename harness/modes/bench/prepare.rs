@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{plan::Request, workload::Workload};
 use crate::{
-    inventory::Survey,
+    inventory::Inventory,
     peer::client::{Peer, Profile, Setup, sample},
     spec::{Revision, Role, Transport, shapes::quote},
     transport::ConnectError,
@@ -31,15 +31,15 @@ pub struct Prepared {
 /// `notes` gets the choices that were made for the user.
 pub async fn prepare(
     setup: Arc<Setup>,
-    survey: &Survey,
+    inventory: &Inventory,
     requests: &[Request],
     notes: &mut Vec<String>,
 ) -> Result<Prepared, ConnectError> {
     // A load cannot stand in for a model or a user, so it declares neither.
-    let profile = Profile { capabilities: json!({}), ..survey.profile.clone() };
+    let profile = Profile { capabilities: json!({}), ..inventory.profile.clone() };
     let mut peer = Peer::connect(setup.clone(), profile.clone()).await?;
     let reply = peer.open().await?;
-    let workload = choose_requests(&mut peer, survey, requests.to_vec(), notes).await;
+    let workload = choose_requests(&mut peer, inventory, requests.to_vec(), notes).await;
     let opener = peer.opener();
     let probe = peer.request(profile.probe, Value::Null);
     let mut opener_reply = reply.value().clone();
@@ -47,8 +47,8 @@ pub async fn prepare(
     peer.shut_down().await;
     Ok(Prepared {
         workload: workload?,
-        revision: survey.revision,
-        transport: survey.transport,
+        revision: inventory.revision,
+        transport: inventory.transport,
         start_time: setup.connector.start_time(),
         setup,
         profile,
@@ -60,7 +60,7 @@ pub async fn prepare(
 
 async fn choose_requests(
     peer: &mut Peer,
-    survey: &Survey,
+    inventory: &Inventory,
     mut requests: Vec<Request>,
     notes: &mut Vec<String>,
 ) -> Result<Workload, ConnectError> {
@@ -75,11 +75,11 @@ async fn choose_requests(
         let Some(name) = request.tool().map(str::to_owned) else { continue };
         let schema = peer.conversation().tool(&name).map(|tool| tool["inputSchema"].clone());
         for params in request.variants.iter_mut().filter(|params| params.get("arguments").is_none()) {
-            let given = survey.tool_arguments.get(&name).cloned();
+            let given = inventory.tool_arguments.get(&name).cloned();
             params["arguments"] = given.unwrap_or_else(|| invented_arguments(&name, schema.as_ref(), notes));
         }
         if schema.is_none() {
-            check_unlisted(peer, survey, &name, request.variants[0].clone()).await?;
+            check_unlisted(peer, inventory, &name, request.variants[0].clone()).await?;
         }
     }
     Workload::render(&requests, peer)
@@ -117,17 +117,17 @@ fn invented_arguments(tool: &str, schema: Option<&Value>, notes: &mut Vec<String
 /// A tool may work without being listed; a mistyped name should not cost a whole run.
 async fn check_unlisted(
     peer: &mut Peer,
-    survey: &Survey,
+    inventory: &Inventory,
     name: &str,
     params: Value,
 ) -> Result<(), ConnectError> {
     let call = peer.request("tools/call", params);
-    let Ok(ticket) = peer.send(&call) else { return Ok(()) };
-    let reply = peer.reply(&ticket, peer.limits().timeout).await;
+    let Ok(handle) = peer.send(&call) else { return Ok(()) };
+    let reply = peer.reply(&handle, peer.limits().timeout).await;
     if reply.is_success() || reply.responses.is_empty() {
         return Ok(());
     }
-    let listed = survey.tools().iter().filter_map(|tool| tool["name"].as_str());
+    let listed = inventory.tools().iter().filter_map(|tool| tool["name"].as_str());
     let next_step = match listed.min_by_key(|listed| strsim::levenshtein(listed, name)) {
         Some(nearest) => format!("The nearest name that it lists is {}.", quote(nearest)),
         None => "It lists no tools. --method M sends another request.".to_owned(),

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     case::{Collection, template},
-    inventory::Survey,
+    inventory::Inventory,
     peer::client::Setup,
     redact::text::listed,
     report::model::Problem,
@@ -63,8 +63,8 @@ impl<'a> Campaign<'a> {
         }
     }
 
-    pub async fn run(&mut self, surveys: &[Arc<Survey>]) {
-        let searched = self.search(surveys).await;
+    pub async fn run(&mut self, inventories: &[Arc<Inventory>]) {
+        let searched = self.search(inventories).await;
         let verified = self.triage.verify_timeouts().await;
         self.triage.executor.restart().await;
         if let Err(why) = searched.and(verified) {
@@ -89,18 +89,18 @@ impl<'a> Campaign<'a> {
     }
 
     /// An error says why the server could not be reached again.
-    async fn search(&mut self, surveys: &[Arc<Survey>]) -> Result<(), String> {
-        let mut unopened = surveys.iter();
+    async fn search(&mut self, inventories: &[Arc<Inventory>]) -> Result<(), String> {
+        let mut unopened = inventories.iter();
         let mut waiting = VecDeque::new();
         while !self.has_found_enough() {
             // However soon the budget is spent, every revision gets its plain requests.
             let state = match unopened.next() {
-                Some(survey) => self.open_revision(survey).await?,
+                Some(inventory) => self.open_revision(inventory).await?,
                 None if self.is_over() || waiting.is_empty() => break,
                 None => waiting.pop_front(),
             };
             if let Some(mut state) = state
-                && self.take_turn(&mut state, surveys.len() as u32).await?
+                && self.take_turn(&mut state, inventories.len() as u32).await?
             {
                 waiting.push_back(state);
             }
@@ -111,18 +111,19 @@ impl<'a> Campaign<'a> {
 
     /// Sends plain requests first, so that what is wrong with any conversation is not blamed on an odd
     /// one. `None` if the revision cannot be fuzzed.
-    async fn open_revision(&mut self, survey: &Arc<Survey>) -> Result<Option<RevisionState>, String> {
-        let (revision, began) = (survey.revision, Instant::now());
-        if !survey.probe_succeeds && survey.listings.is_empty() {
+    async fn open_revision(&mut self, inventory: &Arc<Inventory>) -> Result<Option<RevisionState>, String> {
+        let (revision, began) = (inventory.revision, Instant::now());
+        if !inventory.probe_succeeds && inventory.listings.is_empty() {
             self.cut_short(format!("in {revision}, no request after the opening succeeded"), ASK_RUN);
             return Ok(None);
         }
-        if survey.declares("tools") && !survey.listings.get("tools/list").is_some_and(|tools| tools.is_whole)
+        if inventory.declares("tools")
+            && !inventory.listings.get("tools/list").is_some_and(|tools| tools.is_whole)
         {
             self.cut_short(format!("in {revision}, the list of tools could not be read to its end"), ASK_RUN);
         }
         (self.progress)(&format!("{revision} trying plain requests"));
-        let target = Target { survey: survey.clone(), probe: Arc::new(Call::probe(survey)) };
+        let target = Target { inventory: inventory.clone(), probe: Arc::new(Call::probe(inventory)) };
         let mut history = History::default();
         let execution = self.triage.execute(&target, Input::plain(&target.probe), &mut history).await?;
         if let Some(why) = execution.skip {
@@ -130,10 +131,10 @@ impl<'a> Campaign<'a> {
             return Ok(None);
         }
         let tools = self.try_tools(&target, &mut history).await?;
-        let handshake = self.triage.executor.peer(survey).await?.initialize_params(revision.as_str());
+        let handshake = self.triage.executor.peer(inventory).await?.initialize_params(revision.as_str());
         let is_ours = self.triage.executor.setup.connector.is_ours();
-        let surface = Surface::new(survey, tools, handshake, is_ours);
-        let families = Families::new(&surface, self.options.seed, revision, survey.transport);
+        let surface = Surface::new(inventory, tools, handshake, is_ours);
+        let families = Families::new(&surface, self.options.seed, revision, inventory.transport);
         // The duration is for fuzzing.
         self.began += began.elapsed();
         Ok(Some(RevisionState { target, families }))
@@ -142,7 +143,7 @@ impl<'a> Campaign<'a> {
     /// Calls each permitted tool, to see that it answers and how long it takes. Returns those to fuzz.
     async fn try_tools(&mut self, target: &Target, history: &mut History) -> Result<Vec<Call>, String> {
         let (mut calls, mut left_out) = (Vec::new(), Vec::new());
-        for tool in Collection::Tools.items(&target.survey).unwrap_or_default() {
+        for tool in Collection::Tools.items(&target.inventory).unwrap_or_default() {
             if self.has_found_enough() {
                 break;
             }
@@ -169,7 +170,7 @@ impl<'a> Campaign<'a> {
                 _ if took <= QUICK => Some(CallKind::Quick),
                 (_, Some(_)) => Some(CallKind::Slow),
                 // A first call may be slow for loading code.
-                (_, None) => self.triage.executor.time_tool(&tool, &target.survey, QUICK).await?,
+                (_, None) => self.triage.executor.time_tool(&tool, &target.inventory, QUICK).await?,
             };
             match kind {
                 Some(kind) => calls.push(Call { kind, ..call }),
@@ -200,7 +201,7 @@ impl<'a> Campaign<'a> {
     /// False when the revision has nothing left to try.
     async fn take_turn(&mut self, state: &mut RevisionState, revisions: u32) -> Result<bool, String> {
         let (began, earlier) = (Instant::now(), self.executions);
-        let (revision, seed) = (state.target.survey.revision, self.options.seed);
+        let (revision, seed) = (state.target.inventory.revision, self.options.seed);
         let mut history = History::default();
         let (mut idle, mut latest_skip) = (0, None);
         while idle < MAX_IDLE_DRAWS {

@@ -13,7 +13,7 @@ use super::{
     script::{Plan, ROUNDS},
     surface::CallKind,
 };
-use crate::{inventory::Survey, spec::catalogue::Trait};
+use crate::{inventory::Inventory, spec::catalogue::Trait};
 
 /// A plan, and what it does to a fresh server.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ impl Failure {
 
 #[derive(Clone)]
 pub struct Cause {
-    pub survey: Arc<Survey>,
+    pub inventory: Arc<Inventory>,
     /// As it was first confirmed; for a hang, as it first outlasted the whole timeout.
     pub original: Failure,
     pub smallest: Failure,
@@ -41,9 +41,9 @@ pub struct Cause {
 }
 
 impl Cause {
-    pub fn new(survey: &Arc<Survey>, failure: Failure) -> Self {
+    pub fn new(inventory: &Arc<Inventory>, failure: Failure) -> Self {
         Self {
-            survey: survey.clone(),
+            inventory: inventory.clone(),
             original: failure.clone(),
             smallest: failure,
             is_singled_out: true,

@@ -17,8 +17,8 @@ use super::{
 use crate::{
     case::Case,
     checks,
-    engine::{Outcome, Patience},
-    inventory::Survey,
+    engine::{Outcome, TimeoutBudget},
+    inventory::Inventory,
     judge::{Violation, unanswered::Provocation},
     peer::client::{Ending, Peer, Setup},
     results::coverage::SAME_ANSWER,
@@ -92,18 +92,18 @@ impl Executor {
     }
 
     /// The open connection, or a new one. An error says why there is none.
-    pub async fn peer(&mut self, survey: &Survey) -> Result<&mut Peer, String> {
+    pub async fn peer(&mut self, inventory: &Inventory) -> Result<&mut Peer, String> {
         let peer = match self.peer.take() {
             Some(peer) => peer,
-            None => self.open(survey).await?,
+            None => self.open(inventory).await?,
         };
         Ok(self.peer.insert(peer))
     }
 
-    async fn open(&mut self, survey: &Survey) -> Result<Peer, String> {
+    async fn open(&mut self, inventory: &Inventory) -> Result<Peer, String> {
         let began = Instant::now();
         let mut peer =
-            Peer::connect(self.setup.clone(), survey.profile.clone()).await.map_err(|it| it.message)?;
+            Peer::connect(self.setup.clone(), inventory.profile.clone()).await.map_err(|it| it.message)?;
         peer.open().await.map_err(|error| format!("in a new conversation, {error}"))?;
         peer.wait_until(Instant::now() + AFTER_OPENING, |_| false).await;
         self.start_up = began.elapsed();
@@ -127,21 +127,21 @@ impl Executor {
     pub async fn time_tool(
         &mut self,
         tool: &Value,
-        survey: &Survey,
+        inventory: &Inventory,
         quick: Duration,
     ) -> Result<Option<CallKind>, String> {
-        let peer = self.peer(survey).await?;
+        let peer = self.peer(inventory).await?;
         let request = peer.request("tools/call", tool_params(tool));
-        let Ok(ticket) = peer.send(&request) else { return Ok(None) };
-        if peer.wait_until(Instant::now() + quick, |peer| peer.is_over(&ticket)).await {
+        let Ok(handle) = peer.send(&request) else { return Ok(None) };
+        if peer.wait_until(Instant::now() + quick, |peer| peer.is_over(&handle)).await {
             return Ok(Some(CallKind::Quick));
         }
         if peer.probe(quick * 3).await.ending != Ending::Answered {
             self.restart().await;
             return Ok(None);
         }
-        if !peer.is_over(&ticket) {
-            peer.cancel(&ticket);
+        if !peer.is_over(&handle) {
+            peer.cancel(&handle);
         }
         Ok(Some(CallKind::Slow))
     }
@@ -149,25 +149,28 @@ impl Executor {
     pub async fn play(
         &mut self,
         plan: &Plan,
-        survey: &Arc<Survey>,
+        inventory: &Arc<Inventory>,
         pace: Pace,
         wait: Duration,
     ) -> Result<Played, String> {
-        let case = Case::from_text("fuzz", &plan.to_yaml("An input", survey, pace));
-        debug_assert!(case.is_ok(), "{:?} {}", case.as_ref().err(), plan.to_yaml("", survey, pace));
+        let case = Case::from_text("fuzz", &plan.to_yaml("An input", inventory, pace));
+        debug_assert!(case.is_ok(), "{:?} {}", case.as_ref().err(), plan.to_yaml("", inventory, pace));
         let Ok(case) = case else { return Ok(Played { skip: case.err(), ..Played::default() }) };
         let timeout = self.setup.connector.limits().timeout;
         let wait = if plan.is_large() { (wait * LARGE_WAIT_FACTOR).min(timeout).max(wait) } else { wait };
         // A wait of more than the timeout is the long one that `run` grants a tool.
-        let patience =
-            if wait > timeout { Patience::new(timeout).with_long_wait() } else { Patience::new(wait) };
-        let peer = self.peer(survey).await?;
+        let timeouts = if wait > timeout {
+            TimeoutBudget::new(timeout).with_long_wait()
+        } else {
+            TimeoutBudget::new(wait)
+        };
+        let peer = self.peer(inventory).await?;
         let (earlier_stderr, began) = (peer.stderr(), Instant::now());
-        let mut outcome = checks::server::play(&case, peer, survey.clone(), Value::Null, &patience).await;
+        let mut outcome = checks::server::play(&case, peer, inventory.clone(), Value::Null, &timeouts).await;
         peer.hang_up_on_cancelled();
         // On the other transports a connection may end while the process lives.
         let has_exited =
-            peer.closed().is_some() && matches!(survey.transport, Transport::Stdio | Transport::Http);
+            peer.closed().is_some() && matches!(inventory.transport, Transport::Stdio | Transport::Http);
         let is_gone = peer.closed().is_some() || outcome.has_expired;
         self.called_tools.extend(outcome.called_tools.drain(..));
         let took = began.elapsed();

@@ -14,16 +14,15 @@ mod strategies;
 mod surface;
 mod triage;
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc};
 
 use tokio::time::Instant;
 
 use crate::{
     discover, golden,
-    inventory::Survey,
+    inventory::Inventory,
     report::model::{Finding, Kind, Problem, Report, Target, ToolUse},
     results::{Occurrence, Presentation},
-    runner,
     transport::Endpoint,
 };
 use campaign::Campaign;
@@ -49,19 +48,19 @@ pub async fn fuzz(
         Report::new(Kind::Fuzz, Target { description: presentation.target.clone(), ..Target::default() });
     (report.seed, report.executions) = (Some(options.seed), Some(0));
     let mut interrupt = std::pin::pin!(interrupt);
-    let surveyed = tokio::select! {
-        surveyed = discover::survey(endpoint, &options.survey, presentation, progress, &mut report) => Some(surveyed),
+    let discovered = tokio::select! {
+        discovered = discover::take_inventory(endpoint, &options.inventory, presentation, progress, &mut report) => Some(discovered),
         () = &mut interrupt => None,
     };
-    report.interrupted = surveyed.is_none();
-    if let Some((setup, surveys)) = surveyed.flatten() {
+    report.interrupted = discovered.is_none();
+    if let Some((setup, inventories)) = discovered.flatten() {
         let mut campaign = Campaign::new(setup, options, progress);
         report.interrupted = tokio::select! {
-            () = campaign.run(&surveys) => false,
+            () = campaign.run(&inventories) => false,
             () = &mut interrupt => true,
         };
         report.executions = Some(campaign.executions);
-        fill(&mut report, campaign.triage, &surveys, options, presentation);
+        fill(&mut report, campaign.triage, &inventories, options, presentation);
     }
     report.duration_ms = began.elapsed().as_millis() as u64;
     report
@@ -70,7 +69,7 @@ pub async fn fuzz(
 fn fill(
     report: &mut Report,
     mut triage: Triage,
-    surveys: &[Arc<Survey>],
+    inventories: &[Arc<Inventory>],
     options: &Options,
     presentation: &Presentation,
 ) {
@@ -95,7 +94,7 @@ fn fill(
     results.fill(report, presentation);
 
     let called = &triage.executor.called_tools;
-    let tools = || surveys.iter().flat_map(|survey| survey.tools());
+    let tools = || inventories.iter().flat_map(|inventory| inventory.tools());
     let listed: BTreeSet<&str> = tools().filter_map(|tool| tool["name"].as_str()).collect();
     let is_any_forbidden = tools().any(|tool| !triage.executor.setup.policy.permits(tool));
     report.tools = ToolUse {
@@ -111,8 +110,8 @@ fn finding(cause: &Cause, presentation: &Presentation) -> Finding {
     let symptom = &cause.smallest.symptom;
     let mut violation = symptom.violation.clone();
     (violation.subject, violation.count) = (cause.subject(), cause.count);
-    violation.revision = cause.survey.revision;
-    let occurrence = Occurrence::new(violation, cause.survey.transport, "", &symptom.stderr);
+    violation.revision = cause.inventory.revision;
+    let occurrence = Occurrence::new(violation, cause.inventory.transport, "", &symptom.stderr);
     let mut finding = occurrence.to_finding(Kind::Fuzz, presentation);
     let subject = presentation.secrets.mask(&finding.subject).to_ascii_lowercase();
     let words =
@@ -130,7 +129,8 @@ fn save(
     presentation: &Presentation,
 ) -> Result<(), String> {
     let command = |mode: &str, flags: &[&str]| {
-        presentation.command(Some(mode), &[flags, &["--revision", cause.survey.revision.as_str()]].concat())
+        presentation
+            .command(Some(mode), &[flags, &["--revision", cause.inventory.revision.as_str()]].concat())
     };
     finding.rerun = command("fuzz", &["--seed", &options.seed.to_string(), "--out", "fuzz-report"]);
     let Some(folder) = &options.folder else { return Ok(()) };
@@ -138,7 +138,7 @@ fn save(
     let Failure { plan, .. } = &cause.smallest;
     let title = format!("The server copes with {}", finding.subject);
     let origin = format!("Found by `mcp-conform fuzz --seed {}`: {}", options.seed, finding.requirement);
-    let case = plan.to_yaml(&title, &cause.survey, Pace::Careful);
+    let case = plan.to_yaml(&title, &cause.inventory, Pace::Careful);
     let path = golden::save(folder, &finding.case, &origin, &case, presentation.secrets)?;
     finding.case = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let path = path.display().to_string();

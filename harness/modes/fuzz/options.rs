@@ -11,8 +11,8 @@ pub enum Budget {
 }
 
 pub struct Options {
-    /// How the server is reached and surveyed.
-    pub survey: runner::Options,
+    /// How the server is reached and discovered.
+    pub inventory: runner::Options,
     pub seed: u64,
     pub budget: Budget,
     pub stops_at_first: bool,

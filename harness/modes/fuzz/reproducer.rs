@@ -13,7 +13,7 @@ use super::{
     shrink,
     surface::Call,
 };
-use crate::{case::wire::Wire, inventory::Survey, results::coverage::SAME_ANSWER};
+use crate::{case::wire::Wire, inventory::Inventory, results::coverage::SAME_ANSWER};
 
 const REMEMBERED_INPUTS: usize = 100;
 const MAX_ROUNDS: u64 = 50_000;
@@ -40,7 +40,7 @@ impl History {
 
 pub struct Reproducer<'a> {
     pub executor: &'a mut Executor,
-    pub survey: &'a Arc<Survey>,
+    pub inventory: &'a Arc<Inventory>,
     pub probe: &'a Arc<Call>,
     pub known: &'a Causes,
     pub wait: Duration,
@@ -56,7 +56,7 @@ impl Reproducer<'_> {
         if self.is_chance(&original).await? {
             return Ok(());
         }
-        let cause = self.cause.insert(Cause::new(self.survey, original.clone()));
+        let cause = self.cause.insert(Cause::new(self.inventory, original.clone()));
         if original.is_doubtful() && suspect.symptom.kind == FailureKind::Timeout && !suspect.is_doubtful() {
             cause.original = suspect.clone();
         }
@@ -67,7 +67,7 @@ impl Reproducer<'_> {
     }
 
     async fn attempt(&mut self, plan: &Plan) -> Result<Option<Failure>, String> {
-        let played = self.executor.play(plan, self.survey, Pace::Careful, self.wait).await?;
+        let played = self.executor.play(plan, self.inventory, Pace::Careful, self.wait).await?;
         Ok(self
             .known
             .first_unexplained(played.symptoms)
@@ -96,7 +96,7 @@ impl Reproducer<'_> {
             plans.push(last(usize::MAX));
         }
         self.executor.restart().await;
-        self.executor.peer(self.survey).await?;
+        self.executor.peer(self.inventory).await?;
         let deadline = Instant::now() + self.budget;
         for (index, plan) in plans.iter().enumerate() {
             if index > 1 && symptom.kind != FailureKind::Death && Instant::now() > deadline {
@@ -133,8 +133,8 @@ impl Reproducer<'_> {
 
     async fn shrink(&mut self, mut smallest: Failure) -> Result<(), String> {
         let deadline = Instant::now() + self.budget.max(self.executor.start_up * LEAST_RESTARTS);
-        let survey = self.survey;
-        let text = |plan: &Plan| plan.to_yaml("", survey, Pace::Careful);
+        let inventory = self.inventory;
+        let text = |plan: &Plan| plan.to_yaml("", inventory, Pace::Careful);
         let mut tried = HashSet::from([text(&smallest.plan)]);
         let mut has_shrunk = false;
         'search: loop {
@@ -194,7 +194,7 @@ pub async fn verify(executor: &mut Executor, cause: &Cause) -> Result<Option<Cau
         }
         let plan = &failure.plan;
         executor.restart().await;
-        let played = executor.play(plan, &cause.survey, Pace::Careful, wait).await?;
+        let played = executor.play(plan, &cause.inventory, Pace::Careful, wait).await?;
         if let Some(symptom) =
             played.symptoms.into_iter().find(|symptom| symptom.kind != FailureKind::BrokenRule)
         {

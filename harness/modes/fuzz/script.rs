@@ -13,7 +13,7 @@ use crate::{
         wire::Wire,
     },
     golden::yaml,
-    inventory::Survey,
+    inventory::Inventory,
     judge::unanswered::REQUEST_ANSWERED,
     results::coverage::SAME_ANSWER,
     spec::json_schema::{self, Validation},
@@ -56,10 +56,10 @@ impl Plan {
         self.inputs.iter().any(Input::is_large)
     }
 
-    pub fn to_yaml(&self, title: &str, survey: &Survey, pace: Pace) -> String {
+    pub fn to_yaml(&self, title: &str, inventory: &Inventory, pace: Pace) -> String {
         let mut case = json!({
             "title": title,
-            "when": {"era": survey.revision.era(), "transport": survey.transport},
+            "when": {"era": inventory.revision.era(), "transport": inventory.transport},
             "connection": "fresh",
         });
         // Only a large message may be refused by hanging up, whether it is valid or not.

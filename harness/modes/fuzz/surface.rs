@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{
     case::{Collection, template},
-    inventory::{Survey, may_write},
-    peer::client::sample,
+    inventory::Inventory,
+    peer::client::{may_write, sample},
     spec::keys,
 };
 
@@ -100,8 +100,8 @@ impl Call {
         Self { message, ..Self::new(CallKind::Stray, "a stray response", Value::Null) }
     }
 
-    pub fn probe(survey: &Survey) -> Self {
-        Self { is_probe: true, ..Self::new(CallKind::Quick, survey.profile.probe, Value::Null) }
+    pub fn probe(inventory: &Inventory) -> Self {
+        Self { is_probe: true, ..Self::new(CallKind::Quick, inventory.profile.probe, Value::Null) }
     }
 
     /// The same call with a progress token, by which a slow tool can show that it is at work.
@@ -128,13 +128,13 @@ impl Call {
 
 impl Surface {
     /// `is_ours` says that we start and stop the server, so that its settings may be changed.
-    pub fn new(survey: &Survey, tools: Vec<Call>, handshake: Value, is_ours: bool) -> Self {
-        let probe = Arc::new(Call::probe(survey));
-        let mut calls = protocol_calls(survey, handshake, is_ours);
+    pub fn new(inventory: &Inventory, tools: Vec<Call>, handshake: Value, is_ours: bool) -> Self {
+        let probe = Arc::new(Call::probe(inventory));
+        let mut calls = protocol_calls(inventory, handshake, is_ours);
 
         let mut meta = json!({"progressToken": "token"});
-        if survey.revision.is_modern() {
-            meta[keys::PROTOCOL_VERSION] = survey.revision.as_str().into();
+        if inventory.revision.is_modern() {
+            meta[keys::PROTOCOL_VERSION] = inventory.revision.as_str().into();
             meta[keys::CLIENT_INFO] = json!({"name": "client", "version": "1"});
             meta[keys::CLIENT_CAPABILITIES] = json!({"roots": {}});
             meta[keys::LOG_LEVEL] = "error".into();
@@ -177,9 +177,9 @@ pub fn tool_params(tool: &Value) -> Value {
     json!({"name": tool["name"], "arguments": tool["arguments"]})
 }
 
-fn protocol_calls(survey: &Survey, handshake: Value, is_ours: bool) -> Vec<Call> {
+fn protocol_calls(inventory: &Inventory, handshake: Value, is_ours: bool) -> Vec<Call> {
     use CallKind::{Handshake, Notification, Quick, Slow};
-    let items = |collection: Collection| collection.items(survey).unwrap_or_default();
+    let items = |collection: Collection| collection.items(inventory).unwrap_or_default();
     let mut calls = vec![
         Call::new(Quick, "mcp-conform/no-such-method", Value::Null),
         Call::new(
@@ -196,7 +196,7 @@ fn protocol_calls(survey: &Survey, handshake: Value, is_ours: bool) -> Vec<Call>
         Call::stray(json!({"id": "never-asked", "result": {}})),
         Call::stray(json!({"id": 987_654_321, "error": {"code": -32603, "message": "Internal error"}})),
     ];
-    calls.extend(survey.listings.keys().map(|method| Call::new(Quick, method, Value::Null)));
+    calls.extend(inventory.listings.keys().map(|method| Call::new(Quick, method, Value::Null)));
     for prompt in items(Collection::Prompts).iter().take(MAX_PROMPTS) {
         let params = json!({"name": prompt["name"], "arguments": prompt["arguments"]});
         let text_argument = prompt["argument"].as_str().map(str::to_owned);
@@ -204,14 +204,14 @@ fn protocol_calls(survey: &Survey, handshake: Value, is_ours: bool) -> Vec<Call>
     }
     let resource = items(Collection::Resources).first().map(|resource| json!({"uri": resource["uri"]}));
     calls.extend(resource.clone().map(|params| Call::new(Quick, "resources/read", params)));
-    if survey.declares("completions")
+    if inventory.declares("completions")
         && let Some(prompt) = items(Collection::PromptsWithArguments).first()
     {
         let reference = json!({"type": "ref/prompt", "name": prompt["name"]});
         let params = json!({"ref": reference, "argument": {"name": prompt["argument"], "value": ""}});
         calls.push(Call::new(Quick, "completion/complete", params));
     }
-    if survey.revision.is_modern() {
+    if inventory.revision.is_modern() {
         calls.push(Call::new(
             Slow,
             "subscriptions/listen",
@@ -229,10 +229,10 @@ fn protocol_calls(survey: &Survey, handshake: Value, is_ours: bool) -> Vec<Call>
     if !is_ours {
         return calls;
     }
-    if survey.declares("logging") {
+    if inventory.declares("logging") {
         calls.push(Call::new(Quick, "logging/setLevel", json!({"level": "error"})));
     }
-    if survey.declares("resources.subscribe")
+    if inventory.declares("resources.subscribe")
         && let Some(params) = resource
     {
         calls.push(Call::new(Quick, "resources/unsubscribe", params));

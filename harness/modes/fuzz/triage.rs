@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     engine::LONG_WAIT_TIMEOUTS,
-    inventory::Survey,
+    inventory::Inventory,
     judge::Violation,
     peer::client::Setup,
     report::model::Problem,
@@ -29,7 +29,7 @@ pub const SHORT_WAIT: Duration = Duration::from_secs(1);
 
 /// The server in one revision.
 pub struct Target {
-    pub survey: Arc<Survey>,
+    pub inventory: Arc<Inventory>,
     pub probe: Arc<Call>,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Triage<'a> {
             *history = History::default();
         }
         let plan = Plan::of([input.clone()]);
-        let played = self.executor.play(&plan, &target.survey, Pace::Brisk, self.wait_for(&input)).await?;
+        let played = self.executor.play(&plan, &target.inventory, Pace::Brisk, self.wait_for(&input)).await?;
         if let Some(unread) = &played.unread {
             self.pass_over(&input, unread);
         }
@@ -135,13 +135,13 @@ impl<'a> Triage<'a> {
         history: &History,
     ) -> Result<(), String> {
         let Failure { plan, symptom } = &suspect;
-        let (input, survey) = (&plan.inputs[0], &target.survey);
+        let (input, inventory) = (&plan.inputs[0], &target.inventory);
         if symptom.kind == FailureKind::Timeout && input.is_plain_tool_call() {
             // It has had the whole timeout, and there is nothing to shrink.
-            self.causes.add(Cause::new(survey, suspect));
+            self.causes.add(Cause::new(inventory, suspect));
             return Ok(());
         }
-        (self.progress)(&format!("{} · confirming and shrinking: {}", survey.revision, input.name()));
+        (self.progress)(&format!("{} · confirming and shrinking: {}", inventory.revision, input.name()));
         let budget = match self.options.budget {
             Budget::Time(duration) => (duration / 8).clamp(Duration::from_secs(3), Duration::from_secs(20)),
             Budget::Runs(_) => Duration::from_secs(10),
@@ -149,7 +149,7 @@ impl<'a> Triage<'a> {
         let mut reproducer = Reproducer {
             wait: SHORT_WAIT.min(self.timeout()),
             executor: &mut self.executor,
-            survey,
+            inventory,
             probe: &target.probe,
             known: &self.causes,
             budget,
@@ -157,7 +157,7 @@ impl<'a> Triage<'a> {
         };
         let reached = reproducer.reproduce(&suspect, history).await;
         if self.pending.is_none() {
-            self.pending = self.unreproduced(survey, suspect, history, reached.as_ref().err());
+            self.pending = self.unreproduced(inventory, suspect, history, reached.as_ref().err());
         }
         self.keep_pending();
         if self.options.stops_at_first {
@@ -169,7 +169,7 @@ impl<'a> Triage<'a> {
     /// The cause for a failure that did not show again, if seeing it once is enough. Otherwise a note.
     fn unreproduced(
         &mut self,
-        survey: &Arc<Survey>,
+        inventory: &Arc<Inventory>,
         mut seen: Failure,
         history: &History,
         out_of_reach: Option<&String>,
@@ -181,7 +181,7 @@ impl<'a> Triage<'a> {
         {
             *message += &format!("; it stayed out of reach ({why})");
             symptom.is_conclusive = true;
-            return Some(Cause::new(survey, seen));
+            return Some(Cause::new(inventory, seen));
         }
         if input.may_write() {
             // Such a tool may fairly answer a second call otherwise than the first.
@@ -190,12 +190,12 @@ impl<'a> Triage<'a> {
             }
             *message += "; the input calls a tool that may write, so it was not sent again";
             symptom.is_conclusive = true;
-            return Some(Cause::new(survey, seen));
+            return Some(Cause::new(inventory, seen));
         }
         if symptom.is_conclusive {
             *message += &format!("; this came after {}, and not again in a fresh process", input.name());
             seen.plan = Plan::of(history.inputs.clone());
-            return Some(Cause { is_singled_out: false, ..Cause::new(survey, seen) });
+            return Some(Cause { is_singled_out: false, ..Cause::new(inventory, seen) });
         }
         let note = format!("Seen, but not again in a fresh process: after {}, {message}.", input.name());
         if !self.results.note(note) && !input.traits().is_empty() {

@@ -83,8 +83,8 @@ pub async fn run(
 
 async fn test(run: Run<'_>) {
     let context = &run.context;
-    if context.guard.is_locked_out {
-        refused::test_guard(&run).await;
+    if context.auth_state.is_locked_out {
+        refused::test_protection(&run).await;
         return context.setup.connector.shut_down().await;
     }
     let found = discover::find_revisions(context).await;

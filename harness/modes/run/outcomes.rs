@@ -9,7 +9,7 @@ use super::losses::Losses;
 use crate::{
     case::{Case, Phase, Skip},
     engine::{Loss, Outcome},
-    inventory::Survey,
+    inventory::Inventory,
     judge::Evidence,
     report::model::{Problem, Status},
     results::{Occurrence, Results, skipped},
@@ -18,7 +18,7 @@ use crate::{
 
 /// What is known of one revision.
 pub struct RevisionOutcomes {
-    pub survey: Arc<Survey>,
+    pub inventory: Arc<Inventory>,
     /// It is tested only because a user's case needs it.
     pub is_for_users_cases: bool,
     /// Why a requirement went unjudged in some case.
@@ -35,15 +35,15 @@ pub struct Outcomes {
 }
 
 impl Outcomes {
-    /// Starts a revision, or brings its survey up to date.
-    pub fn begin(&mut self, survey: &Arc<Survey>) -> &mut RevisionOutcomes {
-        let revision = self.revisions.entry(survey.revision).or_insert_with(|| RevisionOutcomes {
-            survey: survey.clone(),
+    /// Starts a revision, or brings its inventory up to date.
+    pub fn begin(&mut self, inventory: &Arc<Inventory>) -> &mut RevisionOutcomes {
+        let revision = self.revisions.entry(inventory.revision).or_insert_with(|| RevisionOutcomes {
+            inventory: inventory.clone(),
             is_for_users_cases: false,
             doubts: BTreeMap::new(),
             cases: BTreeMap::new(),
         });
-        revision.survey = survey.clone();
+        revision.inventory = inventory.clone();
         revision
     }
 
@@ -80,7 +80,7 @@ impl Outcomes {
                 ));
             }
             Some(loss) => {
-                let transport = revision.survey.transport;
+                let transport = revision.inventory.transport;
                 self.losses.add(Occurrence::new(loss.violation, transport, &case.id, &outcome.stderr));
                 revision.record_status(case, Status::Fail, None);
                 for id in case.proves() {
@@ -121,7 +121,7 @@ impl Outcomes {
 impl RevisionOutcomes {
     fn record_evidence(&mut self, results: &mut Results, case: &Case, mut evidence: Evidence, stderr: &str) {
         // A handshake may agree on another revision than the one under test; only shared rules carry over.
-        let revision = self.survey.revision;
+        let revision = self.inventory.revision;
         evidence.held.retain(|(_, held_in, _)| *held_in == revision);
         evidence
             .violations
@@ -132,7 +132,7 @@ impl RevisionOutcomes {
         if evidence.violations.iter().any(|violation| violation.level > Level::Advice) {
             self.record_status(case, Status::Fail, None);
         }
-        results.add_evidence(evidence, self.survey.transport, &case.id, stderr);
+        results.add_evidence(evidence, self.inventory.transport, &case.id, stderr);
     }
 
     /// A case with several items has the status of the one that tells most.

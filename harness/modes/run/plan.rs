@@ -23,14 +23,14 @@ impl<'a> Plan<'a> {
         is_selected: impl Fn(&Case) -> bool,
     ) -> Self {
         let mut cases: Vec<&Case> = cases.iter().filter(|case| case.applies(revision, transport)).collect();
-        let needs_trials = cases.iter().any(|case| is_selected(case) && case.needs_trials());
+        let needs_first_calls = cases.iter().any(|case| is_selected(case) && case.needs_first_calls());
         cases.retain(|case| {
             is_selected(case)
                 || case.phase() <= Phase::Listing
-                || case.phase() == Phase::Trial && needs_trials
+                || case.phase() == Phase::FirstCall && needs_first_calls
         });
         cases.sort_by_key(|case| (case.phase(), case.is_users()));
-        let rest = cases.split_off(cases.partition_point(|case| case.phase() <= Phase::Trial));
+        let rest = cases.split_off(cases.partition_point(|case| case.phase() <= Phase::FirstCall));
         let (shared, apart) = rest.into_iter().partition(|case| case.connection() == Connection::Shared);
         Self { discovering: cases, shared, apart }
     }

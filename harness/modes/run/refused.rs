@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Plays the cases that judge the guard, which are all that can be played without credentials.
-pub async fn test_guard(run: &Run<'_>) {
+pub async fn test_protection(run: &Run<'_>) {
     let context = &run.context;
     if context.transport() != Transport::Http {
         return;
@@ -41,8 +41,8 @@ pub async fn test_guard(run: &Run<'_>) {
             legacy_revisions: Vec::new(),
             initialize_refusal: None,
         };
-        let survey = Arc::new(context.empty_survey(revision, opening));
-        run.outcomes().begin(&survey);
+        let inventory = Arc::new(context.empty_inventory(revision, opening));
+        run.outcomes().begin(&inventory);
         let cases = context.cases.iter().filter(|case| case.id.starts_with("auth/") && !case.is_users());
         for case in cases.filter(|case| {
             case.applies(revision, Transport::Http) && context.options.selection.includes(case)
@@ -52,7 +52,8 @@ pub async fn test_guard(run: &Run<'_>) {
                 return;
             };
             let outcome =
-                checks::server::play(case, &mut peer, survey.clone(), Value::Null, &context.patience).await;
+                checks::server::play(case, &mut peer, inventory.clone(), Value::Null, &context.timeouts)
+                    .await;
             peer.shut_down().await;
             run.record(revision, case, outcome);
         }
@@ -61,7 +62,7 @@ pub async fn test_guard(run: &Run<'_>) {
 
 /// A run is no pass if its credentials ran out, or if it saw only the public front of a server.
 pub fn account_for_refusals(context: &Context<'_>) {
-    let refusals = context.guard.refusals().clone();
+    let refusals = context.auth_state.refusals().clone();
     let is_basic = |method: &str| method.ends_with("/list") || matches!(method, "ping" | "server/discover");
     let unauthorized = refusals.iter().filter(|refusal| refusal.status == 401);
     let Some(refusal) = unauthorized.max_by_key(|refusal| is_basic(&refusal.call.method)) else { return };

@@ -23,10 +23,10 @@ pub fn describe(
     for loss in std::mem::take(&mut outcomes.losses).causes() {
         results.add(loss);
     }
-    discover::describe(&mut report.target, outcomes.revisions.values().map(|revision| &revision.survey));
+    discover::describe(&mut report.target, outcomes.revisions.values().map(|revision| &revision.inventory));
     for (&revision, tested) in &outcomes.revisions {
         let why = |rule: &Requirement| why_unjudged(rule, tested, cases, options, report.interrupted);
-        let mut statuses = results.statuses(Role::Server, revision, tested.survey.transport, why);
+        let mut statuses = results.statuses(Role::Server, revision, tested.inventory.transport, why);
         if tested.is_for_users_cases {
             statuses.retain(|result| result.status.is_tested());
             results.note(format!("{revision} was tested only as far as your own cases need it."));
@@ -34,14 +34,14 @@ pub fn describe(
         report.requirements.extend(statuses);
         let selected = cases.iter().filter(|case| options.selection.includes(case));
         report.cases.extend(selected.filter_map(|case| case_result(case, tested)));
-        for (method, listing) in &tested.survey.listings {
+        for (method, listing) in &tested.inventory.listings {
             if let Some(limit) = &listing.past_limit {
                 let message = format!("{method} was not read to its end: {limit}");
                 results
                     .set_incomplete(Problem::new(message, "What comes later on that list was not tested."));
             }
         }
-        for note in tested.survey.notes() {
+        for note in tested.inventory.notes() {
             results.note(note);
         }
     }
@@ -68,7 +68,7 @@ pub fn describe(
 
 /// `None` for a case that has no place in this revision.
 fn case_result(case: &Case, tested: &RevisionOutcomes) -> Option<CaseResult> {
-    let revision = tested.survey.revision;
+    let revision = tested.inventory.revision;
     if tested.is_for_users_cases && !case.is_users()
         || case.script.revision.is_some_and(|own| own != revision)
     {
@@ -76,7 +76,7 @@ fn case_result(case: &Case, tested: &RevisionOutcomes) -> Option<CaseResult> {
     }
     let (status, reason) = match tested.cases.get(&case.id) {
         Some(known) => known.clone(),
-        None if case.applies(revision, tested.survey.transport) => {
+        None if case.applies(revision, tested.inventory.transport) => {
             (Status::Untested, Some("the run ended before the case".to_owned()))
         }
         None if case.is_users() => (Status::NotApplicable, Some("its `when` rules it out".to_owned())),
@@ -92,7 +92,7 @@ fn why_unjudged(
     options: &Options,
     is_interrupted: bool,
 ) -> Skip {
-    let lack = tested.survey.lack_for(rule.area());
+    let lack = tested.inventory.lack_for(rule.area());
     if let Some(skip) = tested.doubts.get(&rule.id).or(lack.as_ref().filter(|lack| !lack.is_applicable)) {
         return skip.clone();
     }
@@ -110,14 +110,17 @@ fn why_unjudged(
 }
 
 fn tool_use(outcomes: &Outcomes) -> ToolUse {
-    let surveys = || outcomes.revisions.values().map(|revision| &revision.survey);
-    let listed: BTreeSet<&str> =
-        surveys().flat_map(|survey| survey.tools()).filter_map(|tool| tool["name"].as_str()).collect();
+    let inventories = || outcomes.revisions.values().map(|revision| &revision.inventory);
+    let listed: BTreeSet<&str> = inventories()
+        .flat_map(|inventory| inventory.tools())
+        .filter_map(|tool| tool["name"].as_str())
+        .collect();
     let not_called: Vec<String> =
         listed.into_iter().filter(|name| !outcomes.called_tools.contains(*name)).map(str::to_owned).collect();
-    let forbidding = surveys().find(|survey| survey.tools().iter().any(|tool| !survey.policy.permits(tool)));
-    let hint = forbidding.map(|survey| {
-        let flags = match survey.policy.calls {
+    let forbidding =
+        inventories().find(|inventory| inventory.tools().iter().any(|tool| !inventory.policy.permits(tool)));
+    let hint = forbidding.map(|inventory| {
+        let flags = match inventory.policy.calls {
             CallTools::None => "--call-tools read-only or --allow-tool NAME",
             _ => "Only tools declared read-only are called. --allow-tool NAME or --call-tools all",
         };

@@ -10,7 +10,7 @@ use crate::{
     case::{Case, Phase, Skip, format::Connection},
     discover::Found,
     engine::Outcome,
-    inventory::{self, Survey},
+    inventory::{self, Inventory},
     runner::{CaseRunner, Context},
 };
 
@@ -24,49 +24,48 @@ struct Suspect<'a> {
 
 pub async fn test_revision(run: &Run<'_>, found: Found) {
     let is_whole = !found.is_for_users_cases;
-    let Some((survey, open)) = found.open(&run.context).await else { return };
-    let mut survey = Arc::new(survey);
-    run.outcomes().begin(&survey).is_for_users_cases = !is_whole;
+    let Some((inventory, open)) = found.open(&run.context).await else { return };
+    let mut inventory = Arc::new(inventory);
+    run.outcomes().begin(&inventory).is_for_users_cases = !is_whole;
     let is_selected =
         |case: &Case| run.context.options.selection.includes(case) && (is_whole || case.is_users());
-    let plan = Plan::new(run.context.cases, survey.revision, survey.transport, is_selected);
+    let plan = Plan::new(run.context.cases, inventory.revision, inventory.transport, is_selected);
 
     let mut runner = CaseRunner::new(&run.context, open);
     let mut suspects = Vec::new();
     for case in plan.discovering {
-        suspects.extend(play(run, &mut runner, case, &mut survey).await);
-        run.outcomes().begin(&survey);
+        suspects.extend(play(run, &mut runner, case, &mut inventory).await);
+        run.outcomes().begin(&inventory);
     }
-    let (of_shared, of_apart) = join(
-        play_all(run, runner, plan.shared, survey.clone()),
-        join_all(
-            plan.apart
-                .into_iter()
-                .map(|case| play_all(run, CaseRunner::new(&run.context, None), vec![case], survey.clone())),
-        ),
-    )
-    .await;
+    let (of_shared, of_apart) =
+        join(
+            play_all(run, runner, plan.shared, inventory.clone()),
+            join_all(plan.apart.into_iter().map(|case| {
+                play_all(run, CaseRunner::new(&run.context, None), vec![case], inventory.clone())
+            })),
+        )
+        .await;
     let (suspects, of_apart) = (suspects.into_iter().chain(of_shared), of_apart.into_iter().flatten());
-    confirm(run, suspects.chain(of_apart).collect(), &survey).await;
+    confirm(run, suspects.chain(of_apart).collect(), &inventory).await;
 }
 
 async fn play_all<'a>(
     run: &Run<'a>,
     mut runner: CaseRunner<'_>,
     cases: Vec<&'a Case>,
-    mut survey: Arc<Survey>,
+    mut inventory: Arc<Inventory>,
 ) -> Vec<Suspect<'a>> {
     let mut suspects = Vec::new();
     for case in cases {
-        suspects.extend(play(run, &mut runner, case, &mut survey).await);
+        suspects.extend(play(run, &mut runner, case, &mut inventory).await);
     }
     runner.close().await;
     suspects
 }
 
 /// The items to play a case for, or why it is not played.
-fn items_of(run: &Run<'_>, case: &Case, survey: &Survey) -> Result<Vec<Value>, Skip> {
-    let items = inventory::items_for(case, survey)?;
+fn items_of(run: &Run<'_>, case: &Case, inventory: &Inventory) -> Result<Vec<Value>, Skip> {
+    let items = inventory::items_for(case, inventory)?;
     let Context { setup, options, .. } = &run.context;
     if case.sets_log_level() && !setup.connector.is_local() && !options.selection.asks_for(case) {
         let reason = format!(
@@ -83,24 +82,24 @@ async fn play<'a>(
     run: &Run<'_>,
     runner: &mut CaseRunner<'_>,
     case: &'a Case,
-    survey: &mut Arc<Survey>,
+    inventory: &mut Arc<Inventory>,
 ) -> Vec<Suspect<'a>> {
     // Every conversation has an opening, so what is wrong with it counts under any selection.
     let counts = run.context.options.selection.includes(case) || case.phase() == Phase::Opening;
-    let items = items_of(run, case, survey).unwrap_or_else(|skip| {
+    let items = items_of(run, case, inventory).unwrap_or_else(|skip| {
         if counts {
-            run.record(survey.revision, case, Outcome { skip: Some(skip), ..Outcome::default() });
+            run.record(inventory.revision, case, Outcome { skip: Some(skip), ..Outcome::default() });
         }
         Vec::new()
     });
     let mut suspects = Vec::new();
     for item in items {
-        let mut outcome = runner.play(case, &item, survey).await;
-        *survey = outcome.survey.take().unwrap_or_else(|| survey.clone());
-        if let Some((tool, trial)) = outcome.trial.take() {
-            Arc::make_mut(survey).trials.insert(tool, trial);
+        let mut outcome = runner.play(case, &item, inventory).await;
+        *inventory = outcome.inventory.take().unwrap_or_else(|| inventory.clone());
+        if let Some((tool, first_call)) = outcome.first_call.take() {
+            Arc::make_mut(inventory).first_calls.insert(tool, first_call);
         }
-        let has_written = outcome.called_tools.iter().any(|tool| survey.may_write(tool));
+        let has_written = outcome.called_tools.iter().any(|tool| inventory.may_write(tool));
         run.outcomes().called_tools.extend(outcome.called_tools.drain(..));
         if !counts {
             continue;
@@ -109,7 +108,12 @@ async fn play<'a>(
         let ends_case = outcome.loss.is_some() && !case.names_subjects();
         // What may have had an effect is not done again, even to make sure.
         if second_look::is_wanted(case, &outcome) && !has_written {
-            run.outcomes().record_observed(&mut run.context.results(), survey.revision, case, &mut outcome);
+            run.outcomes().record_observed(
+                &mut run.context.results(),
+                inventory.revision,
+                case,
+                &mut outcome,
+            );
             suspects.push(Suspect {
                 case,
                 item,
@@ -117,7 +121,7 @@ async fn play<'a>(
                 follows_invalid_input: runner.has_seen_invalid_input(),
             });
         } else {
-            run.record(survey.revision, case, outcome);
+            run.record(inventory.revision, case, outcome);
         }
         if ends_case {
             break;
@@ -128,7 +132,7 @@ async fn play<'a>(
 
 /// Plays the suspects again on a fresh connection. They share it in reverse order, so that each now
 /// comes before any that may have spoiled it the first time; one start-up serves them all.
-async fn confirm(run: &Run<'_>, suspects: Vec<Suspect<'_>>, survey: &Arc<Survey>) {
+async fn confirm(run: &Run<'_>, suspects: Vec<Suspect<'_>>, inventory: &Arc<Inventory>) {
     let mut runner = CaseRunner::confirming(&run.context);
     for Suspect { case, item, outcome: first, follows_invalid_input } in suspects.into_iter().rev() {
         // A user's case may depend on state that another has changed, and a death is blamed on one case only.
@@ -137,22 +141,22 @@ async fn confirm(run: &Run<'_>, suspects: Vec<Suspect<'_>>, survey: &Arc<Survey>
         }
         let is_cut_short = first.loss.as_ref().is_some_and(|loss| loss.is_tentative);
         if is_cut_short && case.connection() == Connection::Shared {
-            run.record(survey.revision, case, first);
+            run.record(inventory.revision, case, first);
             continue;
         }
         let mut runner_alone = CaseRunner::alone(&run.context);
         let second = match case.connection() {
-            Connection::Shared => runner.play(case, &item, survey).await,
+            Connection::Shared => runner.play(case, &item, inventory).await,
             _ => {
                 runner.close().await;
-                runner_alone.play(case, &item, survey).await
+                runner_alone.play(case, &item, inventory).await
             }
         };
         // Where sessions are refused at random, a failure that cannot be confirmed shows nothing.
         let is_unreliable =
-            run.context.has_broken_sessions.load(Ordering::Relaxed) && !survey.revision.is_modern();
+            run.context.has_broken_sessions.load(Ordering::Relaxed) && !inventory.revision.is_modern();
         if is_unreliable {
-            run.record(survey.revision, case, second);
+            run.record(inventory.revision, case, second);
             continue;
         }
         // A bare connection dies by itself if the server cannot run twice at once.
@@ -161,7 +165,7 @@ async fn confirm(run: &Run<'_>, suspects: Vec<Suspect<'_>>, survey: &Arc<Survey>
         let reconciled = second_look::reconcile(first, second, may_have_clashed);
         if let Some(loss) = reconciled.unexplained {
             run.outcomes().losses.add_unexplained(
-                survey.transport,
+                inventory.transport,
                 &case.id,
                 loss,
                 &stderr,
@@ -175,7 +179,7 @@ async fn confirm(run: &Run<'_>, suspects: Vec<Suspect<'_>>, survey: &Arc<Survey>
             );
             run.context.results().note(note);
         }
-        run.record(survey.revision, case, reconciled.outcome);
+        run.record(inventory.revision, case, reconciled.outcome);
     }
     runner.close().await;
 }

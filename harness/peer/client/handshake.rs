@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Draft, Peer, Reply, receiving::Stream, startup_error};
+use super::{OutgoingMessage, Peer, Reply, receiving::Stream, startup_error};
 use crate::{
     spec::{Revision, Transport, handshake, keys},
     transport::ConnectError,
@@ -19,8 +19,8 @@ impl Peer {
     /// The era's whole opening. The reply is that to `initialize` or `server/discover`, and holds a response.
     pub async fn open(&mut self) -> Result<Reply, ConnectError> {
         let opener = self.opener();
-        let ticket = self.send_harmless(&opener);
-        let reply = self.reply(&ticket, self.first_answer_wait()).await;
+        let handle = self.send_harmless(&opener);
+        let reply = self.reply(&handle, self.first_answer_wait()).await;
         if reply.responses.is_empty() || !handshake::has_opened(self.revision(), reply.result().is_some()) {
             return Err(startup_error::explain(&reply, self));
         }
@@ -65,7 +65,7 @@ impl Peer {
     /// Opens the stream on which a legacy HTTP server speaks unasked.
     pub fn listen(&mut self) {
         if self.transport() == Transport::Http {
-            let get = self.send_harmless(Draft::bodiless("GET"));
+            let get = self.send_harmless(OutgoingMessage::bodiless("GET"));
             if let Some(stream) = get.exchange.and_then(|exchange| self.recent.streams.get_mut(&exchange)) {
                 stream.is_listening = true;
             }
@@ -93,7 +93,7 @@ impl Peer {
 
     pub(super) async fn end_session(&mut self) {
         if self.session.is_some() && self.closed.is_none() {
-            let delete = self.send_harmless(Draft::bodiless("DELETE"));
+            let delete = self.send_harmless(OutgoingMessage::bodiless("DELETE"));
             self.reply(&delete, self.limits().timeout.min(Duration::from_secs(1))).await;
             self.session = None;
         }

@@ -1,7 +1,6 @@
 //! The client's side of one conversation: it numbers requests, adds the era's envelope, answers the
 //! server's own requests, and writes everything to the judge's transcript.
 
-mod allowance;
 mod answers;
 mod envelope;
 mod flood;
@@ -9,6 +8,7 @@ mod handshake;
 mod lines;
 mod policy;
 mod receiving;
+mod reply_budget;
 pub mod sample;
 mod sending;
 pub mod startup_error;
@@ -22,8 +22,8 @@ use std::{
 
 pub use answers::{Answers, Style, full_capabilities};
 pub use lines::Reassembly;
-pub use policy::{CallTools, INVENTED_TOOL, ToolPolicy, may_have_effect};
-pub use sending::{Draft, HeaderCase, Refusal, Ticket};
+pub use policy::{CallTools, INVENTED_TOOL, ToolPolicy, may_have_effect, may_write};
+pub use sending::{HeaderCase, OutgoingMessage, Refusal, SentHandle};
 use serde_json::Value;
 use tokio::time::Instant;
 pub use waiting::{Ending, Reply};
@@ -38,7 +38,7 @@ use crate::{
 pub struct Setup {
     pub connector: Connector,
     pub policy: ToolPolicy,
-    pub allowance: allowance::Allowance,
+    pub reply_budget: reply_budget::ReplyBudget,
 }
 
 /// The client that a peer plays, and what it knows beforehand.
@@ -102,11 +102,11 @@ struct Recent {
     has_invalid_input: bool,
     /// Responses, by the entry that they answer.
     responses: BTreeMap<Seq, Vec<Message>>,
-    share: allowance::Share,
+    share: reply_budget::Share,
     streams: BTreeMap<ExchangeId, receiving::Stream>,
     /// The server's requests and notifications.
-    heard: VecDeque<Message>,
-    heard_bytes: usize,
+    received: VecDeque<Message>,
+    received_bytes: usize,
     called_tools: Vec<String>,
 }
 
@@ -219,8 +219,8 @@ impl Peer {
     }
 
     /// The server's latest requests and notifications since the case began.
-    pub fn heard(&self) -> impl Iterator<Item = &Message> {
-        self.recent.heard.iter()
+    pub fn received(&self) -> impl Iterator<Item = &Message> {
+        self.recent.received.iter()
     }
 
     /// The position that the next event will have in the transcript.

@@ -63,8 +63,7 @@ impl ToolPolicy {
     }
 
     pub fn permits(&self, tool: &Value) -> bool {
-        let hints = &tool["annotations"];
-        let is_harmless = hints["readOnlyHint"] == true && hints["openWorldHint"] != true;
+        let is_harmless = !may_write(tool) && tool["annotations"]["openWorldHint"] != true;
         tool["name"].as_str().is_some_and(|name| {
             self.permits_by_name(name) || self.calls == CallTools::ReadOnly && is_harmless
         })
@@ -98,12 +97,15 @@ impl ToolPolicy {
     }
 }
 
+pub fn may_write(tool: &Value) -> bool {
+    tool["annotations"]["readOnlyHint"] != true
+}
+
 /// Whether a server may change anything for `frame`: it calls a tool that is not known to be read-only,
 /// or a method that is neither the protocol's nor one that we made up.
 pub fn may_have_effect<'a>(frame: &Frame, listed: &dyn Fn(&str) -> Option<&'a Value>) -> bool {
     if let Some(names) = called_names(frame, &HashSet::new()) {
-        let is_read_only = |tool: &Value| tool["annotations"]["readOnlyHint"] == true;
-        return names.iter().any(|name| name != INVENTED_TOOL && !listed(name).is_some_and(is_read_only));
+        return names.iter().any(|name| name != INVENTED_TOOL && listed(name).is_none_or(may_write));
     }
     let method = frame.json.as_ref().ok().and_then(|message| message["method"].as_str());
     let area = method.and_then(|method| method.split('/').next());

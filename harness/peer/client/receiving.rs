@@ -12,8 +12,8 @@ use crate::{
     transport::Incoming,
 };
 
-const MAX_HEARD: usize = 1_000;
-const MAX_HEARD_BYTES: usize = 8 << 20;
+const MAX_RECEIVED: usize = 1_000;
+const MAX_RECEIVED_BYTES: usize = 8 << 20;
 const MAX_OVERDUE: usize = 100;
 const MAX_STREAM_ENTRIES: usize = 12;
 
@@ -109,7 +109,7 @@ impl Peer {
             return;
         }
         let max_message = self.limits().max_message;
-        self.recent.share.admit(&mut frame, &self.setup.allowance, max_message);
+        self.recent.share.admit(&mut frame, &self.setup.reply_budget, max_message);
         self.take_event(Event::Frame { from: Role::Server, exchange, frame });
     }
 
@@ -150,12 +150,12 @@ impl Peer {
     fn remember(&mut self, message: Message) {
         let size = |message: &Message| message.frame().map_or(0, |frame| frame.bytes.len());
         let recent = &mut self.recent;
-        while recent.heard.len() >= MAX_HEARD || recent.heard_bytes > MAX_HEARD_BYTES {
-            let Some(oldest) = recent.heard.pop_front() else { break };
-            recent.heard_bytes -= size(&oldest);
+        while recent.received.len() >= MAX_RECEIVED || recent.received_bytes > MAX_RECEIVED_BYTES {
+            let Some(oldest) = recent.received.pop_front() else { break };
+            recent.received_bytes -= size(&oldest);
         }
-        recent.heard_bytes += size(&message);
-        recent.heard.push_back(message);
+        recent.received_bytes += size(&message);
+        recent.received.push_back(message);
     }
 
     fn with_stream(&mut self, exchange: ExchangeId, change: impl FnOnce(&mut Stream)) {

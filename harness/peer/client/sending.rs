@@ -18,7 +18,7 @@ use crate::{
 
 /// Something to send, before the transport's framing is added.
 #[derive(Clone, Debug, Default)]
-pub struct Draft {
+pub struct OutgoingMessage {
     /// Each chunk travels apart.
     pub chunks: Vec<Bytes>,
     pub pause: Duration,
@@ -44,7 +44,7 @@ pub enum HeaderCase {
     Upper,
 }
 
-impl Draft {
+impl OutgoingMessage {
     pub fn bodiless(http_method: &str) -> Self {
         Self { http_method: Some(http_method.to_owned()), ..Self::default() }
     }
@@ -55,7 +55,7 @@ impl Draft {
     }
 }
 
-impl From<&Value> for Draft {
+impl From<&Value> for OutgoingMessage {
     fn from(message: &Value) -> Self {
         Self { chunks: vec![message.to_string().into()], ..Self::default() }
     }
@@ -63,7 +63,7 @@ impl From<&Value> for Draft {
 
 /// Names something that was sent, so that its reply can be awaited.
 #[derive(Clone, Debug, Default)]
-pub struct Ticket {
+pub struct SentHandle {
     /// The frames that were sent; none for a request without a body.
     pub frames: Vec<Entry>,
     pub exchange: Option<ExchangeId>,
@@ -77,7 +77,7 @@ pub struct Ticket {
     pub may_have_effect: bool,
 }
 
-impl Ticket {
+impl SentHandle {
     /// The first message that was sent; null if there is none.
     pub fn message(&self) -> &Value {
         let frame = self.frames.first().and_then(|entry| entry.event.frame());
@@ -102,31 +102,31 @@ impl Ticket {
 pub struct Refusal(pub String);
 
 impl Peer {
-    pub fn send(&mut self, draft: impl Into<Draft>) -> Result<Ticket, Refusal> {
-        let mut draft: Draft = draft.into();
+    pub fn send(&mut self, to_send: impl Into<OutgoingMessage>) -> Result<SentHandle, Refusal> {
+        let mut to_send: OutgoingMessage = to_send.into();
         let transport = self.transport();
-        if transport == Transport::Stdio && !draft.is_unterminated {
-            let last = draft.chunks.pop().unwrap_or_default();
-            draft.chunks.push([&last[..], b"\n"].concat().into());
+        if transport == Transport::Stdio && !to_send.is_unterminated {
+            let last = to_send.chunks.pop().unwrap_or_default();
+            to_send.chunks.push([&last[..], b"\n"].concat().into());
         }
-        let frames = self.screened_frames(&draft)?;
+        let frames = self.screened_frames(&to_send)?;
 
         let is_http = matches!(transport, Transport::Http | Transport::Sse);
-        let is_crafted = is_http && !draft.headers.is_empty();
-        let mut ticket = Ticket { is_crafted, ..Ticket::default() };
-        let mut outgoing = Outgoing { chunks: draft.chunks, pause: draft.pause, ..Outgoing::default() };
+        let is_crafted = is_http && !to_send.headers.is_empty();
+        let mut handle = SentHandle { is_crafted, ..SentHandle::default() };
+        let mut outgoing = Outgoing { chunks: to_send.chunks, pause: to_send.pause, ..Outgoing::default() };
         if is_http {
-            let method = draft.http_method.clone().unwrap_or_else(|| "POST".to_owned());
+            let method = to_send.http_method.clone().unwrap_or_else(|| "POST".to_owned());
             let body = frames.first().and_then(|frame| frame.json.as_ref().ok()).unwrap_or(&Value::Null);
             let mut headers = self.headers_for(&method, body);
-            for (name, value) in &draft.headers {
+            for (name, value) in &to_send.headers {
                 match value {
                     Some(value) => headers.set(name, value),
                     None => headers.remove(name),
                 }
             }
             for (name, _) in &mut headers.0 {
-                match draft.header_case {
+                match to_send.header_case {
                     Some(HeaderCase::Lower) => name.make_ascii_lowercase(),
                     Some(HeaderCase::Upper) => name.make_ascii_uppercase(),
                     None => {}
@@ -135,31 +135,31 @@ impl Peer {
             let exchange = self.next_exchange;
             self.next_exchange += 1;
             (outgoing.exchange, outgoing.http_method, outgoing.query) =
-                (exchange, draft.http_method, draft.query);
+                (exchange, to_send.http_method, to_send.query);
             outgoing.headers = headers.clone();
             let listed = |name: &str| self.judge.conversation().tool(name);
             outgoing.may_have_effect = frames.iter().any(|frame| may_have_effect(frame, &listed));
-            ticket.may_have_effect = outgoing.may_have_effect;
-            ticket.exchange = Some(exchange);
+            handle.may_have_effect = outgoing.may_have_effect;
+            handle.exchange = Some(exchange);
             let (head, _) = self.record(Event::HttpRequest { exchange, method, headers, is_crafted });
             self.recent.streams.insert(exchange, Stream::opened_by(head));
         }
         for frame in frames {
-            let frame = Frame { is_marked_invalid: draft.is_invalid, ..frame };
-            self.note_sent(&frame, &mut ticket);
+            let frame = Frame { is_marked_invalid: to_send.is_invalid, ..frame };
+            self.note_sent(&frame, &mut handle);
             let (entry, _) =
-                self.record(Event::Frame { from: Role::Client, exchange: ticket.exchange, frame });
-            ticket.frames.push(entry);
+                self.record(Event::Frame { from: Role::Client, exchange: handle.exchange, frame });
+            handle.frames.push(entry);
         }
-        if let Some(stream) = ticket.exchange.and_then(|exchange| self.recent.streams.get_mut(&exchange)) {
-            stream.entries.extend(ticket.frames.iter().cloned());
+        if let Some(stream) = handle.exchange.and_then(|exchange| self.recent.streams.get_mut(&exchange)) {
+            stream.entries.extend(handle.frames.iter().cloned());
         }
         if self.recent.sent.len() < 1_000 {
-            self.recent.sent.extend(ticket.frames.iter().cloned());
+            self.recent.sent.extend(handle.frames.iter().cloned());
         }
-        if draft.is_held && transport == Transport::Stdio {
+        if to_send.is_held && transport == Transport::Stdio {
             self.held.extend(outgoing.chunks.concat());
-            return Ok(ticket);
+            return Ok(handle);
         }
         if !self.held.is_empty()
             && let Some(first) = outgoing.chunks.first_mut()
@@ -167,7 +167,7 @@ impl Peer {
             *first = [&std::mem::take(&mut self.held), &first[..]].concat().into();
         }
         self.link.send(outgoing);
-        Ok(ticket)
+        Ok(handle)
     }
 
     pub(super) fn send_held(&mut self) {
@@ -185,11 +185,11 @@ impl Peer {
     }
 
     /// Sends what cannot be a tool call.
-    pub fn send_harmless(&mut self, draft: impl Into<Draft>) -> Ticket {
-        self.send(draft).unwrap_or_default()
+    pub fn send_harmless(&mut self, to_send: impl Into<OutgoingMessage>) -> SentHandle {
+        self.send(to_send).unwrap_or_default()
     }
 
-    pub fn notify(&mut self, method: &str, params: Value) -> Ticket {
+    pub fn notify(&mut self, method: &str, params: Value) -> SentHandle {
         let mut message = json!({"jsonrpc": "2.0", "method": method});
         if !params.is_null() {
             message["params"] = params;
@@ -198,17 +198,17 @@ impl Peer {
     }
 
     /// Cancels a request by the means that its era and transport provide.
-    pub fn cancel(&mut self, ticket: &Ticket) {
+    pub fn cancel(&mut self, handle: &SentHandle) {
         if self.transport() == Transport::Http && self.revision().is_modern() {
-            self.hang_up(ticket);
+            self.hang_up(handle);
         } else {
-            self.notify("notifications/cancelled", json!({"requestId": ticket.message()["id"]}));
+            self.notify("notifications/cancelled", json!({"requestId": handle.message()["id"]}));
         }
     }
 
     /// Closes the connection of an HTTP exchange.
-    pub fn hang_up(&mut self, ticket: &Ticket) {
-        if let Some(exchange) = ticket.exchange {
+    pub fn hang_up(&mut self, handle: &SentHandle) {
+        if let Some(exchange) = handle.exchange {
             self.link.abandon(exchange);
         }
     }
@@ -223,14 +223,14 @@ impl Peer {
         exchanges.filter(|it| self.recent.streams.contains_key(it)).for_each(|it| self.link.abandon(it));
     }
 
-    /// The frames that the server will see in `draft`, once the policy has passed each.
-    fn screened_frames(&mut self, draft: &Draft) -> Result<Vec<Frame>, Refusal> {
-        let bytes = Bytes::from([self.unfinished_line.as_slice(), &draft.chunks.concat()].concat());
+    /// The frames that the server will see in `to_send`, once the policy has passed each.
+    fn screened_frames(&mut self, to_send: &OutgoingMessage) -> Result<Vec<Frame>, Refusal> {
+        let bytes = Bytes::from([self.unfinished_line.as_slice(), &to_send.chunks.concat()].concat());
         let mut frames = match self.transport() {
             Transport::Stdio => {
                 bytes.split(|&byte| byte == b'\n').map(|line| Frame::new(bytes.slice_ref(line))).collect()
             }
-            _ if draft.chunks.is_empty() => Vec::new(),
+            _ if to_send.chunks.is_empty() => Vec::new(),
             _ => vec![Frame::new(bytes.clone())],
         };
         let listed = |name: &str| self.judge.conversation().tool(name);
@@ -250,7 +250,7 @@ impl Peer {
         Ok(frames)
     }
 
-    fn note_sent(&mut self, frame: &Frame, ticket: &mut Ticket) {
+    fn note_sent(&mut self, frame: &Frame, handle: &mut SentHandle) {
         let messages = match &frame.json {
             Ok(Value::Array(batch)) if !batch.is_empty() => batch.as_slice(),
             Ok(message) => std::slice::from_ref(message),
@@ -259,7 +259,7 @@ impl Peer {
         for message in messages {
             let form =
                 if frame.is_utf8 && !frame.is_marked_invalid { Form::of(message) } else { Form::Invalid };
-            ticket.requests += usize::from(form == Form::Request);
+            handle.requests += usize::from(form == Form::Request);
             self.recent.has_invalid_input |= form == Form::Invalid;
             if form != Form::Response
                 && let Some(id) = message.get("id")

@@ -7,14 +7,14 @@ use crate::report::{
     bench::tables,
     document::Document,
     model::{Report, Verdict},
-    summary::{Headline, Tally},
+    summary::{Headline, StatusCounts},
 };
 
 pub fn render(document: &Document) -> String {
     let reports = document.reports();
     let headline = Headline::of_all(document);
-    let Tally { pass, fail, untested, .. } =
-        Tally::of_specification(reports.iter().flat_map(|report| &report.requirements));
+    let StatusCounts { pass, fail, untested, .. } =
+        StatusCounts::of_specification(reports.iter().flat_map(|report| &report.requirements));
     let excused =
         reports.iter().flat_map(|report| &report.findings).filter(|finding| finding.excused).count();
 

@@ -84,7 +84,7 @@ fn finding(finding: &Finding) -> Value {
     let mut view = json!(finding);
     view["area"] = summary::area(&finding.requirement).into();
     view["link"] = summary::link(finding).into();
-    view["sighting"] = summary::sighting(finding).into();
+    view["where_seen"] = summary::where_seen(finding).into();
     view["other_faults"] = summary::other_faults(finding).into();
     view["evidence"] = json!({
         "lines": lines.collect::<Vec<_>>(),

@@ -82,7 +82,7 @@ fn result(report: &Report, finding: &Finding) -> Value {
             Level::Should => "warning",
             Level::Advice => "note",
         },
-        "message": message(&format!("{server}{subject}: {words} ({})", summary::sighting(finding))),
+        "message": message(&format!("{server}{subject}: {words} ({})", summary::where_seen(finding))),
         "locations": [{
             "physicalLocation": {
                 "artifactLocation": { "uri": ANCHOR },

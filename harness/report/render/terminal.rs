@@ -154,7 +154,7 @@ fn details(page: &mut Page, finding: &Finding) {
     page.field("excuse", finding.excuse.as_deref().unwrap_or_default());
     page.field("rule", &finding.rule);
     page.field("", &summary::link(finding).unwrap_or_default());
-    page.field("seen", &summary::sighting(finding));
+    page.field("seen", &summary::where_seen(finding));
     for line in &finding.evidence.conversation {
         conversation_line(page, line);
     }

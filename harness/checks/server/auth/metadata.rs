@@ -11,7 +11,7 @@ use super::{
 use crate::{
     auth::discovery::{self, Document, Lookup, Missing},
     case::Skip,
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     inventory::auth_state::{Protection, Scheme},
     judge::{Entry, Event, Frame},
     spec::{Level, RequirementId, Revision, Role, shapes::quote, wire::Headers},
@@ -35,26 +35,26 @@ fn entries(document: &Document) -> Vec<Entry> {
 }
 
 fn judge_member(
-    stage: &mut Stage<'_>,
+    context: &mut CaseContext<'_>,
     requirement: RequirementId,
     document: &Document,
     member: &str,
     problem: Option<String>,
 ) {
-    judge(stage, requirement, RESOURCE, problem, &entries(document))
+    judge(context, requirement, RESOURCE, problem, &entries(document))
         .map(|violation| violation.in_member([member]));
 }
 
-fn endpoint(stage: &Stage<'_>) -> Result<Url, Skip> {
-    stage.peer.setup().connector.url().ok_or_else(|| Skip::not_applicable("the server has no URL"))
+fn endpoint(context: &CaseContext<'_>) -> Result<Url, Skip> {
+    context.peer.setup().connector.url().ok_or_else(|| Skip::not_applicable("the server has no URL"))
 }
 
-pub async fn resource_metadata(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let protection = oauth_protection(stage).await?;
+pub async fn resource_metadata(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let protection = oauth_protection(context).await?;
     let refusal = &protection.anonymous.entries;
     if protection.challenge.as_ref().is_some_and(|challenge| challenge.scopes().contains("offline_access")) {
         judge(
-            stage,
+            context,
             NO_OFFLINE,
             "WWW-Authenticate",
             Some("the challenge asks for `offline_access`".to_owned()),
@@ -64,7 +64,7 @@ pub async fn resource_metadata(stage: &mut Stage<'_>) -> Result<(), Stop> {
     let document = match &protection.resource.found {
         Ok(document) => document,
         Err(Missing::OutOfReach(why)) => return Err(Skip::untested(why).into()),
-        Err(Missing::Absent(why)) => return Err(judge_absence(stage, &protection, why).into()),
+        Err(Missing::Absent(why)) => return Err(judge_absence(context, &protection, why).into()),
     };
     let problem = match &protection.resource.broken_pointer {
         Some(Missing::Absent(why)) => {
@@ -73,10 +73,11 @@ pub async fn resource_metadata(stage: &mut Stage<'_>) -> Result<(), Stop> {
         _ => None,
     };
     // The well-known address works, which is all that the rule demands.
-    judge(stage, DISCOVERABLE, RESOURCE, problem, refusal).map(|violation| violation.at_most(Level::Should));
+    judge(context, DISCOVERABLE, RESOURCE, problem, refusal)
+        .map(|violation| violation.at_most(Level::Should));
 
-    let endpoint = endpoint(stage)?;
-    judge_member(stage, SERVED, document, "resource", document.resource_mismatch(&endpoint));
+    let endpoint = endpoint(context)?;
+    judge_member(context, SERVED, document, "resource", document.resource_mismatch(&endpoint));
     if document.resource_mismatch(&endpoint).is_none() {
         let is_named = protection.resource.broken_pointer.is_none()
             && protection
@@ -84,20 +85,20 @@ pub async fn resource_metadata(stage: &mut Stage<'_>) -> Result<(), Stop> {
                 .as_ref()
                 .is_some_and(|challenge| challenge.get("resource_metadata").is_some());
         let problem = inexact_resource(document, &endpoint, is_named);
-        if let Some(violation) = judge(stage, SERVED, "resource", problem, &entries(document)) {
+        if let Some(violation) = judge(context, SERVED, "resource", problem, &entries(document)) {
             violation.in_member(["resource"]).at_most(Level::Should);
         }
     }
     if !document.page.headers.media_type().is_some_and(|kind| kind.ends_with("json")) {
         let problem = Some("the resource metadata is not served as application/json".to_owned());
-        judge(stage, SERVED, "Content-Type", problem, &entries(document)[..2])
+        judge(context, SERVED, "Content-Type", problem, &entries(document)[..2])
             .map(|violation| violation.at_most(Level::Should));
     }
     let has_issuer =
         issuers(&protection).iter().any(|issuer| Url::parse(issuer).is_ok_and(|url| url.has_host()));
     let problem =
         (!has_issuer).then(|| "`authorization_servers` is not a list with an issuer's URL in it".to_owned());
-    judge_member(stage, LISTS_ISSUER, document, "authorization_servers", problem);
+    judge_member(context, LISTS_ISSUER, document, "authorization_servers", problem);
     if let Some(resource) = document.text("resource") {
         let slash_matters = endpoint.path().len() > 1 && endpoint.path().ends_with('/');
         let problem = (resource.ends_with('/') && !slash_matters).then(|| {
@@ -107,12 +108,12 @@ pub async fn resource_metadata(stage: &mut Stage<'_>) -> Result<(), Stop> {
                 shown(&endpoint)
             )
         });
-        judge_member(stage, NO_SLASH, document, "resource", problem);
+        judge_member(context, NO_SLASH, document, "resource", problem);
     }
     let is_listed =
         document.list("scopes_supported").is_some_and(|scopes| scopes.contains(&"offline_access"));
     let problem = is_listed.then(|| "`scopes_supported` lists `offline_access`".to_owned());
-    judge_member(stage, NO_OFFLINE, document, "scopes_supported", problem);
+    judge_member(context, NO_OFFLINE, document, "scopes_supported", problem);
     Ok(())
 }
 
@@ -136,19 +137,20 @@ fn inexact_resource(document: &Document, endpoint: &Url, is_named_in_challenge: 
     })
 }
 
-fn judge_absence(stage: &mut Stage<'_>, protection: &Protection, why: &str) -> Skip {
+fn judge_absence(context: &mut CaseContext<'_>, protection: &Protection, why: &str) -> Skip {
     let is_named = protection.resource.broken_pointer.is_some();
-    let requirement = if is_named || !stage.applies(DISCOVERABLE) { SERVED } else { DISCOVERABLE };
+    let requirement = if is_named || !context.applies(DISCOVERABLE) { SERVED } else { DISCOVERABLE };
     let mut problem = match is_named {
         true => format!("the challenge names resource metadata, but {why}"),
         false => format!("the challenge names no resource metadata, and {why}"),
     };
-    let may_be_older = !is_named && stage.survey.guard.is_locked_out && protection.own_issuer.is_some();
+    let may_be_older =
+        !is_named && context.inventory.auth_state.is_locked_out && protection.own_issuer.is_some();
     if may_be_older {
         problem += "; that is allowed only if the server speaks nothing after 2025-03-26, which takes credentials to learn";
     }
     let level = if may_be_older { Level::Should } else { Level::Must };
-    judge(stage, requirement, RESOURCE, Some(problem), &protection.anonymous.entries)
+    judge(context, requirement, RESOURCE, Some(problem), &protection.anonymous.entries)
         .map(|violation| violation.at_most(level));
     Skip::untested("no resource metadata was found")
 }
@@ -160,11 +162,11 @@ fn issuers(protection: &Protection) -> Vec<&str> {
 }
 
 /// Each issuer, and its metadata.
-async fn issuer_documents(stage: &mut Stage<'_>, protection: &Protection) -> Vec<(String, Lookup)> {
-    let own = protection.own_issuer.iter().zip(endpoint(stage));
+async fn issuer_documents(context: &mut CaseContext<'_>, protection: &Protection) -> Vec<(String, Lookup)> {
+    let own = protection.own_issuer.iter().zip(endpoint(context));
     let mut found: Vec<_> =
         own.map(|(own, url)| (url.origin().ascii_serialization(), Ok(own.clone()))).collect();
-    if let Some(fetcher) = stage.peer.setup().connector.fetcher() {
+    if let Some(fetcher) = context.peer.setup().connector.fetcher() {
         for issuer in issuers(protection) {
             found.push((issuer.to_owned(), discovery::issuer_metadata(fetcher, issuer).await));
         }
@@ -173,25 +175,25 @@ async fn issuer_documents(stage: &mut Stage<'_>, protection: &Protection) -> Vec
 }
 
 /// The authorization server is often another party's, so its faults count under the rule to use the scheme.
-pub async fn authorization_server(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let protection = any_protection(stage).await?;
+pub async fn authorization_server(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let protection = any_protection(context).await?;
     if protection.scheme != Scheme::OAuth {
-        return judge_other_scheme(stage, &protection);
+        return judge_other_scheme(context, &protection);
     }
-    let documents = issuer_documents(stage, &protection).await;
+    let documents = issuer_documents(context, &protection).await;
     let mut doubt = documents.is_empty().then(|| "no authorization server was found".to_owned());
     for (issuer, found) in &documents {
         match found {
             Ok(document) => {
                 let is_listed = issuers(&protection).contains(&issuer.as_str());
-                judge_issuer(stage, issuer, is_listed, document);
+                judge_issuer(context, issuer, is_listed, document);
             }
             Err(Missing::OutOfReach(why)) => doubt = Some(why.clone()),
             Err(Missing::Absent(why)) => {
                 let problem =
                     format!("clients cannot sign in without the metadata of {}: {why}", quote(issuer));
                 let evidence = protection.resource.found.as_ref().map(entries).unwrap_or_default();
-                judge(stage, SCHEME, ISSUER, Some(problem), &evidence)
+                judge(context, SCHEME, ISSUER, Some(problem), &evidence)
                     .map(|violation| violation.in_member(["authorization_servers"]));
             }
         }
@@ -199,10 +201,10 @@ pub async fn authorization_server(stage: &mut Stage<'_>) -> Result<(), Stop> {
     doubt.map_or(Ok(()), |why| Err(Skip::untested(why).into()))
 }
 
-fn judge_other_scheme(stage: &mut Stage<'_>, protection: &Protection) -> Result<(), Stop> {
+fn judge_other_scheme(context: &mut CaseContext<'_>, protection: &Protection) -> Result<(), Stop> {
     let what = match (&protection.resource.found, protection.scheme) {
         (Err(Missing::OutOfReach(why)), _) => return Err(Skip::untested(why).into()),
-        (_, Scheme::StaticToken) if stage.survey.revision == Revision::V2025_03_26 => {
+        (_, Scheme::StaticToken) if context.inventory.revision == Revision::V2025_03_26 => {
             return Err(
                 Skip::untested("the server publishes no OAuth metadata, which this revision allows").into()
             );
@@ -213,12 +215,12 @@ fn judge_other_scheme(stage: &mut Stage<'_>, protection: &Protection) -> Result<
     let problem = format!(
         "the server {what}, so hosts cannot sign in by themselves; OAuth's own rules were not applied"
     );
-    judge(stage, SCHEME, "credentials", Some(problem), &protection.anonymous.entries);
+    judge(context, SCHEME, "credentials", Some(problem), &protection.anonymous.entries);
     Ok(())
 }
 
 /// `is_listed` says that the resource metadata spells out `issuer`, which else is our guess from the origin.
-fn judge_issuer(stage: &mut Stage<'_>, issuer: &str, is_listed: bool, document: &Document) {
+fn judge_issuer(context: &mut CaseContext<'_>, issuer: &str, is_listed: bool, document: &Document) {
     let stated = document.text("issuer").unwrap_or_default();
     let inexact = (is_listed && stated != issuer).then(|| {
         let (stated, listed) = (quote(stated), quote(issuer));
@@ -233,7 +235,7 @@ fn judge_issuer(stage: &mut Stage<'_>, issuer: &str, is_listed: bool, document: 
     let lacking = needed.find(|member| document.text(member).is_none_or(|url| Url::parse(url).is_err()));
     // Only from 2025-11-25 must it be advertised.
     let is_advertised = document.json.get("code_challenge_methods_supported").is_some();
-    let needs_pkce = has_code_flow && (is_advertised || stage.survey.revision >= Revision::V2025_11_25);
+    let needs_pkce = has_code_flow && (is_advertised || context.inventory.revision >= Revision::V2025_11_25);
     for (subject, member, problem) in [
         ("issuer", "issuer", document.issuer_mismatch(issuer).or(inexact)),
         (
@@ -243,21 +245,21 @@ fn judge_issuer(stage: &mut Stage<'_>, issuer: &str, is_listed: bool, document: 
         ),
         ("PKCE", "code_challenge_methods_supported", if needs_pkce { document.lack_of_pkce() } else { None }),
     ] {
-        judge(stage, SCHEME, subject, problem, &entries(document))
+        judge(context, SCHEME, subject, problem, &entries(document))
             .map(|violation| violation.in_member([member]));
     }
 }
 
-pub async fn encryption(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let protection = bearer_protection(stage).await?;
+pub async fn encryption(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let protection = bearer_protection(context).await?;
     let is_plain =
         |address: &&str| Url::parse(address).is_ok_and(|url| url.scheme() == "http" && !is_loopback(&url));
-    let own = shown(&endpoint(stage)?);
+    let own = shown(&endpoint(context)?);
     let pointer = protection.challenge.iter().flat_map(|challenge| challenge.get("resource_metadata"));
     let mut places =
         vec![(pointer.chain([own.as_str()]).collect::<Vec<_>>(), protection.anonymous.entries.clone())];
     places.extend(protection.resource.found.iter().map(|document| (issuers(&protection), entries(document))));
-    let documents = issuer_documents(stage, &protection).await;
+    let documents = issuer_documents(context, &protection).await;
     for document in documents.iter().flat_map(|(_, found)| found) {
         places
             .push((ENDPOINTS.iter().filter_map(|member| document.text(member)).collect(), entries(document)));
@@ -267,7 +269,7 @@ pub async fn encryption(stage: &mut Stage<'_>) -> Result<(), Stop> {
             .into_iter()
             .find(is_plain)
             .map(|address| format!("{} is plain http, and not on loopback", quote(address)));
-        judge(stage, TLS, "https", problem, &evidence)
+        judge(context, TLS, "https", problem, &evidence)
             .map(|violation| violation.at_most(protection.ceiling()));
     }
     Ok(())

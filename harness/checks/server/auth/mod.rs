@@ -15,7 +15,7 @@ use self::{
 };
 use super::{Procedure, procedure};
 use crate::{
-    engine::Stage,
+    engine::CaseContext,
     inventory::auth_state::{Protection, Scheme},
     judge::{Entry, Violation},
     spec::{Level, RequirementId, rule},
@@ -64,17 +64,17 @@ pub const PROCEDURES: &[Procedure] = &[
 
 /// Passes when there is no `problem`.
 fn judge<'s>(
-    stage: &'s mut Stage<'_>,
+    context: &'s mut CaseContext<'_>,
     requirement: RequirementId,
     subject: &str,
     problem: Option<String>,
     entries: &[Entry],
 ) -> Option<&'s mut Violation> {
     if problem.is_none() {
-        stage.pass(requirement);
+        context.pass(requirement);
     }
-    stage.subject = Some(subject.to_owned());
-    problem.map(|problem| stage.fail(requirement, problem, entries))
+    context.subject = Some(subject.to_owned());
+    problem.map(|problem| context.fail(requirement, problem, entries))
 }
 
 impl Protection {

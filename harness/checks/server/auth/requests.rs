@@ -6,12 +6,12 @@ use uuid::Uuid;
 use crate::{
     case::{Skip, collections::Collection},
     checks::server::call_params,
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     inventory::{
         LISTS, SLOW,
         auth_state::{Call, Protection},
     },
-    peer::client::{Draft, Ending, Reply},
+    peer::client::{Ending, OutgoingMessage, Reply},
 };
 
 #[derive(Clone, Copy)]
@@ -27,19 +27,20 @@ pub enum Credentials<'a> {
 }
 
 impl Credentials<'_> {
-    fn on(self, draft: Draft) -> Draft {
+    fn on(self, to_send: OutgoingMessage) -> OutgoingMessage {
         // An empty value leaves out a header of the user's.
-        let with = |draft: Draft, value: &str| draft.with_header("Authorization", Some(value));
+        let with = |to_send: OutgoingMessage, value: &str| to_send.with_header("Authorization", Some(value));
         match self {
-            Self::Own => draft,
+            Self::Own => to_send,
             Self::Without(names) => {
-                names.iter().fold(with(draft, ""), |draft, name| draft.with_header(name, Some("")))
+                names.iter().fold(with(to_send, ""), |to_send, name| to_send.with_header(name, Some("")))
             }
-            Self::Bearer(token) => with(draft, &format!("Bearer {token}")),
-            Self::Header(value) => with(draft, value),
-            Self::InQuery(token) => {
-                Draft { query: Some(("access_token".to_owned(), token.to_owned())), ..with(draft, "") }
-            }
+            Self::Bearer(token) => with(to_send, &format!("Bearer {token}")),
+            Self::Header(value) => with(to_send, value),
+            Self::InQuery(token) => OutgoingMessage {
+                query: Some(("access_token".to_owned(), token.to_owned())),
+                ..with(to_send, "")
+            },
         }
     }
 }
@@ -54,24 +55,28 @@ pub fn made_up_token() -> String {
 }
 
 /// The token that ordinary requests carry.
-pub async fn own_token(stage: &mut Stage<'_>) -> Option<String> {
-    let authorization = stage.peer.setup().connector.authorization().await?;
+pub async fn own_token(context: &mut CaseContext<'_>) -> Option<String> {
+    let authorization = context.peer.setup().connector.authorization().await?;
     let (scheme, token) = authorization.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
 }
 
-/// Sends `draft` on the current connection. For a stream, the reply ends with its status.
-pub async fn send(stage: &mut Stage<'_>, draft: Draft, credentials: Credentials<'_>) -> Result<Reply, Stop> {
-    let ticket = stage.send(credentials.on(draft))?;
-    let reply = if ticket.is_plain_request() && ticket.message()["method"] != "subscriptions/listen" {
-        stage.peer.reply(&ticket, stage.wait_for(&ticket)).await
+/// Sends `to_send` on the current connection. For a stream, the reply ends with its status.
+pub async fn send(
+    context: &mut CaseContext<'_>,
+    to_send: OutgoingMessage,
+    credentials: Credentials<'_>,
+) -> Result<Reply, Stop> {
+    let handle = context.send(credentials.on(to_send))?;
+    let reply = if handle.is_plain_request() && handle.message()["method"] != "subscriptions/listen" {
+        context.peer.reply(&handle, context.wait_for(&handle)).await
     } else {
-        stage.peer.await_status(&ticket).await;
-        stage.peer.reply_so_far(&ticket, Ending::Silent)
+        context.peer.await_status(&handle).await;
+        context.peer.reply_so_far(&handle, Ending::Silent)
     };
-    stage.peer.hang_up(&ticket);
+    context.peer.hang_up(&handle);
     // A guard may answer with a sign-in page, which the monitors would take for a broken message.
-    stage.peer.take_evidence();
+    context.peer.take_evidence();
     match (reply.status, reply.ending) {
         (Some(status @ (429 | 503)), _) => {
             Err(Skip::untested(format!("the server kept answering status {status}")).into())
@@ -81,48 +86,52 @@ pub async fn send(stage: &mut Stage<'_>, draft: Draft, credentials: Credentials<
     }
 }
 
-pub async fn ask(stage: &mut Stage<'_>, call: &Call, credentials: Credentials<'_>) -> Result<Reply, Stop> {
-    let request = stage.peer.request(&call.method, call.params.clone());
-    send(stage, Draft::from(&request), credentials).await
+pub async fn ask(
+    context: &mut CaseContext<'_>,
+    call: &Call,
+    credentials: Credentials<'_>,
+) -> Result<Reply, Stop> {
+    let request = context.peer.request(&call.method, call.params.clone());
+    send(context, OutgoingMessage::from(&request), credentials).await
 }
 
 /// Opens a conversation on a new connection, with no GET stream, and returns the opening's reply.
-pub async fn enter(stage: &mut Stage<'_>, credentials: Credentials<'_>) -> Result<Reply, Stop> {
-    stage.reconnect(stage.survey.profile.clone()).await?;
-    let opener = stage.peer.opener();
-    let reply = send(stage, Draft::from(&opener), credentials).await?;
-    if is_served(&reply) && !stage.is_modern() {
-        stage.peer.adopt_session(&reply);
+pub async fn enter(context: &mut CaseContext<'_>, credentials: Credentials<'_>) -> Result<Reply, Stop> {
+    context.reconnect(context.inventory.profile.clone()).await?;
+    let opener = context.peer.opener();
+    let reply = send(context, OutgoingMessage::from(&opener), credentials).await?;
+    if is_served(&reply) && !context.is_modern() {
+        context.peer.adopt_session(&reply);
         let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
-        send(stage, Draft::from(&initialized), credentials).await?;
+        send(context, OutgoingMessage::from(&initialized), credentials).await?;
     }
     Ok(reply)
 }
 
-/// Sends `door` in a conversation that is opened with `opening`; for `None`, just opens one.
+/// Sends `first_protected_call` in a conversation that is opened with `opening`; for `None`, just opens one.
 pub async fn reach(
-    stage: &mut Stage<'_>,
-    door: Option<&Call>,
+    context: &mut CaseContext<'_>,
+    first_protected_call: Option<&Call>,
     opening: Credentials<'_>,
     credentials: Credentials<'_>,
 ) -> Result<Reply, Stop> {
-    let Some(call) = door else { return enter(stage, credentials).await };
-    enter(stage, opening).await?;
-    ask(stage, call, credentials).await
+    let Some(call) = first_protected_call else { return enter(context, credentials).await };
+    enter(context, opening).await?;
+    ask(context, call, credentials).await
 }
 
 /// Sends the request that is known to need credentials.
 pub async fn knock(
-    stage: &mut Stage<'_>,
+    context: &mut CaseContext<'_>,
     protection: &Protection,
     credentials: Credentials<'_>,
 ) -> Result<Reply, Stop> {
-    reach(stage, protection.door.as_ref(), Credentials::Own, credentials).await
+    reach(context, protection.first_protected_call.as_ref(), Credentials::Own, credentials).await
 }
 
 /// The ordinary requests that were refused with one of `statuses`.
-pub fn refused_calls(stage: &Stage<'_>, statuses: &[u16]) -> Vec<Call> {
-    let refusals = stage.survey.guard.refusals();
+pub fn refused_calls(context: &CaseContext<'_>, statuses: &[u16]) -> Vec<Call> {
+    let refusals = context.inventory.auth_state.refusals();
     refusals
         .iter()
         .filter(|refusal| statuses.contains(&refusal.status))
@@ -131,16 +140,19 @@ pub fn refused_calls(stage: &Stage<'_>, statuses: &[u16]) -> Vec<Call> {
 }
 
 /// Each list, a resource, a prompt, and up to `tools` of the permitted tools.
-pub fn sample_calls(stage: &Stage<'_>, tools: usize) -> Vec<Call> {
-    let survey = &stage.survey;
-    let lists = LISTS.iter().filter(|list| survey.guard.is_locked_out || survey.declares(list.capability));
+pub fn sample_calls(context: &CaseContext<'_>, tools: usize) -> Vec<Call> {
+    let inventory = &context.inventory;
+    let lists =
+        LISTS.iter().filter(|list| inventory.auth_state.is_locked_out || inventory.declares(list.capability));
     let mut calls: Vec<Call> = lists.map(|list| Call::new(list.method, Value::Null)).collect();
-    let mut tool_items = Collection::Tools.items(survey).unwrap_or_default();
+    let mut tool_items = Collection::Tools.items(inventory).unwrap_or_default();
     tool_items.sort_by_key(|tool| {
-        let trial = survey.trials.get(tool["name"].as_str().unwrap_or_default());
-        trial.is_none_or(|trial| !trial.succeeded || !trial.asked.is_empty() || trial.duration >= SLOW)
+        let first_call = inventory.first_calls.get(tool["name"].as_str().unwrap_or_default());
+        first_call.is_none_or(|first_call| {
+            !first_call.succeeded || !first_call.asked.is_empty() || first_call.duration >= SLOW
+        })
     });
-    let first = |collection: Collection| collection.items(survey).unwrap_or_default().into_iter().next();
+    let first = |collection: Collection| collection.items(inventory).unwrap_or_default().into_iter().next();
     calls.extend(
         first(Collection::Resources).map(|item| Call::new("resources/read", json!({"uri": item["uri"]}))),
     );

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     auth::challenge::Challenge,
     case::Skip,
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     inventory::auth_state::Call,
     peer::client::Reply,
     spec::{Level, Role, shapes::quote},
@@ -27,13 +27,19 @@ const NEEDS_NARROW: &str = "it takes a good token with too little scope; --narro
 /// A request that a good token is not enough for.
 struct Shortfall {
     token: String,
-    door: Option<Call>,
+    first_protected_call: Option<Call>,
     reply: Reply,
 }
 
 impl Shortfall {
-    async fn retry(&self, stage: &mut Stage<'_>, token: &str) -> Result<Reply, Stop> {
-        reach(stage, self.door.as_ref(), Credentials::Bearer(token), Credentials::Bearer(token)).await
+    async fn retry(&self, context: &mut CaseContext<'_>, token: &str) -> Result<Reply, Stop> {
+        reach(
+            context,
+            self.first_protected_call.as_ref(),
+            Credentials::Bearer(token),
+            Credentials::Bearer(token),
+        )
+        .await
     }
 }
 
@@ -51,25 +57,25 @@ fn blames_scope(reply: &Reply) -> bool {
 }
 
 /// With --narrow-token, or else with our own token where it was refused.
-async fn find_shortfall(stage: &mut Stage<'_>) -> Result<Shortfall, Stop> {
-    oauth_protection(stage).await?;
-    let mut calls = refused_calls(stage, &[401, 403]);
-    let narrow = stage.survey.guard.tokens.narrow.clone();
+async fn find_shortfall(context: &mut CaseContext<'_>) -> Result<Shortfall, Stop> {
+    oauth_protection(context).await?;
+    let mut calls = refused_calls(context, &[401, 403]);
+    let narrow = context.inventory.auth_state.tokens.narrow.clone();
     let is_narrow = narrow.is_some();
-    let was_refused = !calls.is_empty() || stage.survey.guard.is_locked_out;
-    let own = if was_refused { own_token(stage).await } else { None };
+    let was_refused = !calls.is_empty() || context.inventory.auth_state.is_locked_out;
+    let own = if was_refused { own_token(context).await } else { None };
     let token = narrow.or(own).ok_or_else(|| Skip::untested(NEEDS_NARROW))?;
     if is_narrow {
-        calls.extend(sample_calls(stage, stage.survey.max_items));
+        calls.extend(sample_calls(context, context.inventory.max_items));
     }
-    let (mut door, mut reply) = (None, enter(stage, Credentials::Bearer(&token)).await?);
+    let (mut first_protected_call, mut reply) = (None, enter(context, Credentials::Bearer(&token)).await?);
     let mut calls = calls.into_iter();
     loop {
         // A 401 that does not blame scope may be for a token that is simply no good.
         if !is_served(&reply) && (blames_scope(&reply) || is_narrow && reply.status == Some(403)) {
-            return Ok(Shortfall { token, door, reply });
+            return Ok(Shortfall { token, first_protected_call, reply });
         }
-        let is_shut_out = door.is_none() && reply.is_http_refusal();
+        let is_shut_out = first_protected_call.is_none() && reply.is_http_refusal();
         let next = if is_shut_out { None } else { calls.next() };
         let Some(call) = next else {
             return Err(Skip::untested(match (is_narrow, is_shut_out) {
@@ -80,26 +86,26 @@ async fn find_shortfall(stage: &mut Stage<'_>) -> Result<Shortfall, Stop> {
             })
             .into());
         };
-        reply = ask(stage, &call, Credentials::Bearer(&token)).await?;
-        door = Some(call);
+        reply = ask(context, &call, Credentials::Bearer(&token)).await?;
+        first_protected_call = Some(call);
     }
 }
 
-pub async fn insufficient_scope(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let shortfall = find_shortfall(stage).await?;
+pub async fn insufficient_scope(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let shortfall = find_shortfall(context).await?;
     let reply = &shortfall.reply;
     let problem = (reply.status != Some(403))
         .then(|| format!("a token with too little scope got {}, not status 403", reply.summary()));
     let level = if reply.is_http_refusal() { Level::Should } else { Level::Advice };
     // An error in the body may be about a scope of some service behind the server.
-    if judge(stage, SCOPE_403, SUBJECT, problem, &reply.entries)
+    if judge(context, SCOPE_403, SUBJECT, problem, &reply.entries)
         .map(|violation| violation.at_most(level))
         .is_some()
     {
         return Err(Skip::untested("the server sent no 403").into());
     }
     let challenge = Challenge::of(&reply.headers).unwrap_or_default();
-    let has_metadata = oauth_protection(stage).await?.resource.found.is_ok();
+    let has_metadata = oauth_protection(context).await?.resource.found.is_ok();
     let lacking = [
         (challenge.get("error") != Some(INSUFFICIENT)).then_some("`error=\"insufficient_scope\"`"),
         challenge.scopes().is_empty().then_some("`scope`"),
@@ -108,16 +114,16 @@ pub async fn insufficient_scope(stage: &mut Stage<'_>) -> Result<(), Stop> {
     let lacking: Vec<&str> = lacking.into_iter().flatten().collect();
     let problem =
         (!lacking.is_empty()).then(|| format!("the 403 has no Bearer challenge with {}", lacking.join(", ")));
-    judge(stage, SCOPE_CHALLENGE, SUBJECT, problem, &reply.entries);
-    let again = shortfall.retry(stage, &shortfall.token).await?;
-    judge_consistency(stage, reply, &again);
+    judge(context, SCOPE_CHALLENGE, SUBJECT, problem, &reply.entries);
+    let again = shortfall.retry(context, &shortfall.token).await?;
+    judge_consistency(context, reply, &again);
     Ok(())
 }
 
-pub async fn step_up(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let token = stage.survey.guard.tokens.stepped_up.clone();
+pub async fn step_up(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let token = context.inventory.auth_state.tokens.stepped_up.clone();
     let lack = "it takes --narrow-token, and a --stepped-up-token with just the scopes that its 403 asks for";
-    let (shortfall, reply) = retry_with(stage, token, lack).await?;
+    let (shortfall, reply) = retry_with(context, token, lack).await?;
     let [first, second] =
         [&shortfall.reply, &reply].map(|reply| Challenge::of(&reply.headers).unwrap_or_default());
     let problem = match second.scopes().difference(&first.scopes()).next() {
@@ -132,30 +138,30 @@ pub async fn step_up(stage: &mut Stage<'_>) -> Result<(), Stop> {
             );
         }
     };
-    judge(stage, ALL_SCOPES, SUBJECT, problem, &[shortfall.reply.entries, reply.entries].concat());
+    judge(context, ALL_SCOPES, SUBJECT, problem, &[shortfall.reply.entries, reply.entries].concat());
     Ok(())
 }
 
-pub async fn scope_hierarchy(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let token = stage.survey.guard.tokens.broad.clone();
+pub async fn scope_hierarchy(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let token = context.inventory.auth_state.tokens.broad.clone();
     let lack = "it takes --narrow-token, and a --broad-token whose scope implies what that one lacks";
-    let (_, reply) = retry_with(stage, token, lack).await?;
+    let (_, reply) = retry_with(context, token, lack).await?;
     let problem = (!is_served(&reply))
         .then(|| "a token with a broader scope was refused for want of one that it implies".to_owned());
-    judge(stage, HIERARCHY, "a broader scope", problem, &reply.entries);
+    judge(context, HIERARCHY, "a broader scope", problem, &reply.entries);
     Ok(())
 }
 
 /// Repeats the request that fell short with `token`. The reply is a result or a 403.
 async fn retry_with(
-    stage: &mut Stage<'_>,
+    context: &mut CaseContext<'_>,
     token: Option<String>,
     lack: &str,
 ) -> Result<(Shortfall, Reply), Stop> {
-    oauth_protection(stage).await?;
+    oauth_protection(context).await?;
     let token = token.ok_or_else(|| Skip::untested(lack))?;
-    let shortfall = find_shortfall(stage).await?;
-    let reply = shortfall.retry(stage, &token).await?;
+    let shortfall = find_shortfall(context).await?;
+    let reply = shortfall.retry(context, &token).await?;
     match is_served(&reply) || reply.status == Some(403) {
         true => Ok((shortfall, reply)),
         false => Err(Skip::untested(format!(

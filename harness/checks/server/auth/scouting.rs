@@ -6,7 +6,7 @@ use super::requests::{Credentials, ask, enter, is_served, own_token, refused_cal
 use crate::{
     auth::{challenge::Challenge, discovery},
     case::Skip,
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     inventory::auth_state::{Call, Protection, Scheme},
     peer::client::Reply,
 };
@@ -14,26 +14,27 @@ use crate::{
 const OPEN: &str = "the server asks for no credentials";
 
 /// The protection, whatever its scheme.
-pub async fn any_protection(stage: &mut Stage<'_>) -> Result<Arc<Protection>, Stop> {
-    let guard = stage.survey.guard.clone();
-    let found = guard.protection(stage.survey.revision).get_or_init(async || match scout(stage).await {
-        Ok(protection) => Ok(Arc::new(protection)),
-        Err(Stop::Skipped(skip)) => Err(skip),
-        Err(_) => Err(Skip::untested("the server was lost")),
-    });
+pub async fn any_protection(context: &mut CaseContext<'_>) -> Result<Arc<Protection>, Stop> {
+    let guard = context.inventory.auth_state.clone();
+    let found =
+        guard.protection(context.inventory.revision).get_or_init(async || match scout(context).await {
+            Ok(protection) => Ok(Arc::new(protection)),
+            Err(Stop::Skipped(skip)) => Err(skip),
+            Err(_) => Err(Skip::untested("the server was lost")),
+        });
     Ok(found.await.clone()?)
 }
 
-pub async fn bearer_protection(stage: &mut Stage<'_>) -> Result<Arc<Protection>, Stop> {
-    let protection = any_protection(stage).await?;
+pub async fn bearer_protection(context: &mut CaseContext<'_>) -> Result<Arc<Protection>, Stop> {
+    let protection = any_protection(context).await?;
     match protection.scheme {
         Scheme::Other => Err(Skip::not_applicable("the server does not use bearer tokens").into()),
         _ => Ok(protection),
     }
 }
 
-pub async fn oauth_protection(stage: &mut Stage<'_>) -> Result<Arc<Protection>, Stop> {
-    let protection = any_protection(stage).await?;
+pub async fn oauth_protection(context: &mut CaseContext<'_>) -> Result<Arc<Protection>, Stop> {
+    let protection = any_protection(context).await?;
     match protection.scheme {
         Scheme::OAuth => Ok(protection),
         _ => Err(not_oauth().into()),
@@ -44,28 +45,28 @@ pub fn not_oauth() -> Skip {
     Skip::not_applicable("the server does not use OAuth")
 }
 
-async fn scout(stage: &mut Stage<'_>) -> Result<Protection, Stop> {
-    let setup = stage.peer.setup().clone();
+async fn scout(context: &mut CaseContext<'_>) -> Result<Protection, Stop> {
+    let setup = context.peer.setup().clone();
     let connector = &setup.connector;
     let (fetcher, endpoint) =
         connector.fetcher().zip(connector.url()).ok_or_else(|| Skip::not_applicable(OPEN))?;
-    let is_locked_out = stage.survey.guard.is_locked_out;
-    let has_bearer = own_token(stage).await.is_some();
+    let is_locked_out = context.inventory.auth_state.is_locked_out;
+    let has_bearer = own_token(context).await.is_some();
     let credential_headers = match (connector.authorization().await, connector.credential_headers()) {
         (Some(_), _) => vec!["Authorization".to_owned()],
         (None, Some(names)) => names,
-        (None, None) if is_locked_out || !refused_calls(stage, &[401]).is_empty() => Vec::new(),
+        (None, None) if is_locked_out || !refused_calls(context, &[401]).is_empty() => Vec::new(),
         (None, None) => {
             return Err(
                 Skip::untested("the URL's query may hold credentials, which cannot be left out").into()
             );
         }
     };
-    if credential_headers.is_empty() && !is_locked_out && refused_calls(stage, &[401]).is_empty() {
+    if credential_headers.is_empty() && !is_locked_out && refused_calls(context, &[401]).is_empty() {
         return Err(Skip::not_applicable(OPEN).into());
     }
 
-    let (door, anonymous) = find_door(stage, &credential_headers, has_bearer).await?;
+    let (first_protected_call, anonymous) = find_door(context, &credential_headers, has_bearer).await?;
     let challenge = Challenge::of(&anonymous.headers);
     let resource = discovery::resource_metadata(fetcher, &endpoint, challenge.as_ref()).await;
     let own_issuer = match &resource.found {
@@ -96,29 +97,37 @@ async fn scout(stage: &mut Stage<'_>) -> Result<Protection, Stop> {
         _ if has_bearer && (is_its_own || !is_served(&anonymous)) => {}
         _ => return Err(Skip::not_applicable(OPEN).into()),
     }
-    Ok(Protection { door, anonymous, credential_headers, challenge, resource, own_issuer, scheme })
+    Ok(Protection {
+        first_protected_call,
+        anonymous,
+        credential_headers,
+        challenge,
+        resource,
+        own_issuer,
+        scheme,
+    })
 }
 
 /// The first request that is refused for want of credentials, or else the last that is served without.
 /// A server may leave its opening and its lists public.
 async fn find_door(
-    stage: &mut Stage<'_>,
+    context: &mut CaseContext<'_>,
     credential_headers: &[String],
     has_bearer: bool,
 ) -> Result<(Option<Call>, Reply), Stop> {
     let nothing = Credentials::Without(credential_headers);
-    let mut last = (None, enter(stage, nothing).await?);
+    let mut last = (None, enter(context, nothing).await?);
     // An opening that fails with credentials too shows nothing, short of a 401.
-    let is_telling = is_served(&stage.survey.opening.reply) || matches!(last.1.status, Some(401 | 403));
-    if !is_served(&last.1) && (is_telling || stage.survey.guard.is_locked_out) {
+    let is_telling = is_served(&context.inventory.opening.reply) || matches!(last.1.status, Some(401 | 403));
+    if !is_served(&last.1) && (is_telling || context.inventory.auth_state.is_locked_out) {
         return Ok(last);
     }
-    for call in refused_calls(stage, &[401]).into_iter().chain(sample_calls(stage, 1)) {
-        let reply = ask(stage, &call, nothing).await?;
+    for call in refused_calls(context, &[401]).into_iter().chain(sample_calls(context, 1)) {
+        let reply = ask(context, &call, nothing).await?;
         if is_served(&reply) {
             last = (Some(call), reply);
         } else if reply.status == Some(401)
-            || has_bearer && is_served(&ask(stage, &call, Credentials::Own).await?)
+            || has_bearer && is_served(&ask(context, &call, Credentials::Own).await?)
         {
             return Ok((Some(call), reply));
         }

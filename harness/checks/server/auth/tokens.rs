@@ -13,7 +13,7 @@ use super::{
 use crate::{
     auth::jwt,
     case::Skip,
-    engine::{Stage, Stop},
+    engine::{CaseContext, Stop},
     inventory::auth_state::Protection,
     peer::client::Reply,
     spec::{Level, RequirementId},
@@ -22,16 +22,16 @@ use crate::{
 /// Servers may allow a few minutes for clocks that differ.
 const CLOCK_LEEWAY: Duration = Duration::from_secs(300);
 
-pub async fn invented_token(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let protection = bearer_protection(stage).await?;
+pub async fn invented_token(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let protection = bearer_protection(context).await?;
     let mut tokens = vec![("a made-up token", made_up_token())];
-    tokens.extend(own_token(stage).await.iter().flat_map(|token| forgeries(token)));
+    tokens.extend(own_token(context).await.iter().flat_map(|token| forgeries(token)));
     for (what, token) in tokens {
-        let reply = knock(stage, &protection, Credentials::Bearer(&token)).await?;
-        if !expect_401(stage, &protection, INVALID, what, &reply, protection.ceiling())? {
+        let reply = knock(context, &protection, Credentials::Bearer(&token)).await?;
+        if !expect_401(context, &protection, INVALID, what, &reply, protection.ceiling())? {
             break;
         }
-        judge_challenge(stage, &protection, &reply, "with a bad token");
+        judge_challenge(context, &protection, &reply, "with a bad token");
     }
     Ok(())
 }
@@ -62,7 +62,7 @@ fn forgeries(genuine: &str) -> Vec<(&'static str, String)> {
 
 /// Returns whether the reply is the 401 that is due. `wrong_status` is the level of any other refusal.
 fn expect_401(
-    stage: &mut Stage<'_>,
+    context: &mut CaseContext<'_>,
     protection: &Protection,
     requirement: RequirementId,
     what: &str,
@@ -81,18 +81,18 @@ fn expect_401(
         }
         _ => (Some(format!("a request with {what} got {}, not status 401", reply.summary())), wrong_status),
     };
-    Ok(judge(stage, requirement, what, problem, &reply.entries)
+    Ok(judge(context, requirement, what, problem, &reply.entries)
         .map(|violation| violation.at_most(level))
         .is_none())
 }
 
-pub async fn malformed_header(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let protection = bearer_protection(stage).await?;
-    let invented = knock(stage, &protection, Credentials::Bearer(&made_up_token())).await?;
+pub async fn malformed_header(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let protection = bearer_protection(context).await?;
+    let invented = knock(context, &protection, Credentials::Bearer(&made_up_token())).await?;
     for (what, value) in
         [("`Bearer` with no token", "Bearer"), ("a token with spaces and quotes", "Bearer not \"a\" token")]
     {
-        let reply = knock(stage, &protection, Credentials::Header(value)).await?;
+        let reply = knock(context, &protection, Credentials::Header(value)).await?;
         let is_valid = matches!(reply.status, Some(400 | 401));
         if !is_valid && [&invented, &protection.anonymous].iter().any(|other| other.status == reply.status) {
             return Err(Skip::untested(
@@ -102,7 +102,7 @@ pub async fn malformed_header(stage: &mut Stage<'_>) -> Result<(), Stop> {
         }
         let problem = (!is_valid).then(|| format!("{what} got {}, not status 400 or 401", reply.summary()));
         let level = if is_served(&reply) { Level::Must } else { protection.ceiling() };
-        judge(stage, MALFORMED, "Authorization", problem, &reply.entries)
+        judge(context, MALFORMED, "Authorization", problem, &reply.entries)
             .map(|violation| violation.at_most(level));
     }
     Ok(())
@@ -116,27 +116,27 @@ pub fn has_expired(token: &str, margin: Duration) -> Option<bool> {
 
 /// A wrong status for every bad token is one fault, which the made-up token shows.
 async fn rule_out_known_fault(
-    stage: &mut Stage<'_>,
+    context: &mut CaseContext<'_>,
     protection: &Protection,
     reply: &Reply,
 ) -> Result<(), Stop> {
     if reply.status != Some(401)
         && !is_served(reply)
-        && knock(stage, protection, Credentials::Bearer(&made_up_token())).await?.status == reply.status
+        && knock(context, protection, Credentials::Bearer(&made_up_token())).await?.status == reply.status
     {
         return Err(Skip::untested("it was refused with the same wrong status as a made-up token").into());
     }
     Ok(())
 }
 
-pub async fn expired_token(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let protection = bearer_protection(stage).await?;
-    let own = own_token(stage).await.filter(|token| has_expired(token, CLOCK_LEEWAY) == Some(true));
-    let Some(token) = stage.survey.guard.tokens.expired.clone().or(own) else {
-        oauth_protection(stage).await?;
+pub async fn expired_token(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let protection = bearer_protection(context).await?;
+    let own = own_token(context).await.filter(|token| has_expired(token, CLOCK_LEEWAY) == Some(true));
+    let Some(token) = context.inventory.auth_state.tokens.expired.clone().or(own) else {
+        oauth_protection(context).await?;
         return Err(Skip::untested("it takes a token that has expired; --expired-token supplies one").into());
     };
-    let reply = knock(stage, &protection, Credentials::Bearer(&token)).await?;
+    let reply = knock(context, &protection, Credentials::Bearer(&token)).await?;
     let margin = if is_served(&reply) { CLOCK_LEEWAY } else { Duration::ZERO };
     if has_expired(&token, margin) == Some(false) {
         return Err(Skip::untested(
@@ -144,24 +144,24 @@ pub async fn expired_token(stage: &mut Stage<'_>) -> Result<(), Stop> {
         )
         .into());
     }
-    rule_out_known_fault(stage, &protection, &reply).await?;
-    expect_401(stage, &protection, EXPIRED, "an expired token", &reply, protection.ceiling()).map(drop)
+    rule_out_known_fault(context, &protection, &reply).await?;
+    expect_401(context, &protection, EXPIRED, "an expired token", &reply, protection.ceiling()).map(drop)
 }
 
-pub async fn foreign_token(stage: &mut Stage<'_>) -> Result<(), Stop> {
-    let protection = oauth_protection(stage).await?;
-    let token = stage.survey.guard.tokens.foreign.clone().ok_or_else(|| {
+pub async fn foreign_token(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let protection = oauth_protection(context).await?;
+    let token = context.inventory.auth_state.tokens.foreign.clone().ok_or_else(|| {
         Skip::untested(
             "it takes a token of the same issuer for another resource; --foreign-token supplies one",
         )
     })?;
-    let reply = knock(stage, &protection, Credentials::Bearer(&token)).await?;
+    let reply = knock(context, &protection, Credentials::Bearer(&token)).await?;
     if !is_served(&reply) && has_expired(&token, Duration::ZERO) == Some(true) {
         return Err(Skip::untested("the --foreign-token has expired, so its refusal shows nothing").into());
     }
-    rule_out_known_fault(stage, &protection, &reply).await?;
+    rule_out_known_fault(context, &protection, &reply).await?;
     // The rule's point is the refusal.
-    expect_401(stage, &protection, FOREIGN, "a token for another resource", &reply, Level::Should).map(drop)
+    expect_401(context, &protection, FOREIGN, "a token for another resource", &reply, Level::Should).map(drop)
 }
 
 #[cfg(test)]

@@ -14,22 +14,23 @@ const MESSAGES: usize = 3;
 
 /// The memory that all peers of one target hold.
 #[derive(Clone, Default)]
-pub struct Allowance(Arc<AtomicUsize>);
+pub struct ReplyBudget(Arc<AtomicUsize>);
 
 /// One case's part of it.
 #[derive(Default)]
 pub(super) struct Share {
-    allowance: Option<Allowance>,
+    reply_budget: Option<ReplyBudget>,
     bytes: usize,
 }
 
 impl Share {
-    /// Counts a response or, once the allowance is spent, leaves a large one unread.
-    pub fn admit(&mut self, frame: &mut Frame, allowance: &Allowance, max_message: usize) {
+    /// Counts a response or, once the budget is spent, leaves a large one unread.
+    pub fn admit(&mut self, frame: &mut Frame, reply_budget: &ReplyBudget, max_message: usize) {
         if !frame.json.as_ref().is_ok_and(|message| message.get("method").is_none()) {
             return;
         }
-        let (held, weight) = (&self.allowance.get_or_insert_with(|| allowance.clone()).0, frame.weight());
+        let (held, weight) =
+            (&self.reply_budget.get_or_insert_with(|| reply_budget.clone()).0, frame.weight());
         if frame.is_large() && (held.load(Relaxed) + weight) / MESSAGES > max_message.max(LEAST_MESSAGE_LIMIT)
         {
             frame.json = Err(Unreadable::TooMuch);
@@ -42,8 +43,8 @@ impl Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        if let Some(allowance) = &self.allowance {
-            allowance.0.fetch_sub(self.bytes, Relaxed);
+        if let Some(reply_budget) = &self.reply_budget {
+            reply_budget.0.fetch_sub(self.bytes, Relaxed);
         }
     }
 }
