@@ -26,7 +26,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 const HOSTILITIES: &str = include_str!("../fixtures/reference/hostile.tsv");
 const SECRET: &str = "hunter2/hunter2";
-const LIMITS: [&str; 3] = ["--timeout=2s", "--startup-timeout=4s", "--revision=2025-11-25"];
+const LIMITS: [&str; 2] = ["--startup-timeout=4s", "--revision=2025-11-25"];
 const RUN: [&str; 5] =
     ["run", "--case=tools/list", "--case=tools/call", "--call-tools=none", "--max-pages=20"];
 const FUZZ: [&str; 5] = ["fuzz", "--seed=1", "--runs=15", "--call-tools=none", "--fail-fast"];
@@ -120,6 +120,8 @@ fn face(mode: &[&str], fault: &str, transport: &str) -> Result<(i32, Value), Str
     let mut command = mcp_conform();
     command.args(mode).args(LIMITS).arg("--out").arg(out.path()).arg("--allow-tool=add*");
     // A busy machine must reach the limit within the timeout.
+    let is_bulky = matches!(fault, "wide-reply" | "heavy-replies");
+    command.arg(if is_bulky { "--timeout=8s" } else { "--timeout=2s" });
     command.args((fault == "endless-reply").then_some("--max-message=1000000"));
     command.args((fault == "endless-progress").then_some("--allow-tool=count_slowly"));
     let server = (transport != "stdio").then(|| Listening::start(transport, &["--fault", fault]));
@@ -244,7 +246,7 @@ fn end_badly(mode: &[&str], ending: &str, wanted: i32) -> Result<(), String> {
     let (out, terminal) = (tempfile::tempdir().unwrap(), tempfile::tempfile().unwrap());
     let started = out.path().join("started");
     let mut command = mcp_conform();
-    command.args(mode).args(LIMITS).args(["--call-tools=none", "--out"]).arg(out.path());
+    command.args(mode).args(LIMITS).args(["--timeout=2s", "--call-tools=none", "--out"]).arg(out.path());
     command.args(["--env", &format!("TEST_OUT={}", out.path().display()), "--", "sh", "-c"]);
     let server = r#": > "$0"; exec "$1" serve --quirk tools-only --fault escaping-grandchild"#;
     command.arg(server).arg(&started).arg(BINARY).stderr(terminal.try_clone().unwrap());

@@ -54,6 +54,8 @@ pub struct Outcome {
     pub skip: Option<Skip>,
     /// There was no connection to play it on.
     pub is_unplayed: bool,
+    /// The server said that it was too busy for a request.
+    pub is_turned_away: bool,
     /// Requirements that the case could not judge, though it ran.
     pub doubts: Vec<(RequirementId, Skip)>,
     /// The session has ended, which is allowed once. The case should be played again in a new one.

@@ -84,7 +84,7 @@ fn a_case_that_cannot_be_played_says_so() {
             (ended.code, &report["cases"][0]["status"], &report["tools"]["called"]),
             (3, &json!("untested"), &json!([]))
         );
-        assert!(report["notes"].to_string().contains(cause), "{}", report["notes"]);
+        assert!(ended.stdout.contains(cause), "{}", ended.stdout);
     }
     assert_eq!(replay(out.path(), &["--allow-tool", "erase_notes"], "stdio", &[]).code, 0);
 

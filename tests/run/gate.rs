@@ -57,3 +57,38 @@ fn a_baseline_excuses_known_faults_and_nothing_else() {
         execute(&["run", "--baseline", path.to_str().unwrap(), "--update-baseline", "--", "false"]);
     assert_eq!((untestable.code, fs::read_to_string(&path).unwrap()), (3, written));
 }
+
+/// Has the read-only tools `a` and `b`. It prints on stdout in those that `$0` names, and at start-up for `start`.
+const PRINTING_SERVER: &str = r#"
+tool='"inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}'
+case $0 in *start*) echo Listening ;; esac
+while read -r line; do
+  case $line in *'"id":'*) id=${line#*'"id":'}; id=${id%%,*} ;; *) continue ;; esac
+  case $line in
+    *'"initialize"'*) reply='"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
+    *'"ping"'*) reply='"result":{}' ;;
+    *'"tools/list"'*) reply='"result":{"tools":[{"name":"a",'$tool'},{"name":"b",'$tool'}]}' ;;
+    *'"tools/call"'*)
+      name=${line#*'"name":"'}; name=${name%%'"'*}
+      case " $0 " in *" $name "*) echo Working ;; esac
+      reply='"result":{"content":[]}' ;;
+    *) reply='"error":{"code":-32601,"message":"No"}' ;;
+  esac
+  echo '{"jsonrpc":"2.0","id":'$id,$reply'}'
+done"#;
+
+#[test]
+fn a_baseline_excuses_the_print_of_one_tool_and_not_that_of_another() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("known.toml");
+    let run = |printing: &str, flags: &[&str]| {
+        let run = ["run", "--json", "--case", "tools/call", "--baseline", path.to_str().unwrap()];
+        execute(&[&run[..], flags, &["--", "sh", "-c", PRINTING_SERVER, printing]].concat())
+    };
+    assert_eq!(run("a", &["--update-baseline"]).code, 0);
+    assert_eq!(run("a", &[]).code, 0);
+    for (printing, new) in [("a b", "b"), ("a start", "stdout")] {
+        let ended = run(printing, &[]);
+        assert_eq!((ended.code, &ended.json()["findings"][0]["subjects"]), (1, &serde_json::json!([new])));
+    }
+}

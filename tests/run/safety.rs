@@ -8,22 +8,22 @@ use crate::{
 };
 
 /// The tools that are not read-only, or not closed-world, which a run with these flags called.
-fn unsafe_calls(flags: &[&str]) -> BTreeSet<String> {
+fn unsafe_calls(flags: &[&str], code: i32) -> BTreeSet<String> {
     let log = tempfile::NamedTempFile::new().unwrap();
     let setting = format!("MCP_CONFORM_CALL_LOG={}", log.path().display());
     let ended = against_reference(&[&["run", "--env", &setting], flags].concat(), "stdio", &[]);
-    assert_eq!(ended.code, 0, "{}{}", ended.stdout, ended.stderr);
+    assert_eq!(ended.code, code, "{}{}", ended.stdout, ended.stderr);
     fs::read_to_string(log.path()).unwrap().lines().map(str::to_owned).collect()
 }
 
 #[test]
 fn only_read_only_closed_world_tools_are_called_unless_more_are_allowed() {
-    assert!(unsafe_calls(&[]).is_empty());
+    assert!(unsafe_calls(&[], 0).is_empty());
     assert_eq!(
-        Vec::from_iter(unsafe_calls(&["--case", "tools/call", "--allow-tool", "erase_*"])),
+        Vec::from_iter(unsafe_calls(&["--case", "tools/call", "--allow-tool", "erase_*"], 0)),
         ["erase_notes"]
     );
-    assert_eq!(unsafe_calls(&["--case", "tools/call", "--call-tools", "all"]).len(), 2);
+    assert_eq!(unsafe_calls(&["--case", "tools/call", "--call-tools", "all"], 0).len(), 2);
 }
 
 #[test]
@@ -35,16 +35,17 @@ fn a_users_case_cannot_get_round_the_policy() {
         "wipe.yaml",
         &format!("title: Wipe\nsteps:\n  - raw: {raw}\n  - expect: <any>\n"),
     );
-    assert!(unsafe_calls(&["--cases", &cases, "--case", "wip*", "--case", "lifecycle/ping"]).is_empty());
-    assert_eq!(
-        against_reference(
-            &["run", "--cases", &cases, "--case", "wipe", "--case", "lifecycle/ping"],
-            "stdio",
-            &[]
-        )
-        .code,
-        3
-    );
+    assert!(unsafe_calls(&["--cases", &cases, "--case", "wip*", "--case", "lifecycle/ping"], 3).is_empty());
+}
+
+#[test]
+fn no_two_copies_of_a_server_run_at_once_when_a_tool_may_write() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = format!("mkdir lock || : > clashed; '{BINARY}' serve; rmdir lock");
+    let run = ["run", "--case", "tools/call", "--case", "lifecycle/*", "--allow-tool", "erase_notes"];
+    let ended =
+        execute(&[&run[..], &["--cwd", folder.path().to_str().unwrap(), "--", "sh", "-c", &script]].concat());
+    assert_eq!((ended.code, folder.path().join("clashed").exists()), (0, false), "{}", ended.stdout);
 }
 
 #[test]

@@ -135,6 +135,16 @@ fn a_tool_that_may_write_is_called_once_even_if_it_gets_no_answer() {
 }
 
 #[test]
+fn a_tool_call_that_is_turned_away_is_no_pass() {
+    let server = Mock::start(&["write"], |request| match request.tool() {
+        Some(_) => Answer::Refusal(503),
+        None => Answer::Usual,
+    });
+    let ended = server.run(&["--case", "tools/call", "--case", "tools/list", "--call-tools", "all"]);
+    assert!(ended.code == 3 && ended.stdout.contains("A tool could not be tried"), "{}", ended.stdout);
+}
+
+#[test]
 fn a_baseline_of_two_tools_that_go_unanswered_does_not_excuse_a_third() {
     let folder = tempfile::tempdir().unwrap();
     let baseline = folder.path().join("known.toml");

@@ -63,6 +63,7 @@ impl CaseContext<'_> {
                 } else {
                     format!("the server kept answering status {status}")
                 };
+                self.outcome.is_turned_away = true;
                 Err(Skip::untested(reason).into())
             }
             (_, Some(status @ (401 | 403))) if !handle.is_crafted => {

@@ -96,6 +96,11 @@ impl Outcomes {
             let has_failed = revision.cases[&case.id].0 == Status::Fail;
             if case.is_users() && !has_failed {
                 results.report_unplayed(format!("Your case {} was not played: {}.", case.id, skip.reason));
+            } else if case.phase() == Phase::FirstCall && outcome.is_turned_away {
+                results.set_incomplete(Problem::new(
+                    format!("A tool could not be tried: {}.", skip.reason),
+                    "Run it again when the server can take calls, or leave them out with --call-tools none.",
+                ));
             } else if case.phase() == Phase::Listing && !has_failed {
                 results.set_incomplete(Problem::new(
                     format!("The case {} could not read its list: {}.", case.id, skip.reason),
