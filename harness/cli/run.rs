@@ -54,10 +54,10 @@ pub struct RunArgs {
     /// The server has the official conformance suite's test tools: call them, and check what each does
     #[arg(long, help_heading = "Tools")]
     official_tools: bool,
-    /// Connections at a time [default: 4 on stdio, 1 behind a URL]
+    /// Connections at a time [default: 4 on stdio; 1 behind a URL, or when tools are allowed]
     #[arg(long, value_name = "N", value_parser = target::count, help_heading = "Limits")]
     jobs: Option<usize>,
-    /// The most tools, prompts or resources that are tried
+    /// The most tools, prompts or resources that get the deeper checks; each is tried once in any case
     #[arg(long, value_name = "N", default_value_t = runner::DEFAULT_MAX_ITEMS, value_parser = target::count, help_heading = "Limits")]
     max_items: usize,
     /// The most pages that are read of one list

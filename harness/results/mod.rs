@@ -96,6 +96,11 @@ impl Results {
         self.occurrences.iter().map(|seen| &seen.violation)
     }
 
+    /// Drops the violations that something found later has explained.
+    pub fn discard(&mut self, is_explained: impl Fn(&Violation) -> bool) {
+        self.occurrences.retain(|seen| !is_explained(&seen.violation));
+    }
+
     /// Returns whether the note is new.
     pub fn note(&mut self, note: impl Into<String>) -> bool {
         let note = note.into();

@@ -135,7 +135,7 @@ impl<'a> CaseRunner<'a> {
         let own = self.context.timeouts.renewed();
         let stands_alone = case.is_users() && case.connection() == Connection::Fresh;
         let timeouts = if stands_alone { &own } else { &self.context.timeouts };
-        let outcome =
+        let mut outcome =
             checks::server::play(case, &mut open.peer, inventory.clone(), item.clone(), timeouts).await;
         self.has_seen_invalid_input |=
             case.script.input == Input::Invalid || open.peer.has_sent_invalid_input();
@@ -146,6 +146,9 @@ impl<'a> CaseRunner<'a> {
             }
             Some(_) => self.losses_in_a_row += 1,
             None => self.losses_in_a_row = 0,
+        }
+        if outcome.has_expired {
+            outcome.observed.violations.retain(|violation| !violation.is_about_get_status());
         }
         self.expiries_in_a_row =
             if outcome.session_refusal.is_some() { self.expiries_in_a_row + 1 } else { 0 };

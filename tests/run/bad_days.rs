@@ -81,3 +81,23 @@ fn an_interrupted_run_reports_so_and_leaves_no_process() {
         assert!(is_gone, "{ids}");
     }
 }
+
+#[test]
+fn a_message_that_is_cut_off_by_an_exit_on_request_is_no_fault() {
+    let code = |last_words: &str| {
+        let script = format!("'{BINARY}' serve; printf '%s' '{last_words}'");
+        execute(&[
+            "run",
+            "--revision",
+            "2025-11-25",
+            "--case",
+            "lifecycle/end-of-input",
+            "--",
+            "sh",
+            "-c",
+            &script,
+        ])
+        .code
+    };
+    assert_eq!((code(r#"{"jsonrpc":"2.0","method":"notifica"#), code("Goodbye")), (0, 1));
+}

@@ -111,9 +111,9 @@ impl Server {
             other => other,
         };
         let (status, body) = match answer {
-            _ if !head.first()?.starts_with("POST") => (405, String::new()),
             Answer::HangUp => return None,
             Answer::Refusal(status) => (status, error(&Value::Null, -32000).to_string()),
+            _ if !head.first()?.starts_with("POST") => (405, String::new()),
             _ if id.is_null() => (202, String::new()),
             Answer::Result(result) => {
                 (200, json!({"jsonrpc": "2.0", "id": id, "result": result}).to_string())

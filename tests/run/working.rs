@@ -1,9 +1,10 @@
 //! A run passes only if the server works, and all of it was tried.
 
 use std::{
+    collections::HashSet,
     sync::{
-        OnceLock,
-        atomic::{AtomicBool, AtomicUsize, Ordering},
+        Mutex, OnceLock,
+        atomic::{AtomicUsize, Ordering},
     },
     thread,
     time::Duration,
@@ -108,16 +109,19 @@ fn every_tool_is_called_whatever_the_limit() {
 }
 
 #[test]
-fn a_slow_first_call_is_advice() {
-    let is_loaded = AtomicBool::new(false);
+fn a_slow_first_call_is_advice_even_if_it_holds_up_each_new_session() {
+    // A session does one thing at a time, and loads a model in its first call.
+    let loaded = Mutex::new(HashSet::new());
     let server = Mock::start(&["a", "b"], move |request| {
-        if request.tool().is_some() && !is_loaded.swap(true, Ordering::Relaxed) {
+        let mut loaded = loaded.lock().unwrap();
+        if request.tool().is_some() && loaded.insert(request.session) {
             thread::sleep(Duration::from_secs(5));
         }
         Answer::Usual
     });
-    let ended = server.run(&["--case", "tools/call", "--timeout", "3s"]);
-    assert_eq!((ended.code, ended.findings()), (0, vec!["advice advice/tool-answers-in-time".to_owned()]));
+    let ended = server.run(&["--case", "tools/call", "--case", "cancellation/running", "--timeout", "3s"]);
+    assert_eq!(ended.code, 0, "{}", ended.stdout);
+    assert!(ended.findings().contains(&"advice advice/tool-answers-in-time".to_owned()));
     assert_eq!(ended.json()["tools"]["called"], json!(["a", "b"]));
 }
 

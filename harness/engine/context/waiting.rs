@@ -24,10 +24,11 @@ impl CaseContext<'_> {
             Some(entry) if !self.is_open => entry.at * 4,
             _ => Duration::ZERO,
         };
-        // A tool gets the time that it is known to take, whether or not it reports progress.
-        let tool =
-            handle.message()["params"]["name"].as_str().and_then(|name| self.inventory.first_calls.get(name));
-        wait + start_up + tool.map(|first_call| first_call.duration * 2).unwrap_or_default()
+        // A tool gets the time that it is known to take, whether or not it reports progress. So does
+        // whatever follows its call, since a server may do one thing at a time.
+        let called = self.peer.called_tools().iter().filter_map(|name| self.inventory.first_calls.get(name));
+        let slowest = called.map(|first_call| first_call.duration).max().unwrap_or_default();
+        wait + start_up + slowest * 2
     }
 
     /// The reply to `handle`, or why the case cannot go on.

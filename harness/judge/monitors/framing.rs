@@ -31,7 +31,9 @@ const NESTING: &str = "nesting";
 const WIDTH: &str = "number of values";
 
 #[derive(Default)]
-pub struct Framing;
+pub struct Framing {
+    has_input_ended: bool,
+}
 
 impl Violation {
     /// Whether it is about a message that we did not read, and that may well be valid.
@@ -43,6 +45,9 @@ impl Violation {
 impl Monitor for Framing {
     fn event(&mut self, entry: &Entry, conversation: &Conversation, verdicts: &mut Verdicts) {
         match &*entry.event {
+            Event::InputClosed => self.has_input_ended = true,
+            // A server that was told to exit may do so in the middle of a message that nobody awaits.
+            Event::Frame { from: Role::Server, frame, .. } if self.has_input_ended && is_cut_off(frame) => {}
             Event::Oversize { limit, .. } => {
                 let problem =
                     format!("a message is longer than {limit} bytes; --max-message raises the limit");
@@ -64,6 +69,10 @@ impl Monitor for Framing {
             _ => {}
         }
     }
+}
+
+fn is_cut_off(frame: &Frame) -> bool {
+    matches!(frame.json, Err(Unreadable::Unfinished)) && frame.bytes.starts_with(b"{")
 }
 
 /// The body of an HTTP error, or of a mere acknowledgement, may be anything.

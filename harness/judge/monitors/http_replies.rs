@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Monitor;
 use crate::{
-    judge::{Conversation, Entry, Event, Exchange, Form, Verdicts},
+    judge::{Conversation, Entry, Event, Exchange, Form, Verdicts, Violation},
     spec::{RequirementId, Role, Transport, keys, wire::ExchangeId},
 };
 
@@ -120,6 +120,13 @@ fn judge_post(exchange: &Exchange, status: u16, verdicts: &mut Verdicts) {
         let problem =
             stray.map(|character| format!("the session id holds the character U+{:04X}", character as u32));
         verdicts.check(SESSION_ID_ASCII, keys::SESSION_HEADER, problem);
+    }
+}
+
+impl Violation {
+    /// Whether it is about the status of a GET, which a server also refuses when it does not know the session.
+    pub fn is_about_get_status(&self) -> bool {
+        self.requirement.is_one_of(&[POST_AND_GET, GET_STREAM_OR_405])
     }
 }
 

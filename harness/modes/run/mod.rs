@@ -11,7 +11,7 @@ mod second_look;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, atomic::Ordering};
 
 use futures_util::future::join_all;
 use tokio::time::Instant;
@@ -20,6 +20,7 @@ use crate::{
     case::Case,
     discover,
     engine::Outcome,
+    judge::Violation,
     report::model::{Kind, Report, Target},
     results::{Presentation, Results},
     runner::{Context, Options},
@@ -97,6 +98,9 @@ async fn test(run: Run<'_>) {
         join_all(revisions).await;
     }
     refused::account_for_refusals(context);
+    if context.has_broken_sessions.load(Ordering::Relaxed) {
+        context.results().discard(Violation::is_about_get_status);
+    }
     if context.slots.has_turned_serial() {
         context
             .results()

@@ -241,6 +241,11 @@ impl Peer {
         }
     }
 
+    /// The listed tools that have been called since the case began.
+    pub fn called_tools(&self) -> &[String] {
+        &self.recent.called_tools
+    }
+
     pub fn take_called_tools(&mut self) -> Vec<String> {
         std::mem::take(&mut self.recent.called_tools)
     }

@@ -1,4 +1,4 @@
-//! Sending anything, lawful or not, through the tool policy and into the transcript.
+//! Sending anything, valid or not, through the tool policy and into the transcript.
 
 use std::time::Duration;
 

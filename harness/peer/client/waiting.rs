@@ -247,7 +247,7 @@ impl Peer {
         }
     }
 
-    /// Picks up a stream that a legacy server closed before its response, as a lawful client does.
+    /// Picks up a stream that a legacy server closed before its response, as a conforming client does.
     async fn resume(&mut self, handle: &SentHandle, deadline: Instant) -> Option<SentHandle> {
         let stream = self.stream(handle)?;
         if self.is_answered(handle)
