@@ -69,5 +69,7 @@ pub struct Outcome {
     /// What the first call of a tool showed.
     pub first_call: Option<(String, FirstCall)>,
     pub called_tools: Vec<String>,
+    /// One of those tools may have had an effect, so the case is not played again.
+    pub has_written: bool,
     pub stderr: String,
 }

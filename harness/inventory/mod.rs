@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{
     case::{Skip, collections::Collection, format::When, template},
-    peer::client::{Profile, Reply, ToolPolicy, may_write},
+    peer::client::{Profile, Reply, ToolPolicy},
     spec::{Revision, Transport},
 };
 
@@ -125,11 +125,6 @@ impl Inventory {
 
     pub fn tools(&self) -> &[Value] {
         self.items(&TOOLS)
-    }
-
-    /// Whether a call of the tool of this name may have an effect.
-    pub fn may_write(&self, name: &str) -> bool {
-        self.tools().iter().find(|tool| tool["name"] == name).is_none_or(may_write)
     }
 
     /// What the server lacks for the rules of an area to be seen at work.

@@ -72,8 +72,7 @@ impl<'a> CaseRunner<'a> {
     pub async fn play(&mut self, case: &Case, item: &Value, inventory: &Arc<Inventory>) -> Outcome {
         (self.context.progress)(&format!("{} {}", inventory.revision, case.id));
         let mut outcome = self.play_once(case, item, inventory).await;
-        let has_written = outcome.called_tools.iter().any(|tool| inventory.may_write(tool));
-        if outcome.has_expired && !has_written && self.expiries_in_a_row == 1 {
+        if outcome.has_expired && !outcome.has_written && self.expiries_in_a_row == 1 {
             let first = std::mem::replace(&mut outcome, self.play_once(case, item, inventory).await);
             outcome.observed.merge(first.observed);
             outcome.called_tools.extend(first.called_tools);
@@ -159,7 +158,7 @@ impl<'a> CaseRunner<'a> {
             && outcome.first_call.is_none()
             && outcome.session_refusal.is_none()
         {
-            let written = outcome.called_tools.iter().filter(|tool| inventory.may_write(tool));
+            let written = outcome.called_tools.iter().filter(|tool| open.peer.may_write(tool));
             self.unanswered_writes().extend(written.cloned());
         }
         self.open = Some(open);

@@ -78,6 +78,7 @@ impl CaseContext<'_> {
                     .any(|seen| last_of(seen) == last_of(own) && explains(seen))
         });
         outcome.called_tools = self.peer.take_called_tools();
+        outcome.has_written = outcome.called_tools.iter().any(|tool| self.peer.may_write(tool));
         if outcome.loss.is_some()
             || !outcome.observed.violations.is_empty()
             || !outcome.concluded.violations.is_empty()

@@ -106,7 +106,7 @@ fn is_harmless(server: &ServerEndpoint, to_send: &OutgoingMessage) -> bool {
     let message: Value = serde_json::from_slice(&to_send.chunks.concat()).unwrap_or_default();
     match message["method"].as_str() {
         Some("tools/call") => {
-            message["params"]["name"].as_str().is_some_and(|name| !server.context.inventory.may_write(name))
+            message["params"]["name"].as_str().is_some_and(|name| !server.context.peer.may_write(name))
         }
         Some("ping" | "prompts/get" | "resources/read" | "completion/complete") => true,
         Some(method) => method.ends_with("/list") || method.starts_with("notifications/"),

@@ -99,7 +99,6 @@ async fn play<'a>(
         if let Some((tool, first_call)) = outcome.first_call.take() {
             Arc::make_mut(inventory).first_calls.insert(tool, first_call);
         }
-        let has_written = outcome.called_tools.iter().any(|tool| inventory.may_write(tool));
         run.outcomes().called_tools.extend(outcome.called_tools.drain(..));
         if !counts {
             continue;
@@ -107,7 +106,7 @@ async fn play<'a>(
         // Variants of one input that each lose the server are one fault, and each costs a restart.
         let ends_case = outcome.loss.is_some() && !case.names_subjects();
         // What may have had an effect is not done again, even to make sure.
-        if second_look::is_wanted(case, &outcome) && !has_written {
+        if second_look::is_wanted(case, &outcome) && !outcome.has_written {
             run.outcomes().record_observed(
                 &mut run.context.results(),
                 inventory.revision,

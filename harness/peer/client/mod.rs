@@ -241,6 +241,11 @@ impl Peer {
         }
     }
 
+    /// Whether a call of the tool of this name may have an effect.
+    pub fn may_write(&self, tool: &str) -> bool {
+        self.conversation().tool(tool).is_none_or(may_write)
+    }
+
     /// The listed tools that have been called since the case began.
     pub fn called_tools(&self) -> &[String] {
         &self.recent.called_tools
