@@ -1,7 +1,7 @@
 //! Masks secrets in a whole report. Every struct is taken apart in full, so that a new member does
 //! not compile until someone has said whether it can hold a secret.
 
-use super::model::*;
+use super::{items::Item, model::*};
 use crate::redact::Secrets;
 
 impl Secrets {
@@ -14,6 +14,7 @@ impl Secrets {
             requirements,
             cases,
             tools: ToolUse { called, not_called, hint },
+            items,
             notes,
             // The gate fills this in later, from the baseline.
             stale: _,
@@ -41,6 +42,11 @@ impl Secrets {
             requirements
         {
             self.mask_each(reason);
+        }
+        for Item { name, first_error, reason, kind: _, status: _, calls: _, successes: _, fails_in: _ } in
+            items
+        {
+            self.mask_each([name].into_iter().chain(first_error).chain(reason));
         }
         for CaseResult { id, file, title, reason, revision: _, status: _ } in cases {
             self.mask_each([id, title].into_iter().chain(file).chain(reason));

@@ -9,6 +9,7 @@ pub mod files;
 mod fingerprint;
 pub mod gate;
 mod grouping;
+pub mod items;
 mod known_fault;
 mod masking;
 pub mod matrix;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     bench::Bench,
     fingerprint::{ANY, fingerprint},
+    items::Item,
 };
 use crate::spec::{Level, Revision, Role, Transport, catalogue};
 
@@ -37,6 +38,9 @@ pub struct Report {
     pub requirements: Vec<RequirementResult>,
     pub cases: Vec<CaseResult>,
     pub tools: ToolUse,
+    /// Each tool, resource, template and prompt that `run` found.
+    #[serde(default)]
+    pub items: Vec<Item>,
     /// What the reader should know about the run itself, such as a bound that was reached.
     pub notes: Vec<String>,
     /// Baseline entries whose fault was tested for and is gone. They fail the gate.
@@ -69,6 +73,7 @@ impl Report {
             requirements: Vec::new(),
             cases: Vec::new(),
             tools: ToolUse::default(),
+            items: Vec::new(),
             notes: Vec::new(),
             stale: Vec::new(),
             seed: None,

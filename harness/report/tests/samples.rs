@@ -2,7 +2,7 @@
 
 use crate::{
     redact::{Secrets, locate},
-    report::{baseline::Baseline, gate, model::*},
+    report::{baseline::Baseline, gate, items::*, model::*},
     spec::{Level, Revision, Role, Transport},
 };
 
@@ -147,6 +147,16 @@ pub fn saying(text: &str) -> Report {
         Target { description: owned(), name: Some(owned()), version: Some(owned()), ..report.target };
     report.problem = Some(Problem { message: owned(), next_step: owned(), stderr: owned() });
     report.tools = ToolUse { called: vec![owned()], not_called: vec![owned()], hint: Some(owned()) };
+    report.items = vec![Item {
+        kind: ItemKind::Resource,
+        name: owned(),
+        status: ItemStatus::Fails,
+        calls: 1,
+        successes: 0,
+        first_error: Some(owned()),
+        reason: Some(owned()),
+        fails_in: vec![MODERN],
+    }];
     report.notes.push(owned());
     for result in report.requirements.iter_mut() {
         result.reason = Some(owned());
