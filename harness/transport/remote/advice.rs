@@ -83,7 +83,7 @@ pub(super) fn wants_credentials(config: &RemoteConfig, status: u16, headers: &He
         ),
         Some(None) => (
             "it does not accept the token that was issued for it".to_owned(),
-            format!("PostAnswer in again with `{login}`; --scope asks for other scopes."),
+            format!("Sign in again with `{login}`; --scope asks for other scopes."),
         ),
         None if config.origin.sends("authorization") => (
             "it does not accept the credentials".to_owned(),
@@ -93,7 +93,7 @@ pub(super) fn wants_credentials(config: &RemoteConfig, status: u16, headers: &He
         ),
         None => (
             "it wants credentials".to_owned(),
-            format!("PostAnswer in with `{login}`, or pass a token with `-H 'Authorization: Bearer …'`."),
+            format!("Sign in with `{login}`, or pass a token with `-H 'Authorization: Bearer …'`."),
         ),
     };
     let message = format!("{} answered {}: {cause}", config.shown(), status_line(status));

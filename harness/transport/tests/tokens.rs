@@ -11,7 +11,7 @@ use std::{
 use futures_util::future::join_all;
 
 use super::{
-    mock::{Mock, Reply, result},
+    mock::{Mock, Reply, reply, result},
     *,
 };
 
@@ -60,6 +60,14 @@ async fn the_second_try_after_a_401_is_reported() {
     let mock = accepting("t1");
     let mut link = link_to(Remote { tokens: Some(source(None).0), ..remote(&mock.url(), None) }).await;
     assert_eq!(ask(&mut link, outgoing(1, &["{}"])).await[..2], [RENEWED, "200"]);
+}
+
+#[tokio::test]
+async fn a_user_who_is_turned_away_is_told_to_sign_in() {
+    let mock = Mock::new(|_| reply(401, "", ""));
+    for (tokens, next_step) in [(None, "Sign in with `"), (Some(source(None).0), "Sign in again with `")] {
+        assert_says(prepare(Remote { tokens, ..remote(&mock.url(), None) }, LIMITS).await, "401", next_step);
+    }
 }
 
 #[tokio::test]
