@@ -18,6 +18,9 @@ const MOVED_SINCE_VERSION_1: [(&str, &str); 3] = [
     ("pagination/cursor-stable", "works/list-ends"),
 ];
 
+/// The subject of a reply that no client can read: compressed, NDJSON, or an event with no blank line.
+const REPLY_BODY: &str = "reply body";
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct KnownFault {
@@ -69,6 +72,9 @@ impl KnownFault {
 
     /// Whether `fault` is this one, on whichever transport it was seen.
     pub fn is(&self, fault: &Fault, finding: &Finding, report: &Report) -> bool {
+        if self.was_unreadable_reply(fault, finding) {
+            return true;
+        }
         let is_same_rule = finding.requirement == self.requirement || self.has_become(&finding.requirement);
         if !is_same_rule || finding.party != self.party {
             return false;
@@ -84,6 +90,26 @@ impl KnownFault {
 
     fn has_become(&self, requirement: &str) -> bool {
         self.is_broad() && MOVED_SINCE_VERSION_1.contains(&(&self.requirement, requirement))
+    }
+
+    /// Version 1 stored an unreadable reply as its effects: a body that is no message, and a request
+    /// that got no response. The case tells such a request from one that was really not answered.
+    fn was_unreadable_reply(&self, fault: &Fault, finding: &Finding) -> bool {
+        if !self.is_broad() || fault.subject != REPLY_BODY || finding.party != self.party {
+            return false;
+        }
+        match (self.requirement.as_str(), finding.requirement.as_str()) {
+            ("jsonrpc/version-member", "works/reply-not-compressed" | "http/request-content-type") => {
+                self.subject == "framing"
+            }
+            (
+                "jsonrpc/request-answered" | "http/stream-carries-response",
+                "works/reply-not-compressed"
+                | "http/request-content-type"
+                | "works/event-ends-with-blank-line",
+            ) => self.case.as_ref() == Some(&fault.case),
+            _ => false,
+        }
     }
 
     fn has_broad_fingerprint_of(&self, subject: &str) -> bool {

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::common::{BINARY, Ended, execute, mcp_conform, text};
+use crate::common::{BINARY, Ended, against_reference, execute, mcp_conform, text};
 
 /// The settings name the server, the cases and the scenario.
 fn with_settings(mode: &str) -> Value {
@@ -52,4 +52,23 @@ fn version_1_reports_are_replaced_as_our_own() {
     for file in originals {
         assert_ne!(fs::read(out.path().join(file.file_name())).unwrap(), fs::read(file.path()).unwrap());
     }
+}
+
+#[test]
+fn a_version_1_baseline_still_excuses_a_reply_that_no_client_can_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("known.toml");
+    let code = |baseline: &str, fault: &str| {
+        fs::write(&path, baseline).unwrap();
+        let run = ["run", "--case=prompts/list", "--baseline", path.to_str().unwrap()];
+        against_reference(&run, "http", &["--fault", fault]).code
+    };
+    let body = include_str!("../formats/baseline-v1-unreadable-body.toml");
+    let event = include_str!("../formats/baseline-v1-unfinished-event.toml");
+    assert_eq!(code(body, "reply-compressed"), 0);
+    assert_eq!(code(body, "reply-as-ndjson"), 0);
+    assert_eq!(code(event, "event-lacks-blank-line"), 0);
+
+    let of_another_case = event.replace(r#"case = "prompts/list""#, r#"case = "tools/call""#);
+    assert_eq!(code(&of_another_case, "event-lacks-blank-line"), 1);
 }
