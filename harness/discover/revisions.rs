@@ -11,7 +11,7 @@ use crate::{
     case::OPENING_CASE,
     inventory::{Inventory, Opening},
     judge::{
-        Entry, Violation,
+        Entry, Event, Violation,
         unanswered::{Lost, Provocation},
     },
     peer::client::{Ending, Peer, Profile, Reply, startup_error},
@@ -148,11 +148,15 @@ async fn attempt(
     if spoken.is_some() || is_responsive && !proposed.is_modern() {
         own.send_replace(Some(began.elapsed()));
     }
+    let retries = peer.transcript_since(0).filter(|entry| matches!(*entry.event, Event::HttpResent { .. }));
+    let mut last_words: Vec<Entry> = peer.sent().iter().chain(retries).cloned().collect();
+    last_words.sort_by_key(|entry| entry.seq);
+    last_words.extend(peer.closed().cloned());
     let mut attempt = Attempt {
         proposed,
         spoken,
         is_responsive,
-        last_words: peer.sent().iter().chain(peer.closed()).cloned().collect(),
+        last_words,
         has_session: peer.session().is_some(),
         failure: startup_error::explain(&reply, &peer),
         reply,
@@ -308,6 +312,10 @@ async fn try_older(context: &Context<'_>, refused: Attempt, speaks_modern: bool)
         if let Ok(attempt) = attempt_alone(context, older).await
             && attempt.spoken.is_some()
         {
+            context.results().note(format!(
+                "The server refused `initialize` for {}, so it was sent again for {older}.",
+                refused.proposed
+            ));
             return attempt;
         }
     }

@@ -63,28 +63,32 @@ impl SseEvent {
     }
 }
 
-/// A response that was not final: the request was sent again because of it.
+/// Why a request was sent again.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Resend {
-    pub status: u16,
-    pub cause: ResendCause,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ResendCause {
-    /// To this path.
-    Redirected(String),
-    Throttled(Duration),
+pub enum Resend {
+    Redirected {
+        status: u16,
+        path: String,
+    },
+    Throttled {
+        status: u16,
+        wait: Duration,
+    },
     TokenRenewed,
+    /// The request was one of those that find out the transport. The words say what happened to it.
+    InDetection(String),
 }
 
 impl fmt::Display for Resend {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "HTTP {}, so the request was sent again ", self.status)?;
-        match &self.cause {
-            ResendCause::Redirected(path) => write!(formatter, "to {path}"),
-            ResendCause::Throttled(wait) => write!(formatter, "after {} ms", wait.as_millis()),
-            ResendCause::TokenRenewed => formatter.write_str("with a new token"),
+        const AGAIN: &str = "so the request was sent again";
+        match self {
+            Self::Redirected { status, path } => write!(formatter, "HTTP {status}, {AGAIN} to {path}"),
+            Self::Throttled { status, wait } => {
+                write!(formatter, "HTTP {status}, {AGAIN} after {} ms", wait.as_millis())
+            }
+            Self::TokenRenewed => write!(formatter, "HTTP 401, {AGAIN} with a new token"),
+            Self::InDetection(words) => write!(formatter, "while the transport was detected: {words}"),
         }
     }
 }

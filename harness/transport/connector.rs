@@ -116,6 +116,11 @@ impl Connector {
         self.remote()?.authorization().await
     }
 
+    /// How often an HTTP request has been sent again so far.
+    pub fn resent_count(&self) -> u64 {
+        self.remote().map_or(0, RemoteTarget::resent_count)
+    }
+
     /// Fetches the addresses that the server names; `None` on stdio.
     pub fn fetcher(&self) -> Option<&GuardedFetcher> {
         Some(&self.remote()?.fetcher)

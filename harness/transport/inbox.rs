@@ -57,6 +57,17 @@ impl Inbox {
         Some(incoming)
     }
 
+    /// The retries that have been reported so far. Anything else is dropped.
+    pub fn into_resends(mut self) -> Vec<Resend> {
+        let mut resends = Vec::new();
+        while let Ok(incoming) = self.receiver.try_recv() {
+            if let Incoming::Resent { resend, .. } = incoming {
+                resends.push(resend);
+            }
+        }
+        resends
+    }
+
     pub fn stop_listening(&self) {
         self.room.close();
     }

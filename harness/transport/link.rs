@@ -134,7 +134,7 @@ pub struct Link {
 }
 
 impl Link {
-    /// On the `sse` transport, the exchange of the event stream that the link opened by itself.
+    /// The exchange of what the link sends by itself, such as the GET of the event stream on `sse`.
     pub const LISTENING_EXCHANGE: ExchangeId = 0;
 
     pub(super) fn new(lifetime: Lifetime) -> (Self, LinkHandles, LinkCommands) {

@@ -45,7 +45,7 @@ pub fn text_result(text: &str) -> Answer {
 }
 
 pub struct Mock {
-    url: String,
+    pub url: String,
     calls: Arc<Mutex<Vec<String>>>,
 }
 

@@ -1,16 +1,23 @@
-//! A call that the server carried out is not sent again, whatever becomes of its reply.
+//! A call that the server carried out is not sent again, whatever becomes of its reply. What is sent
+//! again shows.
 
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
     process::{Command, Stdio},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
 };
 
 use serde_json::{Value, json};
 
-use crate::common::{Listening, execute, mcp_conform};
+use crate::{
+    common::{Listening, execute, mcp_conform},
+    mock::{Answer, Mock},
+};
 
 /// Stands before the reference server, and gives its own answer to every call of `erase_notes`.
 struct Front {
@@ -127,4 +134,49 @@ fn the_recording_proxy_passes_a_call_on_once_and_blames_the_hang_up() {
     assert_eq!((proxy.wait().unwrap().code(), front.calls()), (Some(1), vec!["2".to_owned()]));
     let report = std::fs::read_to_string(out.path().join("report.json")).unwrap();
     assert!(report.contains("the server closed the connection without an answer"), "{report}");
+}
+
+/// A server that turns every other `initialize` away with 429, and gives the rest to `answer`.
+fn busy_at_every_other_opening(answer: fn(&str) -> Answer) -> Mock {
+    let is_busy = AtomicBool::new(true);
+    Mock::start(&["read"], move |request| match request.method() {
+        "initialize" if is_busy.fetch_not(Ordering::SeqCst) => Answer::Refusal(429),
+        method => answer(method),
+    })
+}
+
+#[test]
+fn a_retry_of_one_eras_opening_is_in_the_evidence() {
+    let mock = busy_at_every_other_opening(|method| match method {
+        "initialize" => Answer::HangUp,
+        _ => Answer::Result(json!({"resultType": "complete", "supportedVersions": ["2026-07-28"]})),
+    });
+    let report = mock.run(&["--case=jsonrpc/unknown-method"]).json();
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    let death = findings.find(|finding| finding["subject"] == "initialize").unwrap();
+    assert!(death["evidence"].to_string().contains("HTTP 429, so the request was sent again"), "{death}");
+}
+
+#[test]
+fn an_opening_that_is_sent_again_for_an_older_revision_is_noted() {
+    let mock = Mock::start(&[], |request| match request.message["params"]["protocolVersion"].as_str() {
+        Some("2025-06-18") => Answer::Result(json!({
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "serverInfo": {"name": "mock", "version": "1"},
+        })),
+        Some(_) => Answer::Error(-32602),
+        None => Answer::Usual,
+    });
+    let notes = mock.run(&["--case=jsonrpc/unknown-method"]).json()["notes"].to_string();
+    assert!(notes.contains("for 2025-11-25, so it was sent again for 2025-06-18"), "{notes}");
+}
+
+#[test]
+fn bench_counts_what_it_sends_again() {
+    let mock = busy_at_every_other_opening(|_| Answer::Usual);
+    let load =
+        ["bench", "--json", "--tool=read", "--warmup=0", "--rate=50", "--duration=0.2", "--sessions=1"];
+    let report = execute(&[&load[..], &["--url", &mock.url]].concat()).json();
+    assert_eq!(report["resent_requests"], 1, "{report}");
 }

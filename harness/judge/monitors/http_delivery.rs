@@ -8,7 +8,7 @@ use crate::{
     spec::{
         RequirementId, Role,
         shapes::quote,
-        wire::{ExchangeEnd, ExchangeId},
+        wire::{ExchangeEnd, ExchangeId, Resend},
     },
 };
 
@@ -46,8 +46,8 @@ impl Monitor for HttpDelivery {
         match &*entry.event {
             // A request without its credentials may well be sent to a sign-in page.
             Event::HttpResent { .. } | Event::HttpResponse { .. } if exchange.is_crafted => {}
-            Event::HttpResent { resend, .. } => judge_redirect(resend.status, verdicts),
-            Event::HttpResponse { status, .. } => judge_redirect(*status, verdicts),
+            Event::HttpResent { resend: Resend::Redirected { status, .. }, .. }
+            | Event::HttpResponse { status, .. } => judge_redirect(*status, verdicts),
             Event::Frame { from: Role::Server, frame, .. } if is_reply => {
                 match unreadable_body(frame, exchange) {
                     Some((requirement, problem)) => _ = verdicts.fail(requirement, REPLY_BODY, problem),

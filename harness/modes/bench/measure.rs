@@ -71,6 +71,8 @@ impl Measurement<'_> {
         let (sample_sender, samples) = mpsc::channel(QUEUED_SAMPLES);
         let stop = self.interrupt.child_token();
         let (mut thread_stats, mut readiness, mut workers) = (Vec::new(), Vec::new(), Vec::new());
+        let connector = &self.prepared.setup.connector;
+        let resent_before = connector.resent_count();
         (self.show)("opening sessions");
         for thread in 0..threads {
             let own: Vec<usize> = (thread..sessions).step_by(threads).collect();
@@ -123,6 +125,7 @@ impl Measurement<'_> {
         for stats in &thread_stats {
             bench.add(&lock(stats).figures(self.plan, &labels, stopped));
         }
+        bench.resent_requests = connector.resent_count() - resent_before;
         let mut opening_times: Vec<Duration> = opened.iter().map(|session| session.opening_time).collect();
         opening_times.sort();
         let opening = opening_times.get(opening_times.len() / 2).copied();

@@ -36,6 +36,9 @@ pub struct Bench {
     pub handshake_ms: Option<f64>,
     /// How many exchanges went through the full judge, those of the warm-up included.
     pub judged_exchanges: u64,
+    /// How often an HTTP request was sent again, the warm-up and the opening of sessions included.
+    #[serde(default)]
+    pub resent_requests: u64,
     /// The share of one core that the busiest load thread used.
     pub harness_cpu_percent: f64,
     pub measured_s: f64,
@@ -254,6 +257,7 @@ impl Bench {
         self.first_progress_histogram.add(&other.first_progress_histogram);
         self.derive_percentiles();
         self.judged_exchanges = self.judged_exchanges.saturating_add(other.judged_exchanges);
+        self.resent_requests = self.resent_requests.saturating_add(other.resent_requests);
         self.harness_cpu_percent = self.harness_cpu_percent.max(other.harness_cpu_percent);
         self.measured_s = self.measured_s.max(other.measured_s);
         for (own, theirs) in

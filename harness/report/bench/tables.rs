@@ -114,7 +114,13 @@ pub(crate) fn remarks(bench: &Bench) -> Vec<String> {
             counted(bench.judged_exchanges as usize, "whole exchange")
         )
     });
-    examples.chain(judged).collect()
+    let resent = (bench.resent_requests > 0).then(|| {
+        format!(
+            "Requests that were sent again, with a new token or while a session opened: {}.",
+            whole(bench.resent_requests)
+        )
+    });
+    examples.chain(resent).chain(judged).collect()
 }
 
 pub(crate) fn of(bench: &Bench) -> Vec<Table> {

@@ -2,7 +2,7 @@
 
 use std::{
     io::{ErrorKind, Write},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     time::Instant,
 };
 
@@ -131,6 +131,7 @@ impl PostConnection {
                 Some(successor) if !is_retry => (token, is_retry) = (Some(successor), true),
                 _ => return Ok(status),
             }
+            self.poster.origin.resent.fetch_add(1, Ordering::Relaxed);
         }
     }
 

@@ -7,7 +7,7 @@ use std::{
     borrow::Cow,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::{Duration, Instant, SystemTime},
 };
@@ -23,7 +23,7 @@ use super::{
     throttle::Throttle,
 };
 use crate::{
-    spec::wire::{Headers, Resend, ResendCause},
+    spec::wire::{Headers, Resend},
     transport::{Outgoing, Token, TokenSource, inbox::Reporter, link::LinkStatus, lock},
 };
 
@@ -36,6 +36,8 @@ pub struct Origin {
     headers: Headers,
     pub tokens: Option<TokenSource>,
     pub keep_alive: KeepAlive,
+    /// How often a request has been sent again, on any connection.
+    pub resent: AtomicU64,
     /// A 429 or 503 outlasted our longest wait, and no request has been served since.
     throttled_past_bound: AtomicBool,
 }
@@ -47,6 +49,7 @@ impl Origin {
             headers,
             tokens,
             keep_alive: KeepAlive::default(),
+            resent: AtomicU64::new(0),
             throttled_past_bound: AtomicBool::new(false),
         }
     }
@@ -124,6 +127,7 @@ impl Client {
             url.query_pairs_mut().append_pair(name, value);
         }
         let mut on_resend = |resend| {
+            self.origin.resent.fetch_add(1, Ordering::Relaxed);
             if let Some(reporter) = &self.reporter {
                 reporter.resent(outgoing.exchange, resend);
             }
@@ -138,7 +142,7 @@ impl Client {
                 }
                 return Ok(response);
             };
-            on_resend(Resend { status: response.status, cause: ResendCause::Throttled(wait) });
+            on_resend(Resend::Throttled { status: response.status, wait });
             drop(response);
             *lock(&self.status.throttled) += wait;
             sleep(wait).await;
@@ -176,8 +180,7 @@ impl Client {
                 Some(target)
                     if may_follow && target.origin() == url.origin() && redirects < MAX_REDIRECTS =>
                 {
-                    let cause = ResendCause::Redirected(target.path().to_owned());
-                    on_resend(Resend { status: response.status, cause });
+                    on_resend(Resend::Redirected { status: response.status, path: target.path().to_owned() });
                     *url = target;
                     redirects += 1;
                 }
@@ -247,7 +250,7 @@ impl Client {
         let Some(token) = tokens.after(token.as_ref(), response.status, &response.headers).await else {
             return Ok(response);
         };
-        on_resend(Resend { status: response.status, cause: ResendCause::TokenRenewed });
+        on_resend(Resend::TokenRenewed);
         drop(response);
         let response = self.send_once(url, outgoing, Some(&token)).await?;
         if response.status != 401 {

@@ -11,6 +11,7 @@ use crate::{
     transport::{
         ConnectError, Outgoing,
         http::{Client, Failure, Response},
+        inbox::inbox,
     },
 };
 
@@ -41,20 +42,25 @@ enum PostAnswer {
     },
 }
 
-/// `with_discover` is false for a server that `server/discover` is known to kill.
+/// `with_discover` is false for a server that `server/discover` is known to kill. `retries` gets a
+/// sentence for each request that is sent again.
 pub(super) async fn detect(
     config: &RemoteConfig,
     with_discover: bool,
     limit: Duration,
+    retries: &mut Vec<String>,
 ) -> Result<Transport, DetectError> {
-    let client = Arc::new(Client::new(config.origin.clone(), Default::default()));
+    let (reporter, reported) = inbox();
+    let client = Arc::new(Client::new(config.origin.clone(), Default::default()).reporting_to(reporter));
     let detector =
         Detector { config, client, sessions: Sessions::new(config), started: Instant::now(), limit };
-    match config.chosen {
+    let detected = match config.chosen {
         Some(Transport::Ws) => detector.check_websocket().await,
         Some(Transport::Sse) => detector.check_stream().await,
         _ => detector.fall_back(with_discover).await,
-    }
+    };
+    retries.extend(reported.into_resends().iter().map(ToString::to_string));
+    detected
 }
 
 struct Detector<'a> {

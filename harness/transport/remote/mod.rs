@@ -12,7 +12,7 @@ mod sse;
 mod upstream;
 mod websocket;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, atomic::Ordering};
 
 use hyper_util::client::proxy::matcher::Matcher;
 pub use sessions::finish_closing_sessions;
@@ -26,8 +26,12 @@ use super::{
     ConnectError, GuardedFetcher, Limits, Link, Remote,
     http::{Client, is_loopback},
     link::Lifetime,
+    lock,
 };
-use crate::spec::{Transport, wire::Headers};
+use crate::spec::{
+    Transport,
+    wire::{Headers, Resend},
+};
 
 pub(super) struct RemoteTarget {
     config: RemoteConfig,
@@ -37,6 +41,8 @@ pub(super) struct RemoteTarget {
     pub fetcher: GuardedFetcher,
     /// The server wants credentials, so the transport is the chosen one or a guess.
     pub refusal: Option<ConnectError>,
+    /// Detection is no conversation, so the first link reports these.
+    detection_retries: Mutex<Vec<String>>,
 }
 
 impl RemoteTarget {
@@ -45,11 +51,12 @@ impl RemoteTarget {
         let fetcher = GuardedFetcher::of(&remote, limits.timeout);
         let server = remote.server.map(Server::new);
         let began = std::time::Instant::now();
+        let mut retries = Vec::new();
         let detected = match &server {
-            Some(server) => server.start_and_detect(&config).await,
-            None => {
-                detect::detect(&config, true, limits.startup_timeout).await.map_err(|failed| failed.error)
-            }
+            Some(server) => server.start_and_detect(&config, &mut retries).await,
+            None => detect::detect(&config, true, limits.startup_timeout, &mut retries)
+                .await
+                .map_err(|failed| failed.error),
         };
         let (transport, refusal) = match detected {
             Err(error) if error.wants_credentials() => {
@@ -57,7 +64,15 @@ impl RemoteTarget {
             }
             detected => (detected?, None),
         };
-        Ok(Self { config, transport, first_answer_time: began.elapsed(), server, fetcher, refusal })
+        Ok(Self {
+            config,
+            transport,
+            first_answer_time: began.elapsed(),
+            server,
+            fetcher,
+            refusal,
+            detection_retries: Mutex::new(retries),
+        })
     }
 
     pub async fn authorization(&self) -> Option<String> {
@@ -66,6 +81,10 @@ impl RemoteTarget {
 
     pub fn refusal_for(&self, status: u16, headers: &Headers) -> ConnectError {
         advice::wants_credentials(&self.config, status, headers)
+    }
+
+    pub fn resent_count(&self) -> u64 {
+        self.config.origin.resent.load(Ordering::Relaxed)
     }
 
     pub fn url(&self) -> Url {
@@ -93,7 +112,11 @@ impl RemoteTarget {
             None => None,
         };
         let (mut link, handles, commands) = Link::new(Lifetime::Remote(process.clone()));
-        let client = Client::new(self.config.origin.clone(), handles.status.clone());
+        for retry in std::mem::take(&mut *lock(&self.detection_retries)) {
+            handles.reporter.resent(Link::LISTENING_EXCHANGE, Resend::InDetection(retry));
+        }
+        let client = Client::new(self.config.origin.clone(), handles.status.clone())
+            .reporting_to(handles.reporter.clone());
         let with_stderr =
             |error| ConnectError { stderr: process.iter().map(|p| p.output()).collect(), ..error };
         let limit = self.config.limits.max_message;
@@ -102,7 +125,6 @@ impl RemoteTarget {
             link.spawn(websocket::run(socket, commands, handles, process, limit));
             return Ok(link);
         }
-        let client = client.reporting_to(handles.reporter.clone());
         let route = self.config.route.clone();
         let (post_route, listening) = if self.transport == Transport::Sse {
             let (route, events) =

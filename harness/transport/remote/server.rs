@@ -42,22 +42,32 @@ impl Server {
         Self { command, supervisor: Supervisor::new(Kind::Background), running: Mutex::default() }
     }
 
-    pub async fn start_and_detect(&self, config: &RemoteConfig) -> Result<Transport, ConnectError> {
+    pub async fn start_and_detect(
+        &self,
+        config: &RemoteConfig,
+        retries: &mut Vec<String>,
+    ) -> Result<Transport, ConnectError> {
         let started = Instant::now();
         let time_left = || config.limits.startup_timeout.saturating_sub(started.elapsed());
         let mut process = self.running(config).await?;
         let mut with_discover = true;
         loop {
-            let failed = match detect(config, with_discover, time_left()).await {
+            let failed = match detect(config, with_discover, time_left(), retries).await {
                 Ok(transport) => return Ok(transport),
                 Err(failed) => failed,
             };
             match process.exit_within(EXIT_LAG).await {
                 // The first probe can kill an old server, so it gets another chance without it.
-                Some(_) if with_discover => (with_discover, process) = (false, self.running(config).await?),
+                Some(exit) if with_discover => {
+                    retries.push(format!("the server {exit}, so it was started and asked again"));
+                    (with_discover, process) = (false, self.running(config).await?);
+                }
                 Some(exit) => return Err(exited(config, &process, exit)),
                 // A port may be open before the server behind it is ready, as with a container's.
-                None if failed.is_transient && time_left() > ANSWER_POLL * 4 => sleep(ANSWER_POLL).await,
+                None if failed.is_transient && time_left() > ANSWER_POLL * 4 => {
+                    retries.push(format!("{}, so it was asked again", failed.error.message));
+                    sleep(ANSWER_POLL).await;
+                }
                 None => return Err(ConnectError { stderr: process.output(), ..failed.error }),
             }
         }

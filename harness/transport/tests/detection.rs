@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{mock::*, *};
@@ -44,6 +46,19 @@ async fn initialize_comes_second_and_its_session_is_deleted() {
     assert_eq!(prepare(remote(&mock.url(), None), LIMITS).await.unwrap().transport(), Transport::Http);
     assert_eq!(mock.targets(), ["POST /mcp", "POST /mcp", "DELETE /mcp"]);
     assert!(mock.last_request().contains("Mcp-Session-Id: s1\r\n"));
+}
+
+#[tokio::test]
+async fn the_first_link_alone_reports_the_retries_of_detection() {
+    let is_busy = AtomicBool::new(true);
+    let mock = Mock::new(move |_| {
+        if is_busy.swap(false, Ordering::SeqCst) { reply(429, "Retry-After: 0\r\n", "") } else { result() }
+    });
+    let connector = prepare(remote(&mock.url(), None), LIMITS).await.unwrap();
+    let retry = "while the transport was detected: HTTP 429, so the request was sent again after 50 ms";
+    for first in [retry, "200"] {
+        assert_eq!(ask(&mut connector.connect().await.unwrap(), outgoing(1, &["{}"])).await[0], first);
+    }
 }
 
 #[tokio::test]

@@ -136,7 +136,11 @@ async fn a_redirect_keeps_the_method_is_remembered_and_shows_once_on_each_link()
         assert_eq!(connector.url().unwrap().path(), "/mcp/");
         let mut link = connector.connect().await.unwrap();
         let shown = format!("HTTP {status}, so the request was sent again to /mcp/");
-        assert_eq!(ask(&mut link, outgoing(1, &["{}"])).await, [&shown, "200", RESULT, "Complete"]);
+        let detected = format!("while the transport was detected: {shown}");
+        assert_eq!(
+            ask(&mut link, outgoing(1, &["{}"])).await,
+            [&detected, &shown, "200", RESULT, "Complete"]
+        );
         assert_eq!(ask(&mut link, outgoing(2, &["{}"])).await, ["200", RESULT, "Complete"]);
         assert_eq!(mock.targets()[2..], ["POST /mcp", "POST /mcp/", "POST /mcp/"]);
     }

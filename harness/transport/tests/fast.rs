@@ -10,7 +10,10 @@ use super::{
 use crate::transport::fast::{Failure, FastConnection, PostConnection};
 
 async fn connection(remote: Remote) -> PostConnection {
-    let connector = prepare(remote, LIMITS).await.unwrap();
+    connection_of(&prepare(remote, LIMITS).await.unwrap()).await
+}
+
+async fn connection_of(connector: &Connector) -> PostConnection {
     let Ok((FastConnection::Http(poster), _)) = connector.connect_fast().await else { panic!("no HTTP") };
     PostConnection::new(&poster)
 }
@@ -85,5 +88,10 @@ async fn posts_carry_the_users_headers_and_outlast_a_token() {
     });
     let tokens = Some(TokenSource::new(Some(Token::bearer("old", None)), Arc::new(Successor)));
     let remote = Remote { tokens, headers: headers(&[("X-Key", "mine")]), ..remote(&mock.url(), None) };
-    assert_eq!(post(&mut connection(remote).await).await, (200, RESULT.to_owned()));
+    let connector = prepare(remote, LIMITS).await.unwrap();
+    let mut connection = connection_of(&connector).await;
+    for _ in 0..2 {
+        assert_eq!(post(&mut connection).await, (200, RESULT.to_owned()));
+        assert_eq!(connector.resent_count(), 1);
+    }
 }

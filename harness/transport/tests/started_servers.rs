@@ -1,6 +1,10 @@
 //! `--url … -- command`. The command is a script, and the test listens on its behalf.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::Path,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 use super::{mock::*, *};
 
@@ -38,6 +42,24 @@ async fn it_is_awaited_restarted_and_stopped() {
     assert!(!has_ended(&pid));
     drop(connector);
     eventually(|| has_ended(&pid)).await;
+}
+
+#[tokio::test]
+async fn asking_again_until_it_is_ready_is_reported() {
+    let (folder, reserved) = (tempfile::tempdir().unwrap(), reserve(0));
+    let (pid_file, port) = (folder.path().join("pid"), reserved.local_addr().unwrap().port());
+    let remote = started(port, Command { cwd: Some(folder.path().into()), ..sh(SCRIPT) });
+    let requests = AtomicUsize::new(0);
+    let script = move |_: &str| match requests.fetch_add(1, Ordering::SeqCst) {
+        0 | 1 => Reply::Close(String::new()),
+        _ => result(),
+    };
+    let (mut link, _mock) = tokio::join!(link_to(remote), async {
+        eventually(|| pid_file.exists()).await;
+        Mock::on(port, None, script)
+    });
+    let told = ask(&mut link, outgoing(1, &["{}"])).await;
+    assert!(told[0].ends_with("without an answer, so it was asked again") && told[1] == "200", "{told:?}");
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! HTTP+SSE and WebSocket.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -112,6 +114,23 @@ async fn text_and_binary_messages_are_frames_and_each_end_is_named() {
     assert_eq!(story(&mut link).await, ["a", "bc", "the server closed the WebSocket with code 1011"]);
     let (mut link, _socket) = websocket(b"\x81\x7f\0\0\0\0\x01\0\0\0").await;
     assert_eq!(story(&mut link).await[0], "oversize");
+}
+
+#[tokio::test]
+async fn an_upgrade_that_is_sent_again_is_reported() {
+    let mock = Mock::new(|request| {
+        let key = request.lines().find_map(|line| line.strip_prefix("Sec-WebSocket-Key: ")).unwrap();
+        let proof = derive_accept_key(key.as_bytes());
+        // Every other one, so that both detection and the link meet it.
+        static UPGRADES: AtomicUsize = AtomicUsize::new(0);
+        match UPGRADES.fetch_add(1, Ordering::SeqCst) % 2 {
+            0 => reply(503, "Retry-After: 0\r\n", ""),
+            _ => Reply::Close(format!("HTTP/1.1 101 X\r\nSec-WebSocket-Accept: {proof}\r\n\r\n")),
+        }
+    });
+    let mut link = link_to(remote(&mock.url().replace("http", "ws"), None)).await;
+    let retry = "HTTP 503, so the request was sent again after 50 ms";
+    assert_eq!(story(&mut link).await[..2], [&format!("while the transport was detected: {retry}"), retry]);
 }
 
 #[tokio::test]
