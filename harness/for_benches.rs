@@ -9,7 +9,7 @@ use tokio_util::codec::Decoder;
 
 use crate::{
     cli,
-    judge::{Event, Frame, Judge},
+    judge::{Event, Judge},
     modes::bench::{bench_session::BenchSession, scan},
     spec::{Revision, Role, Transport},
     transport::{EventCodec, LineCodec},
@@ -68,10 +68,7 @@ pub fn judge(exchanges: &[(Bytes, Bytes)]) -> usize {
     let mut judge = Judge::new(Revision::NEWEST_LEGACY, Transport::Stdio, &[Role::Server]);
     for (request, reply) in exchanges {
         for (from, bytes) in [(Role::Client, request), (Role::Server, reply)] {
-            judge.record(
-                Duration::ZERO,
-                Event::Frame { from, exchange: None, frame: Frame::new(bytes.clone()) },
-            );
+            judge.record(Duration::ZERO, Event::of_bytes(from, None, bytes.clone()));
         }
     }
     judge.take_evidence().violations.len()

@@ -129,12 +129,7 @@ impl Account {
     /// Over our own client, so that its TLS, proxy and address rules hold.
     async fn post(&self, fetcher: &GuardedFetcher, request: HttpRequest) -> Result<HttpResponse, Unreached> {
         let (head, body) = request.into_parts();
-        let fields = head.headers.iter();
-        let headers = Headers(
-            fields
-                .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
-                .collect(),
-        );
+        let headers = Headers::from(&head.headers);
         let outgoing = Outgoing { chunks: vec![body.into()], headers, ..Outgoing::default() };
         let page = fetcher.fetch(&self.token_endpoint, &outgoing).await.map_err(Unreached)?;
         let json: serde_json::Value = serde_json::from_slice(&page.body).unwrap_or_default();

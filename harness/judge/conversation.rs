@@ -35,7 +35,7 @@ pub struct Exchange {
 impl Exchange {
     /// The request's body; null if it has none, or none that is JSON.
     pub fn sent(&self) -> &Value {
-        self.body.as_ref().map_or(&Value::Null, |entry| value_at(entry, None))
+        self.body.as_ref().map_or(&Value::Null, |entry| entry.event.json())
     }
 
     /// A GET that asks for the rest of an earlier stream, which may repeat what that stream carried.

@@ -55,6 +55,11 @@ impl Frame {
         Self { bytes, is_utf8, is_marked_invalid: false, json, salvage: None }
     }
 
+    /// Null if it is not JSON.
+    pub fn value(&self) -> &Value {
+        self.json.as_ref().unwrap_or(&Value::Null)
+    }
+
     /// Whether the receiver may well have a size limit below this.
     pub fn is_large(&self) -> bool {
         self.bytes.len() >= LARGE

@@ -71,7 +71,7 @@ pub struct Message {
 
 /// The message at `index` of an entry's frame; null if there is none.
 pub(super) fn value_at(entry: &Entry, index: Option<usize>) -> &Value {
-    let whole = entry.event.frame().and_then(|frame| frame.json.as_ref().ok()).unwrap_or(&Value::Null);
+    let whole = entry.event.json();
     index.map_or(whole, |index| &whole[index])
 }
 

@@ -2,6 +2,9 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use bytes::Bytes;
+use serde_json::Value;
+
 use super::{Frame, truncation::Truncated};
 use crate::spec::{
     Role,
@@ -66,6 +69,15 @@ pub enum Event {
 }
 
 impl Event {
+    pub fn of_bytes(from: Role, exchange: Option<ExchangeId>, bytes: impl Into<Bytes>) -> Self {
+        Self::Frame { from, exchange, frame: Frame::new(bytes.into()) }
+    }
+
+    /// A request whose headers were not altered on purpose.
+    pub fn of_request(exchange: ExchangeId, method: &str, headers: Headers) -> Self {
+        Self::HttpRequest { exchange, method: method.to_owned(), headers, is_crafted: false }
+    }
+
     /// The side whose doing the event is.
     pub fn actor(&self) -> Role {
         match self {
@@ -94,6 +106,11 @@ impl Event {
             Self::Frame { frame, .. } => Some(frame),
             _ => None,
         }
+    }
+
+    /// What its frame holds; null if it has none, or none that is JSON.
+    pub fn json(&self) -> &Value {
+        self.frame().map_or(&Value::Null, Frame::value)
     }
 
     fn size(&self) -> usize {

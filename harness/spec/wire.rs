@@ -35,8 +35,19 @@ impl Headers {
         self.get("content-encoding").filter(|coding| !coding.eq_ignore_ascii_case("identity"))
     }
 
+    pub fn is_json(&self) -> bool {
+        self.media_type().as_deref() == Some("application/json")
+    }
+
     pub fn is_event_stream(&self) -> bool {
         self.media_type().as_deref() == Some("text/event-stream")
+    }
+}
+
+impl From<&http::HeaderMap> for Headers {
+    fn from(fields: &http::HeaderMap) -> Self {
+        let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+        Self(fields.iter().map(|(name, value)| (name.to_string(), text(value))).collect())
     }
 }
 

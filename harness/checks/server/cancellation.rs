@@ -140,10 +140,7 @@ async fn cancel_calls<const N: usize>(
 
 /// `read_by` is the age of the connection by which the server had read the cancellations.
 fn fate_of(peer: &Peer, call: &SentHandle, read_by: Duration) -> Cancelled {
-    let cancels_call = |entry: &&Entry| {
-        let message = entry.event.frame().and_then(|frame| frame.json.as_ref().ok());
-        message.is_some_and(|message| message["params"]["requestId"] == call.message()["id"])
-    };
+    let cancels_call = |entry: &&Entry| entry.event.json()["params"]["requestId"] == call.message()["id"];
     let mut entries = call.frames.clone();
     let Some(cancellation) = peer.sent().iter().find(cancels_call) else {
         return Cancelled { fate: Fate::TooLate, entries };

@@ -302,5 +302,5 @@ fn conclude(client: &mut ClientEndpoint, mut verdict: Verdict, entry: Entry) -> 
 }
 
 fn method_of(entry: &Entry) -> Option<&str> {
-    entry.event.frame()?.json.as_ref().ok()?["method"].as_str()
+    entry.event.json()["method"].as_str()
 }

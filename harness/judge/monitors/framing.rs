@@ -78,7 +78,7 @@ fn is_cut_off(frame: &Frame) -> bool {
 /// The body of an HTTP error, or of a mere acknowledgement, may be anything.
 fn carries_messages(entry: &Entry, conversation: &Conversation) -> bool {
     let Some(exchange) = conversation.exchange_of(entry) else { return true };
-    let is_json = exchange.response_headers.media_type().as_deref() == Some("application/json");
+    let is_json = exchange.response_headers.is_json();
     let is_json_reply =
         is_json && conversation.transport == Transport::Http && exchange.sent().get("id").is_some();
     entry.event.actor() == Role::Client
@@ -145,8 +145,7 @@ fn judge_frame(frame: &Frame, from: Role, conversation: &Conversation, verdicts:
 /// The open request that runs the author's own code, unless several tools, prompts or resources are at work.
 fn call_in_flight<'a>(frame: &Frame, conversation: &'a Conversation) -> Option<&'a Arc<Sent>> {
     // A print with no line break shares its line with the response, which has closed the request.
-    let holds_response =
-        frame.json.as_ref().ok().and_then(MessageKind::of).is_some_and(MessageKind::is_response);
+    let holds_response = MessageKind::of(frame.value()).is_some_and(MessageKind::is_response);
     let just_answered = conversation.answered(Role::Client).rev().take(usize::from(holds_response));
     let mut calls = conversation
         .open_requests(Role::Client)

@@ -98,7 +98,7 @@ pub(super) fn unreadable_body(frame: &Frame, exchange: &Exchange) -> Option<(Req
     if let Some(problem) = compression(exchange) {
         return Some((NOT_COMPRESSED, problem));
     }
-    let is_json = exchange.response_headers.media_type().as_deref() == Some("application/json");
+    let is_json = exchange.response_headers.is_json();
     if is_json && count_values(&frame.bytes)? > 1 {
         let problem = "the body holds several messages (NDJSON), but `application/json` is one JSON object; \
                        several messages need `text/event-stream`";

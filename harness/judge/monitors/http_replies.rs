@@ -58,7 +58,7 @@ impl Monitor for HttpReplies {
             }
             Event::Frame { from: Role::Server, frame, .. } if exchange.is_success() => {
                 let Some(requirement) = acknowledgement_rule(exchange) else { return };
-                if frame.json.as_ref().is_ok_and(|body| body.get("error").is_some()) {
+                if frame.value().get("error").is_some() {
                     let problem =
                         "the input was refused in the body, under a status that says it was accepted";
                     verdicts.fail(REFUSAL_STATUS, subject(exchange), problem).general();

@@ -298,7 +298,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        judge::{Frame, Judge, monitors::testing::broken},
+        judge::{Judge, monitors::testing::broken},
         spec::wire::Headers,
     };
 
@@ -306,23 +306,15 @@ mod tests {
     fn broken_by_progress_under(token: Value, texts: [&str; 2]) -> Vec<String> {
         let mut judge = Judge::new(Revision::V2025_11_25, Transport::Http, &[Role::Server]);
         let mut record = |event| drop(judge.record(Duration::ZERO, event));
-        let frame = |from, exchange, message: Value| Event::Frame {
-            from,
-            exchange: Some(exchange),
-            frame: Frame::new(message.to_string().into()),
-        };
+        let frame =
+            |from, exchange, message: Value| Event::of_bytes(from, Some(exchange), message.to_string());
         for (exchange, text) in [1, 2].into_iter().zip(texts) {
             let params = json!({"name": "slow", "_meta": {"progressToken": exchange}});
             let call = json!({"jsonrpc": "2.0", "id": exchange, "method": "tools/call", "params": params});
             let params = json!({"progressToken": token, "progress": 1, "message": text});
             let progress = json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params});
             let headers = Headers(vec![("Content-Type".into(), "text/event-stream".into())]);
-            record(Event::HttpRequest {
-                exchange,
-                method: "POST".into(),
-                headers: Headers::default(),
-                is_crafted: false,
-            });
+            record(Event::of_request(exchange, "POST", Headers::default()));
             record(frame(Role::Client, exchange, call));
             record(Event::HttpResponse { exchange, status: 200, headers });
             record(frame(Role::Server, exchange, progress));

@@ -79,7 +79,7 @@ pub mod testing {
     use serde_json::Value;
 
     use crate::{
-        judge::{Event, Evidence, Frame, Judge},
+        judge::{Event, Evidence, Judge},
         spec::{Revision, Role, Transport},
     };
 
@@ -89,8 +89,7 @@ pub mod testing {
         for (from, message) in messages {
             let mut message = message.clone();
             message["jsonrpc"] = "2.0".into();
-            let frame = Frame::new(message.to_string().into());
-            judge.record(Duration::ZERO, Event::Frame { from: *from, exchange: None, frame });
+            judge.record(Duration::ZERO, Event::of_bytes(*from, None, message.to_string()));
         }
         judge.take_evidence()
     }

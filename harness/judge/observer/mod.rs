@@ -176,10 +176,9 @@ impl Observer {
 
 /// The message of a frame, or the first of its batch; null for any other event.
 fn first_message(event: &Event) -> &Value {
-    match event.frame().map(|frame| &frame.json) {
-        Some(Ok(Value::Array(batch))) => batch.first().unwrap_or_default(),
-        Some(Ok(message)) => message,
-        _ => &Value::Null,
+    match event.json() {
+        Value::Array(batch) => batch.first().unwrap_or_default(),
+        message => message,
     }
 }
 

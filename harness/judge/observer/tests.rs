@@ -15,7 +15,7 @@ use crate::{
 
 fn frame(from: Role, exchange: Option<ExchangeId>, mut message: Value) -> Event {
     message["jsonrpc"] = "2.0".into();
-    Event::Frame { from, exchange, frame: Frame::new(message.to_string().into()) }
+    Event::of_bytes(from, exchange, message.to_string())
 }
 
 fn say(observer: &mut Observer, from: Role, message: Value) {
@@ -51,7 +51,7 @@ fn broken(observer: &mut Observer) -> Vec<(String, Revision)> {
 /// Returns the conversation that the request was put in.
 fn post(observer: &mut Observer, exchange: ExchangeId, session: Option<&str>, body: Value) -> usize {
     let headers = Headers(session.iter().map(|id| (keys::SESSION_HEADER.into(), id.to_string())).collect());
-    let head = Event::HttpRequest { exchange, method: "POST".into(), headers, is_crafted: false };
+    let head = Event::of_request(exchange, "POST", headers);
     observer.record(Duration::ZERO, head);
     observer.record(Duration::ZERO, frame(Client, Some(exchange), body))[0].conversation
 }
@@ -75,7 +75,7 @@ fn a_refused_probe_is_no_modern_conversation_however_late_the_refusal() {
     let mut observer = Observer::new(Transport::Stdio, &[Server]);
     let [initialize, result] = handshake();
     say(&mut observer, Client, modern(0, "server/discover"));
-    let banner = Event::Frame { from: Server, exchange: None, frame: Frame::new("ready".into()) };
+    let banner = Event::of_bytes(Server, None, "ready");
     observer.record(Duration::ZERO, banner);
     say(&mut observer, Client, initialize);
     say(&mut observer, Server, json!({"id": 0, "result": {}}));
@@ -137,7 +137,7 @@ fn open_session(observer: &mut Observer, exchange: ExchangeId, session: &str) {
 /// Begins a request with no body, such as a GET.
 fn bodiless(observer: &mut Observer, exchange: ExchangeId, method: &str, session: &str) {
     let headers = Headers(vec![(keys::SESSION_HEADER.into(), session.into())]);
-    let head = Event::HttpRequest { exchange, method: method.into(), headers, is_crafted: false };
+    let head = Event::of_request(exchange, method, headers);
     observer.record(Duration::ZERO, head);
 }
 
@@ -196,7 +196,7 @@ fn more_requests_in_flight_than_are_remembered_are_no_fault() {
 fn a_long_banner_does_not_decide_the_era() {
     let mut observer = Observer::new(Transport::Stdio, &[Server]);
     for _ in 0..300 {
-        let line = Event::Frame { from: Server, exchange: None, frame: Frame::new("ready".into()) };
+        let line = Event::of_bytes(Server, None, "ready");
         observer.record(Duration::ZERO, line);
     }
     say(&mut observer, Client, modern(1, "tools/list"));

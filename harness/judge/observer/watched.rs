@@ -260,10 +260,9 @@ impl WatchedConversation {
     /// A whole reply that is no event stream was the request's only chance of a response.
     fn blame_empty_reply(&mut self, end: &Entry) {
         let conversation = self.conversation();
-        let is_final = conversation.exchange_of(end).is_some_and(|exchange| {
-            exchange.carries_messages()
-                && exchange.response_headers.media_type().as_deref() == Some("application/json")
-        });
+        let is_final = conversation
+            .exchange_of(end)
+            .is_some_and(|exchange| exchange.carries_messages() && exchange.response_headers.is_json());
         if is_final && conversation.transport == Transport::Http && self.judge.unreadable_reply().is_none() {
             self.blame_request_of(end, &Lost::EmptyReply);
         }

@@ -13,7 +13,7 @@ use super::{
     schedule::{MILLISECOND, Nanos},
 };
 use crate::{
-    judge::{Event, Frame, Judge, Violation},
+    judge::{Event, Judge, Violation},
     report::bench::ErrorKind,
     spec::{
         Role, Transport,
@@ -132,7 +132,6 @@ impl Sample {
     /// Each sample has a judge of its own, as what lay between two samples is unknown.
     pub fn judge(self, prepared: &Prepared) -> Vec<Violation> {
         let mut judge = Judge::new(prepared.revision, prepared.transport, &[Role::Server]);
-        let frame = |from, exchange, bytes: Bytes| Event::Frame { from, exchange, frame: Frame::new(bytes) };
         let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
         let opening = [
             (Role::Client, &prepared.opener),
@@ -140,7 +139,7 @@ impl Sample {
             (Role::Client, &initialized),
         ];
         for (from, message) in &opening[..if prepared.revision.is_modern() { 2 } else { 3 }] {
-            judge.record(Duration::ZERO, frame(*from, None, message.to_string().into()));
+            judge.record(Duration::ZERO, Event::of_bytes(*from, None, message.to_string()));
         }
         // Faults of the opening are for `run` to find.
         judge.take_evidence();
@@ -158,14 +157,9 @@ impl Sample {
                 {
                     headers.set(name, value);
                 }
-                events.push(Event::HttpRequest {
-                    exchange,
-                    method: "POST".to_owned(),
-                    headers,
-                    is_crafted: false,
-                });
+                events.push(Event::of_request(exchange, "POST", headers));
             }
-            events.push(frame(Role::Client, exchange, variant.body.filled(call.id).into()));
+            events.push(Event::of_bytes(Role::Client, exchange, variant.body.filled(call.id)));
         }
         for part in self.parts {
             match part {
@@ -175,9 +169,9 @@ impl Sample {
                 Part::Event(event) => {
                     let message = event.message().cloned();
                     events.push(Event::Sse { exchange: 1, event });
-                    events.extend(message.map(|bytes| frame(Role::Server, exchange, bytes)));
+                    events.extend(message.map(|bytes| Event::of_bytes(Role::Server, exchange, bytes)));
                 }
-                Part::Message(bytes) => events.push(frame(Role::Server, exchange, bytes)),
+                Part::Message(bytes) => events.push(Event::of_bytes(Role::Server, exchange, bytes)),
             }
         }
         events.extend(exchange.map(|exchange| Event::ExchangeEnded { exchange, end: ExchangeEnd::Complete }));

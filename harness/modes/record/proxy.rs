@@ -158,11 +158,7 @@ pub fn loopback_address(text: &str) -> Result<SocketAddr, String> {
 
 async fn forward(State(proxy): State<Arc<Proxy>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let fields = head
-        .headers
-        .iter()
-        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
-    let mut headers = Headers(fields.collect());
+    let mut headers = Headers::from(&head.headers);
     // The server sees its own name in `Host`, so its guard against DNS rebinding has to stand here.
     let host = headers.get("host").and_then(|host| Url::parse(&format!("http://{host}")).ok());
     if !host.is_some_and(|host| is_loopback(&host)) {

@@ -12,7 +12,7 @@ use std::{
 use super::{Folder, case_file::CaseFile, case_writer::CaseWriter, verdict::RecordResults};
 use crate::{
     judge::{
-        Event, Frame,
+        Event,
         observer::{ConversationId, Observed, Observer},
     },
     redact::{Secrets, text},
@@ -88,7 +88,7 @@ impl Recorder {
 
     /// Records what a tap has read.
     pub(super) fn take(&self, channel: Channel, from: Role, incoming: Incoming) {
-        let frame = |exchange, bytes| Event::Frame { from, exchange, frame: Frame::new(bytes) };
+        let frame = |exchange, bytes| Event::of_bytes(from, exchange, bytes);
         match incoming {
             Incoming::Frame { exchange, bytes } => self.record(channel, frame(exchange, bytes)),
             Incoming::Sse { exchange, event } => {

@@ -51,7 +51,7 @@ impl Relay {
             _ => Place::Nowhere,
         };
         let mut relay = Self { proxy, url, exchange, place, unsent: BytesMut::new() };
-        relay.record(Event::HttpRequest { exchange, method, headers, is_crafted: false });
+        relay.record(Event::of_request(exchange, &method, headers));
         for body in &request.chunks {
             if let Some(frame) = relay.proxy.recorder.survive(|| Frame::new(body.clone())) {
                 relay.record(Event::Frame { from: Role::Client, exchange: Some(exchange), frame });

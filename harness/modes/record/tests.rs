@@ -5,7 +5,7 @@ use super::{Folder, Recorder};
 use crate::{
     case,
     golden::tests::{awkward_json, awkward_text},
-    judge::{Event, Frame},
+    judge::Event,
     redact::Secrets,
     spec::{Role, Transport, keys},
 };
@@ -66,7 +66,7 @@ proptest! {
         let opening = json!({"jsonrpc": "2.0", "id": 9, "method": "tools/list"}).to_string().into_bytes();
         for (from, lines) in turns.into_iter().chain([(Role::Client, vec![opening])]) {
             for line in lines {
-                recorder.record(None, Event::Frame { from, exchange: None, frame: Frame::new(line.into()) });
+                recorder.record(None, Event::of_bytes(from, None, line));
             }
         }
         prop_assert!(!recorder.snapshot().is_cut_short);

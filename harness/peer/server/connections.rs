@@ -12,7 +12,7 @@ use super::{
     relay,
 };
 use crate::{
-    judge::{Entry, Event, Frame},
+    judge::{Entry, Event},
     spec::{
         Revision, Role, Transport, keys,
         wire::{ExchangeEnd, ExchangeId, Headers, SseEvent},
@@ -21,6 +21,7 @@ use crate::{
 
 /// The `retry` of a stream that the server closes early, in milliseconds.
 const RETRY: u64 = 500;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Route {
     Exchange(ExchangeId),
@@ -153,7 +154,7 @@ impl Connections {
                 Some(exchange)
             }
         };
-        Some(self.record_frame(call.conversation, exchange, bytes))
+        Some(self.record(call.conversation, Event::of_bytes(Role::Server, exchange, bytes)))
     }
 
     pub fn write_stderr(&mut self, call: &Call, text: &str) -> Option<Entry> {
@@ -162,15 +163,8 @@ impl Connections {
         Some(self.conversations.remark(&format!("the server wrote to stderr: {text}")))
     }
 
-    fn record_frame(
-        &mut self,
-        conversation: ConversationId,
-        exchange: Option<ExchangeId>,
-        bytes: Bytes,
-    ) -> Entry {
-        self.conversations
-            .record(conversation, Event::Frame { from: Role::Server, exchange, frame: Frame::new(bytes) })
-            .0
+    fn record(&mut self, conversation: ConversationId, event: Event) -> Entry {
+        self.conversations.record(conversation, event).0
     }
 
     pub fn open_stream(&mut self, exchange: ExchangeId) -> Option<Outlet> {
@@ -179,7 +173,7 @@ impl Connections {
             reply.headers.set("content-type", "text/event-stream");
             let (conversation, headers) = (reply.conversation, reply.headers.clone());
             reply.stream = Some(Reply::stream(head, headers.clone()));
-            self.conversations.record(conversation, Event::HttpResponse { exchange, status: 200, headers });
+            self.record(conversation, Event::HttpResponse { exchange, status: 200, headers });
         }
         self.replies.get(&exchange)?.stream.clone()
     }
@@ -192,20 +186,17 @@ impl Connections {
         let (conversation, headers) = (reply.conversation, reply.headers.clone());
         let whole = Body::Whole(body.clone().unwrap_or_default());
         _ = reply.head.take()?.send(Response { status, headers: headers.clone(), body: whole });
-        let (head, _) =
-            self.conversations.record(conversation, Event::HttpResponse { exchange, status, headers });
-        let entry = body.map_or(head, |body| self.record_frame(conversation, Some(exchange), body));
+        let head = self.record(conversation, Event::HttpResponse { exchange, status, headers });
+        let entry = body.map_or(head, |body| {
+            self.record(conversation, Event::of_bytes(Role::Server, Some(exchange), body))
+        });
         self.end_reply(exchange);
         Some(entry)
     }
 
     fn end_reply(&mut self, exchange: ExchangeId) -> Option<Entry> {
         let conversation = self.replies.remove(&exchange)?.conversation;
-        Some(
-            self.conversations
-                .record(conversation, Event::ExchangeEnded { exchange, end: ExchangeEnd::Complete })
-                .0,
-        )
+        Some(self.record(conversation, Event::ExchangeEnded { exchange, end: ExchangeEnd::Complete }))
     }
 
     /// Ends the way by which `call` is answered: a stream, after an event id to resume it from, or a process.
@@ -222,8 +213,7 @@ impl Connections {
                 let id = format!("event-{exchange}");
                 _ = stream.send(format!("id: {id}\nretry: {RETRY}\ndata: \n\n").into());
                 let event = SseEvent { id: Some(id), retry: Some(RETRY), ..SseEvent::default() };
-                let (primed, _) =
-                    self.conversations.record(call.conversation, Event::Sse { exchange, event });
+                let primed = self.record(call.conversation, Event::Sse { exchange, event });
                 [primed].into_iter().chain(self.end_reply(exchange)).collect()
             }
         }

@@ -96,15 +96,12 @@ async fn hand_on(
         Err(error) if error.source().is_some_and(|cause| cause.is::<LengthLimitError>()) => None,
         Err(_) => return None,
     };
-    let fields = parts.headers.iter();
-    let fields =
-        fields.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
     let (head, response) = oneshot::channel();
     let request = Request {
         exchange: watch.exchange,
         verb: parts.method.to_string(),
         target: parts.uri.path_and_query().map_or_else(String::new, ToString::to_string),
-        headers: Headers(fields.collect()),
+        headers: Headers::from(&parts.headers),
         body,
         head,
     };

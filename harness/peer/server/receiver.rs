@@ -185,10 +185,8 @@ impl Receiver {
         let mut about = json!({"exchange": exchange, "headers": fields});
         self.has_disconnected = verb == "DELETE";
         connections.replies.insert(exchange, Reply::new(conversation, head, &headers));
-        let (entry, _) = connections.conversations.record(
-            conversation,
-            Event::HttpRequest { exchange, method: verb.clone(), headers, is_crafted: false },
-        );
+        let (entry, _) =
+            connections.conversations.record(conversation, Event::of_request(exchange, &verb, headers));
 
         if has_body {
             let (_, messages) =
@@ -253,5 +251,5 @@ impl Receiver {
 }
 
 fn json_of(frame: &Option<Frame>) -> &Value {
-    frame.as_ref().and_then(|frame| frame.json.as_ref().ok()).unwrap_or(&Value::Null)
+    frame.as_ref().map_or(&Value::Null, Frame::value)
 }

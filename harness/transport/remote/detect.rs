@@ -177,7 +177,7 @@ impl Detector<'_> {
         let mut body = Vec::new();
         let is_whole =
             matches!(timeout(PEEK_WAIT, response.read_body(&mut body, PEEK_BYTES)).await, Ok(Ok(())));
-        let is_json = response.headers.media_type().as_deref() == Some("application/json");
+        let is_json = response.headers.is_json();
         match (response.status, looks_like_json_rpc(&body, response.is_success())) {
             (405, true) | (202, false) => PostAnswer::Unclear,
             (_, true) => PostAnswer::Certain(Transport::Http),

@@ -13,7 +13,7 @@ use crate::{
     case::Skip,
     engine::{CaseContext, Stop},
     inventory::auth_state::{Protection, Scheme},
-    judge::{Entry, Event, Frame},
+    judge::{Entry, Event},
     spec::{Level, RequirementId, Revision, Role, shapes::quote, wire::Headers},
     transport::{is_loopback, shown},
 };
@@ -27,9 +27,9 @@ const ENDPOINTS: [&str; 3] = ["authorization_endpoint", "token_endpoint", "regis
 fn entries(document: &Document) -> Vec<Entry> {
     let (exchange, method, page) = (0, format!("GET {}", shown(&document.url)), document.page.clone());
     let events = [
-        Event::HttpRequest { exchange, method, headers: Headers::default(), is_crafted: false },
+        Event::of_request(exchange, &method, Headers::default()),
         Event::HttpResponse { exchange, status: page.status, headers: page.headers },
-        Event::Frame { from: Role::Server, exchange: Some(exchange), frame: Frame::new(page.body.into()) },
+        Event::of_bytes(Role::Server, Some(exchange), page.body),
     ];
     (0..).zip(events).map(|(seq, event)| Entry::new(seq, Duration::ZERO, event)).collect()
 }

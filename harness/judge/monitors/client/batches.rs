@@ -23,7 +23,7 @@ pub struct Batches {
 }
 
 fn batch_in(entry: &Entry) -> Option<&[Value]> {
-    entry.event.frame()?.json.as_ref().ok()?.as_array().map(Vec::as_slice)
+    entry.event.json().as_array().map(Vec::as_slice)
 }
 
 impl Monitor for Batches {

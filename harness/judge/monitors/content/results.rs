@@ -126,7 +126,7 @@ mod tests {
 
     use super::{super::table::*, *};
     use crate::{
-        judge::{Event, Frame, Judge, monitors::testing::broken},
+        judge::{Event, Judge, monitors::testing::broken},
         spec::Transport,
     };
 
@@ -161,10 +161,7 @@ mod tests {
         for (from, message) in talk(MODERN).ask("roots/list", json!({})).messages {
             let text =
                 merged(message, json!({"jsonrpc": "2.0"})).to_string().replace(r#""k":"#, r#""k":{},"k":"#);
-            judge.record(
-                Duration::ZERO,
-                Event::Frame { from, exchange: None, frame: Frame::new(text.into()) },
-            );
+            judge.record(Duration::ZERO, Event::of_bytes(from, None, text));
         }
         assert_eq!(broken(&judge.take_evidence()), [KEYS_UNIQUE]);
     }

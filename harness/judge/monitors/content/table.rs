@@ -11,7 +11,7 @@ pub use crate::spec::{
     Role::{Client, Server},
 };
 use crate::{
-    judge::{Event, Evidence, Frame, Judge, monitors::testing},
+    judge::{Event, Evidence, Judge, monitors::testing},
     spec::{Level, RequirementId, Revision, Role, Transport, keys, wire::Headers},
 };
 
@@ -139,17 +139,12 @@ impl Talk {
         let headers = Headers(headers.iter().map(|&(name, value)| (name.into(), value.into())).collect());
         let mut exchange = 0;
         for (from, message) in self.messages.iter().cloned() {
-            let frame = Frame::new(merged(message, json!({"jsonrpc": "2.0"})).to_string().into());
+            let text = merged(message, json!({"jsonrpc": "2.0"})).to_string();
             if from == Client {
                 exchange += 1;
-                record(Event::HttpRequest {
-                    is_crafted: false,
-                    exchange,
-                    method: "POST".into(),
-                    headers: headers.clone(),
-                });
+                record(Event::of_request(exchange, "POST", headers.clone()));
             }
-            record(Event::Frame { from, exchange: Some(exchange), frame });
+            record(Event::of_bytes(from, Some(exchange), text));
             if from == Client {
                 record(Event::HttpResponse { exchange, status: 200, headers: Headers::default() });
             }
