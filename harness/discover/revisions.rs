@@ -177,8 +177,7 @@ async fn speaks_legacy(peer: &mut Peer, reply: &Reply) -> Option<Revision> {
 
 async fn speaks_modern(peer: &mut Peer, reply: &Reply) -> Option<Revision> {
     let is_modern = match reply.result() {
-        // A legacy server that answers any method with `{}` has neither member.
-        Some(result) => result.get("supportedVersions").is_some() || result.get("resultType").is_some(),
+        Some(result) => handshake::is_modern_result(result),
         None if reply.error_code() == Some(-32601) && peer.sent().len() == 1 => {
             // A modern server may merely lack `server/discover`.
             let listing = peer.ask("tools/list", Value::Null, LEAST_WAIT).await;

@@ -109,6 +109,16 @@ impl Conversation {
         self.ledgers[sender as usize].is_cancelled(id)
     }
 
+    /// Whether its sender still wants a response to `request`, which is open.
+    pub fn is_awaited(&self, sender: Role, request: &Sent) -> bool {
+        request.id().is_some_and(|id| !self.is_cancelled(sender, id))
+    }
+
+    /// The request that a cancellation names. It may cross the response, so an answered one counts too.
+    pub fn cancelled_request(&self, sender: Role, id: &Value) -> Option<&Arc<Sent>> {
+        self.open_request(sender, id).or_else(|| self.answered(sender).rfind(|sent| sent.has_id(id)))
+    }
+
     /// The latest inputs of `sender` that have had a response, oldest first.
     pub fn answered(&self, sender: Role) -> impl DoubleEndedIterator<Item = &Arc<Sent>> {
         self.ledgers[sender as usize].answered()
@@ -126,6 +136,11 @@ impl Conversation {
     /// The HTTP exchange that `entry` is part of.
     pub fn exchange_of(&self, entry: &Entry) -> Option<&Exchange> {
         self.exchange(entry.event.exchange()?)
+    }
+
+    /// Whether `entry` is part of a resumed stream, which may repeat what the earlier one carried.
+    pub fn is_resumed(&self, entry: &Entry) -> bool {
+        self.exchange_of(entry).is_some_and(Exchange::is_resumption)
     }
 
     pub(super) fn learn_tools(&mut self, tools: &[Value]) {

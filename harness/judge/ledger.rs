@@ -67,6 +67,10 @@ impl Sent {
         self.value().get("id").filter(|id| !id.is_null())
     }
 
+    pub fn has_id(&self, id: &Value) -> bool {
+        self.id().is_some_and(|own| id_text(own) == id_text(id))
+    }
+
     pub fn method(&self) -> &str {
         self.value()["method"].as_str().unwrap_or_default()
     }

@@ -153,8 +153,7 @@ impl Results {
             Kind::Run | Kind::Client => "Make it smaller, or leave out the case that draws it with --skip.",
             Kind::Bench | Kind::Fuzz | Kind::Record => "Make it smaller.",
         };
-        let what = if unread.party == Role::Server { "reply" } else { "message" };
-        Some(Problem::new(format!("a {what} could not be judged: {}", unread.message), next_step))
+        Some(Problem::new(unread.why_unjudged(), next_step))
     }
 }
 

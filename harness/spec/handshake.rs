@@ -47,3 +47,12 @@ pub fn request_meta(
 pub fn has_opened(revision: Revision, is_result: bool) -> bool {
     is_result || revision.is_modern()
 }
+
+pub fn initialized() -> Value {
+    json!({"jsonrpc": "2.0", "method": INITIALIZED})
+}
+
+/// Whether `result` shows the modern era. A legacy server that answers any method with `{}` has neither member.
+pub fn is_modern_result(result: &Value) -> bool {
+    result.get("supportedVersions").is_some() || result.get("resultType").is_some()
+}

@@ -7,7 +7,7 @@ use crate::{
     case::Skip,
     engine::{CaseContext, Stop},
     peer::client::{OutgoingMessage, Reply},
-    spec::{Level, RequirementId, Transport, rule},
+    spec::{Level, RequirementId, Transport, handshake, rule},
 };
 
 const VALIDATED: RequirementId = rule!("http/origin-validated");
@@ -41,7 +41,7 @@ async fn get_in_session(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     if context.ask("initialize", params).await?.result().is_none() {
         return Err(Skip::untested("a further session could not be opened").into());
     }
-    let initialized = context.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
+    let initialized = context.send(&handshake::initialized())?;
     context.peer.await_status(&initialized).await;
     get(context).await
 }

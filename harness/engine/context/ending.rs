@@ -60,7 +60,7 @@ impl CaseContext<'_> {
         }
         if let Some(unread) = unread {
             outcome.concluded.violations.clear();
-            outcome.skip = Some(Skip::untested(format!("a reply could not be judged: {}", unread.message)));
+            outcome.skip = Some(Skip::untested(unread.why_unjudged()));
         }
         // What a monitor has said of the same message is not said twice, and a malformed error has no
         // code to be right or wrong.

@@ -104,8 +104,7 @@ impl Monitor for Envelope {
                 }
                 let is_valid = id.is_string() || json::is_integer(id);
                 check(ID_TYPE, &["id"], (!is_valid).then(|| format!("the request's id is {}", show(id))));
-                let is_replay =
-                    conversation.exchange_of(&message.entry).is_some_and(|exchange| exchange.is_resumption());
+                let is_replay = conversation.is_resumed(&message.entry);
                 let seen = &mut self.request_ids[message.from as usize];
                 if is_valid && !is_replay && !conversation.revision.is_modern() && seen.len() < MAX_IDS {
                     let is_first = seen.is_empty();

@@ -40,6 +40,12 @@ impl Violation {
     pub fn is_past_limit(&self) -> bool {
         self.requirement == BOUNDED && [SIZE, NESTING, WIDTH].contains(&self.subject.as_str())
     }
+
+    /// Why a case or a run shows less than it should, when this is about a message that was not read.
+    pub fn why_unjudged(&self) -> String {
+        let what = if self.party == Role::Server { "reply" } else { "message" };
+        format!("a {what} could not be judged: {}", self.message)
+    }
 }
 
 impl Monitor for Framing {
@@ -151,7 +157,7 @@ fn call_in_flight<'a>(frame: &Frame, conversation: &'a Conversation) -> Option<&
         .open_requests(Role::Client)
         .chain(just_answered)
         .filter(|request| matches!(request.method(), "tools/call" | "prompts/get" | "resources/read"))
-        .filter(|request| request.id().is_some_and(|id| !conversation.is_cancelled(Role::Client, id)));
+        .filter(|request| conversation.is_awaited(Role::Client, request));
     let first = calls.next()?;
     calls.all(|other| other.subject() == first.subject()).then_some(first)
 }

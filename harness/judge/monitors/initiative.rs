@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::Monitor;
 use crate::{
-    judge::{Conversation, Message, MessageKind, Sent, Verdicts, id_text},
-    spec::{Role, shapes::show},
+    judge::{Conversation, Message, MessageKind, Verdicts},
+    spec::{Revision, Role, shapes::show},
 };
 
 checks! {
@@ -18,16 +18,26 @@ checks! {
     CANCELS_ONLY_LISTEN = "cancellation/server-only-for-listen",
 }
 
-/// The side that must have declared something for a server to send `method`, and what.
-fn needed_capability(method: &str) -> Option<(Role, &'static [&'static str])> {
-    Some(match method {
-        "sampling/createMessage" => (Role::Client, &["sampling"]),
-        "roots/list" => (Role::Client, &["roots"]),
-        "elicitation/create" => (Role::Client, &["elicitation"]),
-        "notifications/tools/list_changed" => (Role::Server, &["tools", "listChanged"]),
-        "notifications/prompts/list_changed" => (Role::Server, &["prompts", "listChanged"]),
-        "notifications/resources/list_changed" => (Role::Server, &["resources", "listChanged"]),
-        "notifications/resources/updated" => (Role::Server, &["resources", "subscribe"]),
+/// The side that must have declared something for `message` to be sent, and what.
+fn needed_capability(message: &Message, revision: Revision) -> Option<(Role, &'static [&'static str])> {
+    use Role::{Client, Server};
+    Some(match (message.from, message.method()) {
+        (Server, "sampling/createMessage") => (Client, &["sampling"]),
+        (Server, "roots/list") => (Client, &["roots"]),
+        (Server, "elicitation/create") => (Client, &["elicitation"]),
+        (Server, "notifications/tools/list_changed") => (Server, &["tools", "listChanged"]),
+        (Server, "notifications/prompts/list_changed") => (Server, &["prompts", "listChanged"]),
+        (Server, "notifications/resources/list_changed") => (Server, &["resources", "listChanged"]),
+        (Server, "notifications/resources/updated") => (Server, &["resources", "subscribe"]),
+        (Client, "tools/list" | "tools/call") => (Server, &["tools"]),
+        (Client, "prompts/list" | "prompts/get") => (Server, &["prompts"]),
+        (Client, "resources/list" | "resources/read" | "resources/templates/list") => {
+            (Server, &["resources"])
+        }
+        (Client, "resources/subscribe" | "resources/unsubscribe") => (Server, &["resources", "subscribe"]),
+        (Client, "logging/setLevel") => (Server, &["logging"]),
+        (Client, "completion/complete") if revision > Revision::V2024_11_05 => (Server, &["completions"]),
+        (Client, "notifications/roots/list_changed") => (Client, &["roots", "listChanged"]),
         _ => return None,
     })
 }
@@ -79,19 +89,16 @@ impl Monitor for Initiative {
     }
 }
 
-fn judge_capability(message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
-    let method = message.method();
-    let Some((holder, path)) = needed_capability(method) else { return };
+/// For a message of either side.
+pub(super) fn judge_capability(message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
+    let Some((holder, path)) = needed_capability(message, conversation.revision) else { return };
     let Some(declared) = conversation.capabilities(holder) else { return };
+    let method = message.method();
     let flag = path.iter().fold(declared, |holder, step| &holder[step]);
-    let is_missing = matches!(flag, Value::Null | Value::Bool(false));
-    let problem = is_missing
+    let problem = matches!(flag, Value::Null | Value::Bool(false))
         .then(|| format!("`{method}` was sent, but the {holder} did not declare `{}`", path.join(".")));
-    let is_about_prompts = path[0] == "prompts";
-    for requirement in [NEGOTIATED_ONLY, NEGOTIATED_ONLY_ADVISED]
-        .into_iter()
-        .chain(is_about_prompts.then_some(PROMPTS_RESPECTED))
-    {
+    let about_prompts = (path[0] == "prompts").then_some(PROMPTS_RESPECTED);
+    for requirement in [NEGOTIATED_ONLY, NEGOTIATED_ONLY_ADVISED].into_iter().chain(about_prompts) {
         verdicts
             .check(requirement, method, problem.clone())
             .map(|violation| violation.citing(&message.entry));
@@ -100,12 +107,7 @@ fn judge_capability(message: &Message, conversation: &Conversation, verdicts: &m
 
 fn judge_cancellation(message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
     let Some(id) = message.params().get("requestId") else { return };
-    // A cancellation may cross the response, so an answered request is a fair target too.
-    let target = |sender: Role| {
-        let is_named =
-            |sent: &&std::sync::Arc<Sent>| sent.id().is_some_and(|sent| id_text(sent) == id_text(id));
-        conversation.open_request(sender, id).or_else(|| conversation.answered(sender).rfind(is_named))
-    };
+    let target = |sender| conversation.cancelled_request(sender, id);
     let is_listen = target(Role::Client).is_some_and(|request| request.method() == "subscriptions/listen");
     for (requirement, is_allowed, allowed) in [
         (CANCELS_OWN_REQUEST, target(Role::Server).is_some(), "request of the server's"),

@@ -46,8 +46,7 @@ impl Monitor for Progress {
         match message.kind {
             MessageKind::Request => self.request(message, conversation, verdicts),
             MessageKind::Notification if message.method() == "notifications/progress" => {
-                if !conversation.exchange_of(&message.entry).is_some_and(|exchange| exchange.is_resumption())
-                {
+                if !conversation.is_resumed(&message.entry) {
                     self.notification(message, verdicts);
                 }
             }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Monitor;
 use crate::{
-    judge::{Conversation, Form, Link, Message, MessageKind, Sent, Verdicts, id_text},
+    judge::{Conversation, Form, Link, Message, MessageKind, Sent, Verdicts},
     spec::{Level, shapes::show},
 };
 
@@ -26,8 +26,7 @@ impl Monitor for Responses {
     fn message(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
         let id = &message.value()["id"];
         let is_refusal = conversation.is_http_refusal(&message.entry);
-        let is_replay =
-            conversation.exchange_of(&message.entry).is_some_and(|exchange| exchange.is_resumption());
+        let is_replay = conversation.is_resumed(&message.entry);
         match &message.link {
             Link::None => {}
             Link::Repeats(_) if is_replay || is_refusal => {}
@@ -58,7 +57,7 @@ impl Monitor for Responses {
 
 fn judge_answer(message: &Message, sent: &Sent, is_refusal: bool, verdicts: &mut Verdicts) {
     let id = &message.value()["id"];
-    let is_echo = sent.id().is_some_and(|sent| id_text(sent) == id_text(id));
+    let is_echo = sent.has_id(id);
     let refuses_batch = sent.index.is_some() && id.is_null() && message.kind == MessageKind::Error;
     // A string or integer id can be read, and so must be echoed, whatever else is wrong with the request.
     let has_plain_id = sent.id().is_some_and(|id| id.is_string() || id.is_i64());

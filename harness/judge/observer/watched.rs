@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::{ConversationId, first_message, is_response, routing::Opening};
 use crate::{
     judge::{
-        Conversation, Entry, Event, Evidence, Form, Frame, Judge, Message, Sent, Violation, id_text,
+        Conversation, Entry, Event, Evidence, Form, Frame, Judge, Message, Sent, Violation,
         unanswered::{Lost, Provocation},
     },
-    spec::{RequirementId, Revision, Role, Transport, catalogue::Trait, keys, wire::ExchangeEnd},
+    spec::{RequirementId, Revision, Role, Transport, catalogue::Trait, handshake, keys, wire::ExchangeEnd},
 };
 
 /// The errors that only a modern server knows.
@@ -123,9 +123,9 @@ impl WatchedConversation {
         if is_response(message) {
             return false;
         }
-        let Some(id) = message.get("id").map(id_text) else { return false };
+        let Some(id) = message.get("id") else { return false };
         let token = message["params"]["_meta"].get("progressToken");
-        let has_id = |sent: &Arc<Sent>| sent.id().is_some_and(|used| id_text(used) == id);
+        let has_id = |sent: &Arc<Sent>| sent.has_id(id);
         let has_token = |sent: &Arc<Sent>| token.is_some() && sent.meta().get("progressToken") == token;
         let conversation = self.conversation();
         let is_refused = |sent: &Arc<Sent>| {
@@ -144,10 +144,8 @@ impl WatchedConversation {
         if event.actor() == Role::Client {
             self.is_past_probing |= message.get("id").is_some() && message["method"] != "server/discover";
         } else if self.is_modern() {
-            // A legacy server that answers any method with `{}` has neither member.
-            self.is_established |=
-                ["supportedVersions", "resultType"].iter().any(|name| message["result"].get(name).is_some())
-                    || message["error"]["code"].as_i64().is_some_and(|code| MODERN_ERRORS.contains(&code));
+            self.is_established |= handshake::is_modern_result(&message["result"])
+                || message["error"]["code"].as_i64().is_some_and(|code| MODERN_ERRORS.contains(&code));
         } else {
             self.is_established |= is_response(message) && message.get("result").is_some();
         }
@@ -185,8 +183,7 @@ impl WatchedConversation {
     pub fn blame_open_requests(&mut self, end: &Entry, lost: &Lost) {
         let conversation = self.conversation();
         let is_owed = |sent: &&Arc<Sent>| {
-            sent.method() != "subscriptions/listen"
-                && sent.id().is_some_and(|id| !conversation.is_cancelled(Role::Client, id))
+            sent.method() != "subscriptions/listen" && conversation.is_awaited(Role::Client, sent)
         };
         // A server that never got going has broken no rule: it may lack a key or a file.
         if !self.is_established {
@@ -272,8 +269,7 @@ impl WatchedConversation {
     fn blame_request_of(&mut self, end: &Entry, lost: &Lost) {
         let conversation = self.conversation();
         let is_owed = |sent: &&Arc<Sent>| {
-            sent.entry.event.exchange() == end.event.exchange()
-                && sent.id().is_some_and(|id| !conversation.is_cancelled(Role::Client, id))
+            sent.entry.event.exchange() == end.event.exchange() && conversation.is_awaited(Role::Client, sent)
         };
         let open = conversation.open_requests(Role::Client).find(is_owed).cloned();
         if let Some(request) = open {

@@ -3,7 +3,6 @@
 use std::{collections::HashMap, time::Duration};
 
 use bytes::Bytes;
-use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::{
@@ -16,7 +15,7 @@ use crate::{
     judge::{Event, Judge, Violation},
     report::bench::ErrorKind,
     spec::{
-        Role, Transport,
+        Role, Transport, handshake,
         wire::{ExchangeEnd, Headers, SseEvent},
     },
 };
@@ -132,7 +131,7 @@ impl Sample {
     /// Each sample has a judge of its own, as what lay between two samples is unknown.
     pub fn judge(self, prepared: &Prepared) -> Vec<Violation> {
         let mut judge = Judge::new(prepared.revision, prepared.transport, &[Role::Server]);
-        let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+        let initialized = handshake::initialized();
         let opening = [
             (Role::Client, &prepared.opener),
             (Role::Server, &prepared.opener_reply),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::{
@@ -113,7 +113,7 @@ impl Session {
         if prepared.revision.is_modern() {
             return Ok(());
         }
-        self.send(&json!({"jsonrpc": "2.0", "method": handshake::INITIALIZED})).await
+        self.send(&handshake::initialized()).await
     }
 
     async fn send(&mut self, message: &Value) -> Result<(), String> {

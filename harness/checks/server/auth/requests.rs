@@ -12,6 +12,7 @@ use crate::{
         auth_state::{Call, Protection},
     },
     peer::client::{Ending, OutgoingMessage, Reply},
+    spec::handshake,
 };
 
 #[derive(Clone, Copy)]
@@ -102,8 +103,7 @@ pub async fn enter(context: &mut CaseContext<'_>, credentials: Credentials<'_>) 
     let reply = send(context, OutgoingMessage::from(&opener), credentials).await?;
     if is_served(&reply) && !context.is_modern() {
         context.peer.adopt_session(&reply);
-        let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
-        send(context, OutgoingMessage::from(&initialized), credentials).await?;
+        send(context, OutgoingMessage::from(&handshake::initialized()), credentials).await?;
     }
     Ok(reply)
 }

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
-use serde_json::Value;
-
 use super::{Monitor, is_probe};
 use crate::{
-    judge::{Conversation, Entry, Event, Message, MessageKind, Verdicts, id_text},
-    spec::{Level, Revision, Role, keys, shapes::show},
+    judge::{
+        Conversation, Entry, Event, Message, MessageKind, Verdicts, id_text,
+        monitors::initiative::judge_capability,
+    },
+    spec::{Level, Role, keys, shapes::show},
 };
 
 checks! {
@@ -108,42 +109,9 @@ fn judge_declarations(message: &Message, verdicts: &mut Verdicts) {
     }
 }
 
-/// The side that must have declared something for a client to send `method`, and what.
-fn needed_capability(method: &str, revision: Revision) -> Option<(Role, &'static [&'static str])> {
-    Some(match method {
-        "tools/list" | "tools/call" => (Role::Server, &["tools"]),
-        "prompts/list" | "prompts/get" => (Role::Server, &["prompts"]),
-        "resources/list" | "resources/read" | "resources/templates/list" => (Role::Server, &["resources"]),
-        "resources/subscribe" | "resources/unsubscribe" => (Role::Server, &["resources", "subscribe"]),
-        "logging/setLevel" => (Role::Server, &["logging"]),
-        "completion/complete" if revision > Revision::V2024_11_05 => (Role::Server, &["completions"]),
-        "notifications/roots/list_changed" => (Role::Client, &["roots", "listChanged"]),
-        _ => return None,
-    })
-}
-
-fn judge_capability(message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
-    let method = message.method();
-    let Some((holder, path)) = needed_capability(method, conversation.revision) else { return };
-    let Some(declared) = conversation.capabilities(holder) else { return };
-    let is_missing =
-        matches!(path.iter().fold(declared, |held, step| &held[step]), Value::Null | Value::Bool(false));
-    let problem = is_missing
-        .then(|| format!("`{method}` was sent, but the {holder} did not declare `{}`", path.join(".")));
-    let about_prompts = (path[0] == "prompts").then_some(PROMPTS_RESPECTED);
-    for requirement in [NEGOTIATED_ONLY, NEGOTIATED_ONLY_ADVISED].into_iter().chain(about_prompts) {
-        verdicts.check(requirement, method, problem.clone());
-    }
-}
-
 fn judge_cancellation(message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
     let Some(id) = message.params().get("requestId") else { return };
-    // A cancellation may cross the response, so an answered request is a fair target too.
-    let target = conversation.open_request(Role::Client, id).or_else(|| {
-        conversation
-            .answered(Role::Client)
-            .rfind(|sent| sent.id().is_some_and(|sent| id_text(sent) == id_text(id)))
-    });
+    let target = conversation.cancelled_request(Role::Client, id);
     let member = ["params", "requestId"];
     let problem =
         target.is_none().then(|| format!("the cancelled id {} names no request of the client's", show(id)));

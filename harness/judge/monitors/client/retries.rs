@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Monitor, answers::Answer, is_clients};
 use crate::{
-    judge::{Conversation, Message, MessageKind, Sent, Verdicts, id_text},
+    judge::{Conversation, Message, MessageKind, Sent, Verdicts},
     spec::{
         Level, Role, Transport, keys,
         shapes::{self, show},
@@ -120,7 +120,7 @@ fn judge_retry(retry: &Message, asking: &Asking, subject: &str, verdicts: &mut V
         }
     };
     let id = &retry.value()["id"];
-    let is_reused = asking.request.id().is_some_and(|first| id_text(first) == id_text(id));
+    let is_reused = asking.request.has_id(id);
     check(NEW_ID, &["id"], is_reused.then(|| format!("the retry has the id {} again", show(id))));
 
     let (given, echoed) = (&asking.result()["requestState"], &params["requestState"]);

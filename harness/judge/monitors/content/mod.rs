@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use crate::{
     judge::{Conversation, Form, Message, MessageKind, Sent, Verdicts},
-    spec::{RequirementId, Revision, Role, keys, shapes},
+    spec::{RequirementId, Revision, Role, handshake, keys, shapes},
 };
 
 /// Each list's method, the member that holds its items, and the member that identifies an item.
@@ -47,8 +47,8 @@ fn binding_request<'a>(message: &'a Message, conversation: &Conversation) -> Opt
     let request = message.request().filter(|request| is_binding(request, conversation))?;
     // A legacy server may answer the era probe with anything.
     let result = &message.value()["result"];
-    let is_modern_answer = conversation.capabilities(Role::Server).is_some()
-        || ["resultType", "supportedVersions"].iter().any(|member| result.get(member).is_some());
+    let is_modern_answer =
+        conversation.capabilities(Role::Server).is_some() || handshake::is_modern_result(result);
     (request.method() != "server/discover" || is_modern_answer).then_some(request)
 }
 
