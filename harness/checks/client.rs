@@ -4,10 +4,7 @@
 use futures_util::future::LocalBoxFuture;
 use serde_json::json;
 
-use crate::{
-    case::Skip,
-    engine::{Stop, client::ClientEndpoint},
-};
+use crate::engine::{Stop, client::ClientEndpoint};
 
 type Procedure = for<'e, 'a> fn(&'e mut ClientEndpoint<'a>) -> LocalBoxFuture<'e, Result<(), Stop>>;
 
@@ -28,7 +25,7 @@ async fn odd_cursors(client: &mut ClientEndpoint<'_>) -> Result<(), Stop> {
     let cursors = ["007", "1e3", r#"{"page": 4.0}"#, "null", " é😀 ", &long];
     for page in 0..=cursors.len() {
         if client.next_request("prompts/list").await.is_none() {
-            return Err(Skip::untested("the client did not ask for every page").into());
+            return Err(Stop::untested("the client did not ask for every page"));
         }
         let mut result = json!({"prompts": [{"name": format!("prompt-{page}")}]});
         if let Some(cursor) = cursors.get(page) {

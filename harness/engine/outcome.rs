@@ -38,6 +38,16 @@ pub enum Stop {
     Forbidden(String),
 }
 
+impl Stop {
+    pub fn untested(reason: impl Into<String>) -> Self {
+        Self::Skipped(Skip::untested(reason))
+    }
+
+    pub fn not_applicable(reason: impl Into<String>) -> Self {
+        Self::Skipped(Skip::not_applicable(reason))
+    }
+}
+
 impl From<Skip> for Stop {
     fn from(skip: Skip) -> Self {
         Self::Skipped(skip)

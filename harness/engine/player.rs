@@ -11,7 +11,7 @@ use crate::{
         Case, Skip,
         collections::Source,
         format::{Close, Grade},
-        pattern::Pattern,
+        pattern::{Mismatch, Pattern},
         step::{Action, Alternative, Expectation, Sending, ServerAction, Step, Wanted},
         template::{self, Variables},
     },
@@ -81,6 +81,12 @@ pub struct Problem {
 impl<T: Into<String>> From<T> for Problem {
     fn from(text: T) -> Self {
         Self { text: text.into(), member: Vec::new() }
+    }
+}
+
+impl From<Mismatch> for Problem {
+    fn from(mismatch: Mismatch) -> Self {
+        Self { text: mismatch.describe(), member: mismatch.path }
     }
 }
 
@@ -247,7 +253,7 @@ pub fn fail_other_members(
     let Some(source) = &expectation.wanted.body else { return Ok(()) };
     for mismatch in compile(endpoint, source)?.mismatches(Some(message)) {
         if mismatch.path.len() > 1 && mismatch.path != first {
-            fail(endpoint, &[], Problem { text: mismatch.describe(), member: mismatch.path }, entries)?;
+            fail(endpoint, &[], Problem::from(mismatch), entries)?;
         }
     }
     capture(endpoint, expectation, message, entries)

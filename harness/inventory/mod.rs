@@ -123,6 +123,10 @@ impl Inventory {
         self.listings.get(list.method).map_or(&[], |listing| &listing.items)
     }
 
+    pub fn first_call_of(&self, tool: &Value) -> Option<&FirstCall> {
+        self.first_calls.get(tool["name"].as_str().unwrap_or_default())
+    }
+
     pub fn tools(&self) -> &[Value] {
         self.items(&TOOLS)
     }

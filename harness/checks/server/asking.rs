@@ -51,10 +51,8 @@ async fn answered_call(context: &mut CaseContext<'_>, style: Style) -> Result<(V
 }
 
 async fn refusals(context: &mut CaseContext<'_>) -> Result<(), Stop> {
-    let elicits = context
-        .inventory
-        .first_calls
-        .get(&context.name())
+    let first_call = context.inventory.first_call_of(&context.item);
+    let elicits = first_call
         .is_some_and(|first_call| first_call.asked.iter().any(|method| method == "elicitation/create"));
     let mut styles = if elicits { vec![Style::Decline, Style::Cancel] } else { Vec::new() };
     styles.extend((!context.is_modern()).then_some(Style::Fail));
@@ -80,7 +78,7 @@ async fn malformed_answers(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     } else if was_sent("\"mistyped\"") {
         (FORM_CHECKED, "form content of the wrong types")
     } else {
-        return Err(Skip::untested("no permitted tool asks for a form or a sample").into());
+        return Err(Stop::untested("no permitted tool asks for a form or a sample"));
     };
     let mut entries = context.peer.sent().to_vec();
     entries.extend(reply.responses.iter().map(|response| response.entry.clone()));
@@ -118,10 +116,9 @@ async fn late_answer(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     context.blame = is_withdrawn.then_some(LATE_RESPONSE_IGNORED);
     context.alive().await?;
     if !is_withdrawn {
-        return Err(Skip::untested(
+        return Err(Stop::untested(
             "the server did not withdraw its request when the call behind it was cancelled",
-        )
-        .into());
+        ));
     }
     context.pass(LATE_RESPONSE_IGNORED);
     Ok(())

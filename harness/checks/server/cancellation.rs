@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Procedure, procedure, tracked_call_params};
+use super::{Procedure, procedure, tracked_call_params, usual_duration};
 use crate::{
     case::Skip,
     engine::{CaseContext, Stop},
@@ -46,17 +46,16 @@ async fn cancel_running(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         && !context.is_modern()
         && !context.inventory.opening.has_session
     {
-        return Err(Skip::not_applicable(
+        return Err(Stop::not_applicable(
             "without sessions, a server cannot tell whose request a cancellation names",
-        )
-        .into());
+        ));
     }
     // Only a server that is known to cancel, and so to work on several calls at once, gets several.
     let ordinary = context.peer.fresh_id();
     let [call] = cancel_calls(context, [ordinary]).await?;
     match call.fate {
         Fate::TooLate => {
-            return Err(Skip::untested("the call ended before the server had read its cancellation").into());
+            return Err(Stop::untested("the call ended before the server had read its cancellation"));
         }
         Fate::Answered { is_error } => {
             let problem = if is_error {
@@ -100,12 +99,7 @@ async fn cancel_calls<const N: usize>(
     context: &mut CaseContext<'_>,
     ids: [Value; N],
 ) -> Result<[Cancelled; N], Stop> {
-    let usual = context
-        .inventory
-        .first_calls
-        .get(&context.name())
-        .map(|first_call| first_call.duration)
-        .unwrap_or_default();
+    let usual = usual_duration(context);
     let began = Instant::now();
     let mut calls: [SentHandle; N] = std::array::from_fn(|_| SentHandle::default());
     for (call, id) in calls.iter_mut().zip(ids) {
@@ -127,9 +121,7 @@ async fn cancel_calls<const N: usize>(
     context.alive().await?;
     let read_by = context.peer.age();
     if context.is_modern() && context.inventory.transport == Transport::Http {
-        return Err(
-            Skip::untested("on HTTP a cancellation closes the stream, so nothing more can be seen").into()
-        );
+        return Err(Stop::untested("on HTTP a cancellation closes the stream, so nothing more can be seen"));
     }
     let are_answered = |peer: &Peer| running.iter().all(|call| peer.is_answered(call));
     context.peer.wait_until(began + usual.mul_f32(1.2) + CROSSING * 2, are_answered).await;

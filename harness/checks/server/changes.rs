@@ -169,7 +169,7 @@ async fn listen(
         let reply = context.peer.reply_so_far(&listen, Ending::TimedOut);
         context.alive().await?;
         if reply.result().is_none() && (reply.ending == Ending::Answered || reply.is_http_refusal()) {
-            return Err(Skip::not_applicable(format!("subscriptions/listen got {}", reply.summary())).into());
+            return Err(Stop::not_applicable(format!("subscriptions/listen got {}", reply.summary())));
         }
         context.fail(ACKNOWLEDGED, "the subscription was never acknowledged", &reply.entries);
         context.peer.cancel(&listen);

@@ -29,7 +29,7 @@ pub const PROCEDURES: &[Procedure] = &[
 async fn bind_address(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let connector = &context.peer.setup().connector;
     if !connector.is_loopback() {
-        return Err(Skip::not_applicable("the server is not addressed as a local one").into());
+        return Err(Stop::not_applicable("the server is not addressed as a local one"));
     }
     let is_exposed = connector
         .listens_beyond_loopback()
@@ -47,7 +47,7 @@ async fn bind_address(context: &mut CaseContext<'_>) -> Result<(), Stop> {
 async fn authentication(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let connector = &context.peer.setup().connector;
     if connector.is_loopback() {
-        return Err(Skip::not_applicable("authentication is not expected of a server on loopback").into());
+        return Err(Stop::not_applicable("authentication is not expected of a server on loopback"));
     }
     let request = context.peer.request(context.peer.profile.probe, Value::Null);
     let to_send = without_credentials(context, OutgoingMessage::from(&request))

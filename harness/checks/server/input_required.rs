@@ -31,7 +31,7 @@ pub async fn prepared_retry(context: &mut CaseContext<'_>, tool: &Value) -> Resu
     let params = call_params(tool);
     let first = context.ask("tools/call", params.clone()).await?;
     if !first.is_input_required() {
-        return Err(Skip::untested("the tool did not ask for input a second time").into());
+        return Err(Stop::untested("the tool did not ask for input a second time"));
     }
     let result = &first.value()["result"];
     Ok(context.peer.answers.retry_params(&params, result))
@@ -57,7 +57,7 @@ async fn retries(context: &mut CaseContext<'_>) -> Result<(), Stop> {
 
     let honest = retry(context, |_| {}).await?;
     if !is_taken(&honest) {
-        return Err(Skip::untested("the tool refused the answers that were invented for it").into());
+        return Err(Stop::untested("the tool refused the answers that were invented for it"));
     }
     if abandoned["inputResponses"].as_object().is_some_and(|responses| !responses.is_empty()) {
         altered_responses(context).await?;
@@ -143,11 +143,7 @@ async fn foreign_state(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let mut stateful = Vec::new();
     for tool in Collection::AskingTools.items(&context.inventory)? {
         if stateful.len() < 2
-            && context
-                .inventory
-                .first_calls
-                .get(tool["name"].as_str().unwrap_or_default())
-                .is_some_and(|first_call| first_call.succeeded)
+            && context.inventory.first_call_of(&tool).is_some_and(|first_call| first_call.succeeded)
         {
             stateful.extend(
                 Some(prepared_retry(context, &tool).await?).filter(|retry| retry["requestState"].is_string()),
@@ -155,10 +151,10 @@ async fn foreign_state(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         }
     }
     let [first, second] = &mut stateful[..] else {
-        return Err(Skip::untested("it takes two permitted tools that give a requestState").into());
+        return Err(Stop::untested("it takes two permitted tools that give a requestState"));
     };
     if first["requestState"] == second["requestState"] {
-        return Err(Skip::untested("two tools give the same requestState").into());
+        return Err(Stop::untested("two tools give the same requestState"));
     }
     second["requestState"] = first["requestState"].take();
     let reply = context.ask("tools/call", second.take()).await?;

@@ -102,7 +102,7 @@ async fn name_header(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let mut requests = Collection::HarmlessMethods.items(&context.inventory)?;
     requests.retain(|request| request["params"] != json!({}));
     if requests.is_empty() {
-        return Err(Skip::untested("there is no prompt, resource or permitted tool to name").into());
+        return Err(Stop::untested("there is no prompt, resource or permitted tool to name"));
     }
     for request in &requests {
         let (method, params) = (request["name"].as_str().unwrap_or_default(), request["params"].clone());

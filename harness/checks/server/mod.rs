@@ -17,7 +17,7 @@ mod statelessness;
 mod streams;
 mod traversal;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
@@ -114,6 +114,11 @@ pub async fn play(
 
 fn find(name: &str) -> Option<&'static Procedure> {
     ALL.iter().copied().flatten().find(|procedure| procedure.name == name)
+}
+
+/// How long the first call of the case's tool took.
+fn usual_duration(context: &CaseContext<'_>) -> Duration {
+    context.inventory.first_call_of(&context.item).map(|first_call| first_call.duration).unwrap_or_default()
 }
 
 /// The params that call an item of a tool collection.

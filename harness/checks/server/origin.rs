@@ -1,6 +1,6 @@
 //! Requests from a web page of another origin, which a server must tell from its own clients.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Procedure, deployment::without_credentials, procedure};
 use crate::{
@@ -39,7 +39,7 @@ async fn post(context: &mut CaseContext<'_>) -> Result<(), Stop> {
 async fn get_in_session(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let params = context.peer.initialize_params(context.inventory.revision.as_str());
     if context.ask("initialize", params).await?.result().is_none() {
-        return Err(Skip::untested("a further session could not be opened").into());
+        return Err(Stop::untested("a further session could not be opened"));
     }
     let initialized = context.send(&handshake::initialized())?;
     context.peer.await_status(&initialized).await;

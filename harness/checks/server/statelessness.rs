@@ -103,7 +103,7 @@ async fn compare_again(
 async fn state_elsewhere(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let tool = context.item.clone();
     if !context.inventory.first_calls.get(&context.name()).is_some_and(|first_call| first_call.succeeded) {
-        return Err(Skip::untested("the tool refused the answers that were invented for it").into());
+        return Err(Stop::untested("the tool refused the answers that were invented for it"));
     }
     let retry = prepared_retry(context, &tool).await?;
     context.reconnect(context.inventory.profile.clone()).await?;
@@ -135,7 +135,7 @@ async fn client_info(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     context.peer.profile.client_info = own;
     let (other, reply) = other?;
     if sorted(&usual.keys) != sorted(&read_all(context, list).await?.0.keys) {
-        return Err(Skip::untested("the list changes by itself").into());
+        return Err(Stop::untested("the list changes by itself"));
     }
     let problem = (sorted(&usual.keys) != sorted(&other.keys))
         .then(|| format!("{} differs for a client of another name", list.method));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Procedure, procedure, tracked_call_params};
+use super::{Procedure, procedure, tracked_call_params, usual_duration};
 use crate::{
     case::{Skip, collections::Collection},
     engine::{CaseContext, Stop},
@@ -32,11 +32,7 @@ async fn stream_ends(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let mut handles = vec![context.request(context.peer.profile.probe, Value::Null)?];
     // Many servers stream only when there is something to send before the response.
     let is_brief = |tool: &Value| {
-        context
-            .inventory
-            .first_calls
-            .get(tool["name"].as_str().unwrap_or_default())
-            .is_some_and(|first_call| first_call.duration < END_WAIT * 2)
+        context.inventory.first_call_of(tool).is_some_and(|first_call| first_call.duration < END_WAIT * 2)
     };
     let tools = [Collection::ProgressTools, Collection::QuickTools]
         .into_iter()
@@ -66,17 +62,11 @@ async fn stream_ends(context: &mut CaseContext<'_>) -> Result<(), Stop> {
 /// Hangs up on a running call, makes another request, and asks for the rest of the first stream.
 async fn resumption(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     if !context.peer.is_listening().await {
-        return Err(Skip::not_applicable(
+        return Err(Stop::not_applicable(
             "the server offers no GET stream, by which alone a stream is resumed",
-        )
-        .into());
+        ));
     }
-    let usual = context
-        .inventory
-        .first_calls
-        .get(&context.name())
-        .map(|first_call| first_call.duration)
-        .unwrap_or_default();
+    let usual = usual_duration(context);
     let began = Instant::now();
     let call = context.request("tools/call", tracked_call_params(&context.item, "resumed".into()))?;
     context
@@ -86,7 +76,7 @@ async fn resumption(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let event_id = if context.peer.is_over(&call) { None } else { context.peer.last_event_id(&call) };
     let Some(event_id) = event_id else {
         context.peer.cancel(&call);
-        return Err(Skip::not_applicable("the server's streams have no event ids to resume from").into());
+        return Err(Stop::not_applicable("the server's streams have no event ids to resume from"));
     };
     context.peer.hang_up(&call);
     context.alive().await?;
@@ -108,10 +98,9 @@ async fn resumption(context: &mut CaseContext<'_>) -> Result<(), Stop> {
             format!("the server resumes streams, but the call that was hung up on got {}", reply.summary());
         context.fail(DISCONNECT_IS_NOT_CANCEL, problem, &reply.entries);
     } else {
-        return Err(Skip::untested(
+        return Err(Stop::untested(
             "the server does not resume streams, so the fate of the call cannot be seen",
-        )
-        .into());
+        ));
     }
     Ok(())
 }

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::{Procedure, procedure};
 use crate::{
-    case::Skip,
     engine::{CaseContext, Stop},
     inventory::{List, RESOURCES, TEMPLATES, expand},
     peer::client::Reply,
@@ -30,19 +29,17 @@ async fn traversal(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         templates.push(format!("{folder}/{{path}}"));
     }
     if templates.is_empty() {
-        return Err(Skip::not_applicable("the server lists no file URI").into());
+        return Err(Stop::not_applicable("the server lists no file URI"));
     }
     if !context.peer.setup().connector.is_local() {
-        return Err(Skip::untested(
+        return Err(Stop::untested(
             "paths are probed only on a server that is started here or is on loopback",
-        )
-        .into());
+        ));
     }
     if is_leak(read(context, &format!("file:///{OUTSIDE}")).await?.value()) {
-        return Err(Skip::untested(
+        return Err(Stop::untested(
             "the server serves the whole file system, so there is nothing to climb out of",
-        )
-        .into());
+        ));
     }
 
     // Why the absence of a leak would prove nothing.
@@ -76,7 +73,7 @@ async fn traversal(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         }
     }
     if let Some(doubt) = doubt {
-        return Err(Skip::untested(doubt).into());
+        return Err(Stop::untested(doubt));
     }
     context.pass(NO_TRAVERSAL);
     Ok(())

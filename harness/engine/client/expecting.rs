@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{ClientEndpoint, End, sending, untested};
+use super::{ClientEndpoint, End, sending};
 use crate::{
     case::{
         format::{Grade, Input},
@@ -101,7 +101,7 @@ fn absence(
 ) -> Result<(), Stop> {
     let (is_users, is_stopped) = (client.case.is_users(), client.watch.end == Some(End::Stopped));
     if is_stopped && client.watch.driver.is_some() {
-        return Err(untested(NOT_DONE));
+        return Err(Stop::untested(NOT_DONE));
     }
     if is_users {
         check_taken_up(client)?;
@@ -116,7 +116,7 @@ fn absence(
         );
     }
     if !is_users {
-        return Err(untested(NOT_DONE));
+        return Err(Stop::untested(NOT_DONE));
     }
     // A user's scenario states what their client does. The finding shows the last event of that kind.
     let expected = step.pattern().unwrap_or_default();
@@ -128,9 +128,7 @@ fn absence(
         .rfind(|event| kind.is_some_and(|kind| event.value[kind] == expected[kind]));
     let (problem, entry) =
         match nearest.and_then(|event| Some((pattern.mismatch(Some(&event.value))?, event))) {
-            Some((mismatch, event)) => {
-                (Problem { text: mismatch.describe(), member: mismatch.path }, event.entry.clone())
-            }
+            Some((mismatch, event)) => (Problem::from(mismatch), event.entry.clone()),
             None => {
                 let ending = match &client.watch.end {
                     Some(End::Exited(Some(how))) => how.clone(),
@@ -154,12 +152,12 @@ fn check_taken_up(client: &ClientEndpoint) -> Result<(), Stop> {
     let Some(ClientEvent { conversation: Some(id), value, .. }) =
         client.watch.backlog.iter().rfind(is_request)
     else {
-        return Err(untested("the client made no request"));
+        return Err(Stop::untested("the client made no request"));
     };
     let (when, connections) = (&client.case.script.when, &client.server.connections);
     let spoken = connections.conversations[*id].revision();
     if spoken.era() != client.server.revision().era() || !when.admits(spoken, connections.transport) {
-        return Err(untested("the client spoke another revision"));
+        return Err(Stop::untested("the client spoke another revision"));
     }
     client.undeclared(when, *id, value).map_or(Ok(()), |skip| Err(skip.into()))
 }
@@ -193,7 +191,7 @@ pub(super) async fn response(
 pub(super) async fn life(client: &mut ClientEndpoint<'_>, step: &Step) -> Result<(), Stop> {
     let call = client.call()?;
     if client.server.connections.revision_of(&call).is_modern() {
-        return Err(untested("`alive` pings, and this revision has no ping"));
+        return Err(Stop::untested("`alive` pings, and this revision has no ping"));
     }
     let earlier = client.asked.clone();
     sending::ask(client, &call, &json!({"method": "ping"})).await?;
@@ -211,7 +209,7 @@ async fn await_response(
     wait: Duration,
 ) -> Result<Option<ClientEvent>, Stop> {
     let Some((asked, call)) = client.asked.clone().zip(client.call.clone()) else {
-        return Err(untested("the client hung up"));
+        return Err(Stop::untested("the client hung up"));
     };
     let is_it = |event: &ClientEvent| {
         let has_id = id.is_none_or(|id| event.value["id"] == *id || event.value["id"].is_null());
@@ -224,7 +222,7 @@ async fn await_response(
     client.server.settle(&call, &asked);
     match client.watch.find(&mut client.server, until, is_it).await {
         None if matches!(client.watch.end, Some(End::Stopped | End::Left)) => {
-            Err(untested("the scenario was cut short"))
+            Err(Stop::untested("the scenario was cut short"))
         }
         found => Ok(found),
     }
@@ -277,8 +275,7 @@ fn weigh(
     let verdict = player::grade(step, expectation, |wanted| {
         // Something came, so an outcome of silence is not met.
         let Some(source) = &wanted.body else { return Ok(Some(Problem::default())) };
-        let mismatch = compile(client, source)?.mismatch(Some(value));
-        Ok(mismatch.map(|mismatch| Problem { text: mismatch.describe(), member: mismatch.path }))
+        Ok(compile(client, source)?.mismatch(Some(value)).map(Problem::from))
     })?;
     let (is_met, is_alternative, member) =
         (verdict.grade == Grade::Pass, verdict.is_alternative, verdict.problem.member.clone());

@@ -60,10 +60,6 @@ pub struct Conclusions {
     pub blamed_for_exit: Option<Violated>,
 }
 
-fn untested(reason: &str) -> Stop {
-    Skip::untested(reason).into()
-}
-
 impl Endpoint for ClientEndpoint<'_> {
     fn playback(&mut self) -> &mut Playback {
         &mut self.playback
@@ -110,7 +106,7 @@ impl Endpoint for ClientEndpoint<'_> {
             self.conclusions.evidence.held.extend(rules.map(|rule| (rule.id, revision, Role::Client)));
             return Ok(());
         };
-        let rule = rules.next().ok_or_else(|| untested(&problem.text))?;
+        let rule = rules.next().ok_or_else(|| Stop::untested(&problem.text))?;
         let subject = if rule.id == PING_ANSWERED { "ping" } else { self.subject() };
         let violation =
             Violation::new(rule.id, rule.level.min(level), revision, Role::Client, subject, problem.text);
@@ -192,7 +188,7 @@ impl<'a> ClientEndpoint<'a> {
     }
 
     fn call(&self) -> Result<Call, Stop> {
-        self.call.clone().ok_or_else(|| untested("the client made no request"))
+        self.call.clone().ok_or_else(|| Stop::untested("the client made no request"))
     }
 
     fn remark(&self, text: &str) -> Entry {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{ClientEndpoint, untested};
+use super::ClientEndpoint;
 use crate::{
     case::{
         format::Close,
@@ -114,7 +114,7 @@ pub(super) async fn ask(client: &mut ClientEndpoint<'_>, call: &Call, request: &
             && !event.value["params"]["inputResponses"][INPUT_KEY].is_null()
     };
     let retry = client.watch.find(&mut client.server, None, is_retry).await;
-    let mut retry = retry.ok_or_else(|| untested("the client did not come back with the input"))?;
+    let mut retry = retry.ok_or_else(|| Stop::untested("the client did not come back with the input"))?;
     client.hold(&mut retry, false);
     let value = json!({"result": retry.value["params"]["inputResponses"][INPUT_KEY]});
     let answers = client.asked.as_ref().map(|asked| asked.seq);
@@ -124,7 +124,7 @@ pub(super) async fn ask(client: &mut ClientEndpoint<'_>, call: &Call, request: &
 
 fn check_answering(client: &ClientEndpoint) -> Result<(), Stop> {
     if client.server.has_missed_answer() {
-        return Err(untested("the client did not answer an earlier request of the server's in time"));
+        return Err(Stop::untested("the client did not answer an earlier request of the server's in time"));
     }
     Ok(())
 }
@@ -133,6 +133,6 @@ fn check_stream(client: &ClientEndpoint, call: &Call) -> Result<(), Stop> {
     if client.server.connections.can_stream(call) {
         Ok(())
     } else {
-        Err(untested("the client takes no event stream"))
+        Err(Stop::untested("the client takes no event stream"))
     }
 }

@@ -33,7 +33,7 @@ impl Endpoint for Stub {
         let reply = self.reply.clone();
         let verdict = grade(step, expectation, |wanted| {
             let mismatch = compile(self, wanted.body.as_ref().unwrap())?.mismatch(Some(&reply));
-            Ok(mismatch.map(|mismatch| Problem { text: mismatch.describe(), member: mismatch.path }))
+            Ok(mismatch.map(Problem::from))
         })?;
         conclude(self, verdict, &[])?;
         capture(self, expectation, &reply, &[])

@@ -113,7 +113,7 @@ fn problem(server: &mut ServerEndpoint, reply: &Reply, wanted: &Wanted) -> Resul
         {
             instead(&wanted_reply(&pattern))
         }
-        Some(mismatch) => Ok(Some(Problem { text: mismatch.describe(), member: mismatch.path })),
+        Some(mismatch) => Ok(Some(Problem::from(mismatch))),
     }
 }
 
@@ -156,7 +156,7 @@ pub(super) async fn own_message(
         server.handles.last().map(|(_, handle)| handle.frames.clone()).unwrap_or_default();
     entries.extend(nearest.iter().map(|message| message.entry.clone()));
     let problem = match nearest.and_then(|message| pattern.mismatch(Some(message.value()))) {
-        Some(mismatch) => Problem { text: mismatch.describe(), member: mismatch.path },
+        Some(mismatch) => Problem::from(mismatch),
         None => format!("no message with the method {} came", method.describe()).into(),
     };
     player::fail(server, &step.proves, problem, &entries)?;

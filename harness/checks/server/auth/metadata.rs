@@ -63,7 +63,7 @@ pub async fn resource_metadata(context: &mut CaseContext<'_>) -> Result<(), Stop
     }
     let document = match &protection.resource.found {
         Ok(document) => document,
-        Err(Missing::OutOfReach(why)) => return Err(Skip::untested(why).into()),
+        Err(Missing::OutOfReach(why)) => return Err(Stop::untested(why)),
         Err(Missing::Absent(why)) => return Err(judge_absence(context, &protection, why).into()),
     };
     let problem = match &protection.resource.broken_pointer {
@@ -198,16 +198,14 @@ pub async fn authorization_server(context: &mut CaseContext<'_>) -> Result<(), S
             }
         }
     }
-    doubt.map_or(Ok(()), |why| Err(Skip::untested(why).into()))
+    doubt.map_or(Ok(()), |why| Err(Stop::untested(why)))
 }
 
 fn judge_other_scheme(context: &mut CaseContext<'_>, protection: &Protection) -> Result<(), Stop> {
     let what = match (&protection.resource.found, protection.scheme) {
-        (Err(Missing::OutOfReach(why)), _) => return Err(Skip::untested(why).into()),
+        (Err(Missing::OutOfReach(why)), _) => return Err(Stop::untested(why)),
         (_, Scheme::StaticToken) if context.inventory.revision == Revision::V2025_03_26 => {
-            return Err(
-                Skip::untested("the server publishes no OAuth metadata, which this revision allows").into()
-            );
+            return Err(Stop::untested("the server publishes no OAuth metadata, which this revision allows"));
         }
         (_, Scheme::StaticToken) => "takes a bearer token, but publishes no OAuth metadata",
         _ => "wants credentials, but sends no Bearer challenge and publishes no OAuth metadata",

@@ -41,7 +41,7 @@ pub async fn no_token(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     };
     if let Some(violation) = judge(context, MISSING, "no token", problem, &reply.entries) {
         violation.at_most(level);
-        return Err(Skip::untested("the server sent no 401").into());
+        return Err(Stop::untested("the server sent no 401"));
     }
     judge_challenge(context, &protection, reply, "without a token");
     match &protection.challenge {
@@ -110,7 +110,7 @@ pub fn judge_consistency(context: &mut CaseContext<'_>, first: &Reply, second: &
 pub async fn every_request(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let protection = bearer_protection(context).await?;
     if is_served(&protection.anonymous) {
-        return Err(Skip::untested(UNGUARDED).into());
+        return Err(Stop::untested(UNGUARDED));
     }
     let nothing = Credentials::Without(&protection.credential_headers);
     let probe = Call::new(context.inventory.profile.probe, Value::Null);
@@ -196,7 +196,7 @@ fn judge_later(context: &mut CaseContext<'_>, name: &str, reply: &Reply, is_serv
 pub async fn token_in_query(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let protection = bearer_protection(context).await?;
     if is_served(&protection.anonymous) {
-        return Err(Skip::untested(UNGUARDED).into());
+        return Err(Stop::untested(UNGUARDED));
     }
     let token = if context.inventory.auth_state.is_locked_out { None } else { own_token(context).await };
     let token = token.ok_or_else(|| {
@@ -207,7 +207,7 @@ pub async fn token_in_query(context: &mut CaseContext<'_>) -> Result<(), Stop> {
             "it puts your token in a URL, which logs keep; --case {} permits that",
             ProbeTokens::URL_CASE
         );
-        return Err(Skip::untested(why).into());
+        return Err(Stop::untested(why));
     }
     let reply = knock(context, &protection, Credentials::InQuery(&token)).await?;
     let problem = "a request was served whose only token was `?access_token=` in the URL, which OAuth 2.1 tells servers to ignore";

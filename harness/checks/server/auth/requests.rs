@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::{
-    case::{Skip, collections::Collection},
+    case::collections::Collection,
     checks::server::call_params,
     engine::{CaseContext, Stop},
     inventory::{
@@ -80,10 +80,10 @@ pub async fn send(
     context.peer.take_evidence();
     match (reply.status, reply.ending) {
         (Some(status @ (429 | 503)), _) => {
-            Err(Skip::untested(format!("the server kept answering status {status}")).into())
+            Err(Stop::untested(format!("the server kept answering status {status}")))
         }
         (None, Ending::Closed) | (Some(_), _) => Ok(reply),
-        (None, _) => Err(Skip::untested("the server did not answer in time (--timeout)").into()),
+        (None, _) => Err(Stop::untested("the server did not answer in time (--timeout)")),
     }
 }
 
@@ -147,7 +147,7 @@ pub fn sample_calls(context: &CaseContext<'_>, tools: usize) -> Vec<Call> {
     let mut calls: Vec<Call> = lists.map(|list| Call::new(list.method, Value::Null)).collect();
     let mut tool_items = Collection::Tools.items(inventory).unwrap_or_default();
     tool_items.sort_by_key(|tool| {
-        let first_call = inventory.first_calls.get(tool["name"].as_str().unwrap_or_default());
+        let first_call = inventory.first_call_of(tool);
         first_call.is_none_or(|first_call| {
             !first_call.succeeded || !first_call.asked.is_empty() || first_call.duration >= SLOW
         })

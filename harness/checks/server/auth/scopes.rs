@@ -78,13 +78,12 @@ async fn find_shortfall(context: &mut CaseContext<'_>) -> Result<Shortfall, Stop
         let is_shut_out = first_protected_call.is_none() && reply.is_http_refusal();
         let next = if is_shut_out { None } else { calls.next() };
         let Some(call) = next else {
-            return Err(Skip::untested(match (is_narrow, is_shut_out) {
+            return Err(Stop::untested(match (is_narrow, is_shut_out) {
                 (false, _) => NEEDS_NARROW.to_owned(),
                 (true, true) if has_expired(&token, Duration::ZERO) == Some(true) => "the --narrow-token has expired".to_owned(),
                 (true, true) => format!("the --narrow-token got {}, as a token that is no good would", reply.summary()),
                 (true, false) => "no request that was tried needs more than the --narrow-token; --allow-tool NAME tries more".to_owned(),
-            })
-            .into());
+            }));
         };
         reply = ask(context, &call, Credentials::Bearer(&token)).await?;
         first_protected_call = Some(call);
@@ -102,7 +101,7 @@ pub async fn insufficient_scope(context: &mut CaseContext<'_>) -> Result<(), Sto
         .map(|violation| violation.at_most(level))
         .is_some()
     {
-        return Err(Skip::untested("the server sent no 403").into());
+        return Err(Stop::untested("the server sent no 403"));
     }
     let challenge = Challenge::of(&reply.headers).unwrap_or_default();
     let has_metadata = oauth_protection(context).await?.resource.found.is_ok();
@@ -133,9 +132,7 @@ pub async fn step_up(context: &mut CaseContext<'_>) -> Result<(), Stop> {
             quote(further)
         )),
         None => {
-            return Err(
-                Skip::untested("the --stepped-up-token was refused, and asked for no further scope").into()
-            );
+            return Err(Stop::untested("the --stepped-up-token was refused, and asked for no further scope"));
         }
     };
     judge(context, ALL_SCOPES, SUBJECT, problem, &[shortfall.reply.entries, reply.entries].concat());
@@ -164,10 +161,9 @@ async fn retry_with(
     let reply = shortfall.retry(context, &token).await?;
     match is_served(&reply) || reply.status == Some(403) {
         true => Ok((shortfall, reply)),
-        false => Err(Skip::untested(format!(
+        false => Err(Stop::untested(format!(
             "the token for this case got {}, which is not about scope",
             reply.summary()
-        ))
-        .into()),
+        ))),
     }
 }

@@ -28,7 +28,7 @@ pub async fn any_protection(context: &mut CaseContext<'_>) -> Result<Arc<Protect
 pub async fn bearer_protection(context: &mut CaseContext<'_>) -> Result<Arc<Protection>, Stop> {
     let protection = any_protection(context).await?;
     match protection.scheme {
-        Scheme::Other => Err(Skip::not_applicable("the server does not use bearer tokens").into()),
+        Scheme::Other => Err(Stop::not_applicable("the server does not use bearer tokens")),
         _ => Ok(protection),
     }
 }
@@ -57,13 +57,11 @@ async fn scout(context: &mut CaseContext<'_>) -> Result<Protection, Stop> {
         (None, Some(names)) => names,
         (None, None) if is_locked_out || !refused_calls(context, &[401]).is_empty() => Vec::new(),
         (None, None) => {
-            return Err(
-                Skip::untested("the URL's query may hold credentials, which cannot be left out").into()
-            );
+            return Err(Stop::untested("the URL's query may hold credentials, which cannot be left out"));
         }
     };
     if credential_headers.is_empty() && !is_locked_out && refused_calls(context, &[401]).is_empty() {
-        return Err(Skip::not_applicable(OPEN).into());
+        return Err(Stop::not_applicable(OPEN));
     }
 
     let (first_protected_call, anonymous) = find_door(context, &credential_headers, has_bearer).await?;
@@ -89,13 +87,12 @@ async fn scout(context: &mut CaseContext<'_>) -> Result<Protection, Stop> {
         // A firewall answers 403 too, and a server of the other era answers 400.
         _ if is_locked_out => {
             let got = anonymous.summary();
-            return Err(Skip::untested(format!(
+            return Err(Stop::untested(format!(
                 "a request without credentials got {got}, which may have another cause"
-            ))
-            .into());
+            )));
         }
         _ if has_bearer && (is_its_own || !is_served(&anonymous)) => {}
-        _ => return Err(Skip::not_applicable(OPEN).into()),
+        _ => return Err(Stop::not_applicable(OPEN)),
     }
     Ok(Protection {
         first_protected_call,

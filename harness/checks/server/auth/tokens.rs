@@ -71,13 +71,12 @@ fn expect_401(
 ) -> Result<bool, Stop> {
     let (problem, level) = match (reply.status, is_served(reply)) {
         (Some(401), _) => (None, Level::Must),
-        (_, true) if is_served(&protection.anonymous) => return Err(Skip::untested(UNGUARDED).into()),
+        (_, true) if is_served(&protection.anonymous) => return Err(Stop::untested(UNGUARDED)),
         (_, true) => (Some(format!("a request with {what} was served")), Level::Must),
         (status, false) if status == protection.anonymous.status && !is_served(&protection.anonymous) => {
-            return Err(Skip::untested(
+            return Err(Stop::untested(
                 "it was refused with the same wrong status as a request without a token",
-            )
-            .into());
+            ));
         }
         _ => (Some(format!("a request with {what} got {}, not status 401", reply.summary())), wrong_status),
     };
@@ -95,10 +94,9 @@ pub async fn malformed_header(context: &mut CaseContext<'_>) -> Result<(), Stop>
         let reply = knock(context, &protection, Credentials::Header(value)).await?;
         let is_valid = matches!(reply.status, Some(400 | 401));
         if !is_valid && [&invented, &protection.anonymous].iter().any(|other| other.status == reply.status) {
-            return Err(Skip::untested(
+            return Err(Stop::untested(
                 "the server treats it like a missing or made-up token, with neither 400 nor 401",
-            )
-            .into());
+            ));
         }
         let problem = (!is_valid).then(|| format!("{what} got {}, not status 400 or 401", reply.summary()));
         let level = if is_served(&reply) { Level::Must } else { protection.ceiling() };
@@ -124,7 +122,7 @@ async fn rule_out_known_fault(
         && !is_served(reply)
         && knock(context, protection, Credentials::Bearer(&made_up_token())).await?.status == reply.status
     {
-        return Err(Skip::untested("it was refused with the same wrong status as a made-up token").into());
+        return Err(Stop::untested("it was refused with the same wrong status as a made-up token"));
     }
     Ok(())
 }
@@ -134,15 +132,14 @@ pub async fn expired_token(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let own = own_token(context).await.filter(|token| has_expired(token, CLOCK_LEEWAY) == Some(true));
     let Some(token) = context.inventory.auth_state.tokens.expired.clone().or(own) else {
         oauth_protection(context).await?;
-        return Err(Skip::untested("it takes a token that has expired; --expired-token supplies one").into());
+        return Err(Stop::untested("it takes a token that has expired; --expired-token supplies one"));
     };
     let reply = knock(context, &protection, Credentials::Bearer(&token)).await?;
     let margin = if is_served(&reply) { CLOCK_LEEWAY } else { Duration::ZERO };
     if has_expired(&token, margin) == Some(false) {
-        return Err(Skip::untested(
+        return Err(Stop::untested(
             "by its own `exp`, the --expired-token has not been expired for five minutes",
-        )
-        .into());
+        ));
     }
     rule_out_known_fault(context, &protection, &reply).await?;
     expect_401(context, &protection, EXPIRED, "an expired token", &reply, protection.ceiling()).map(drop)
@@ -157,7 +154,7 @@ pub async fn foreign_token(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     })?;
     let reply = knock(context, &protection, Credentials::Bearer(&token)).await?;
     if !is_served(&reply) && has_expired(&token, Duration::ZERO) == Some(true) {
-        return Err(Skip::untested("the --foreign-token has expired, so its refusal shows nothing").into());
+        return Err(Stop::untested("the --foreign-token has expired, so its refusal shows nothing"));
     }
     rule_out_known_fault(context, &protection, &reply).await?;
     // The rule's point is the refusal.
