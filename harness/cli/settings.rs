@@ -54,28 +54,33 @@ impl Settings {
 pub fn parse<Cli: Parser>() -> Result<(Cli, Settings), String> {
     let argv: Vec<OsString> = std::env::args_os().collect();
     let root = Cli::command();
-    let matches = root.clone().try_get_matches_from(&argv).unwrap_or_else(|error| exit_with(&error, &argv));
+    let mut matches = matches_of(&root, &argv);
     let mut settings = Settings::default();
-    let chosen = matches.subcommand().and_then(|(name, given)| Some((root.find_subcommand(name)?, given)));
-    let Some((command, given)) =
-        chosen.filter(|(command, _)| command.get_arguments().any(|it| it.get_id() == "no_settings"))
-    else {
-        return Ok((Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()), settings));
-    };
-    note_typed(command, given, &mut settings);
+    if let Some((name, given)) = matches.subcommand()
+        && let Some(command) = root.find_subcommand(name)
+        && command.get_arguments().any(|argument| argument.get_id() == "no_settings")
+    {
+        note_typed(command, given, &mut settings);
+        if let Some(path) = file_of(given) {
+            let project = project::load(path, &root, name).map_err(|error| error.to_string())?;
+            // The file's values become flags, so that clap checks both together.
+            matches = matches_of(&root, &project.merge_into(argv, given));
+            (settings.tool_arguments, settings.substituted) = (project.tool_arguments, project.substituted);
+        }
+    }
+    Ok((Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()), settings))
+}
 
-    let default =
-        Some(Path::new(DEFAULT_FILE)).filter(|path| path.exists() && !given.get_flag("no_settings"));
-    let Some(path) = given.get_one::<PathBuf>("settings").map(PathBuf::as_path).or(default) else {
-        return Ok((Cli::parse_from(argv), settings));
-    };
-    let project = project::load(path, &root, command.get_name()).map_err(|error| error.to_string())?;
-    let argv = project.merge_into(argv, given);
-    let cli = Cli::try_parse_from(&argv).unwrap_or_else(|error| exit_with(&error, &argv));
-    Ok((
-        cli,
-        Settings { tool_arguments: project.tool_arguments, substituted: project.substituted, ..settings },
-    ))
+fn file_of(given: &ArgMatches) -> Option<&Path> {
+    let default = Path::new(DEFAULT_FILE);
+    match given.get_one::<PathBuf>("settings") {
+        Some(path) => Some(path),
+        None => (default.exists() && !given.get_flag("no_settings")).then_some(default),
+    }
+}
+
+fn matches_of(root: &clap::Command, argv: &[OsString]) -> ArgMatches {
+    root.clone().try_get_matches_from(argv).unwrap_or_else(|error| exit_with(&error, argv))
 }
 
 /// A usage error quotes the word at fault, which may hold a secret.
