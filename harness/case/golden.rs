@@ -1,14 +1,11 @@
 //! The answers that a user's case got, kept for `--bless`.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::BTreeMap, sync::Mutex};
 
 use serde_json::Value;
 
 use super::template::Variables;
-use crate::redact::Secrets;
+use crate::{os::lock, redact::Secrets};
 
 /// What a user's case needs in order to show and take new answers.
 #[derive(Default)]
@@ -32,10 +29,10 @@ impl Golden {
     }
 
     pub fn note(&self, step: usize, answer: Answer) {
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner).entry(step).or_default().push(answer);
+        lock(&self.answers).entry(step).or_default().push(answer);
     }
 
     pub fn take_answers(&self) -> BTreeMap<usize, Vec<Answer>> {
-        std::mem::take(&mut self.answers.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.answers))
     }
 }

@@ -9,11 +9,9 @@ use super::{
     server_form,
     step::{Action, Body, ServerAction, Step},
     template::{self, Rendered},
+    yaml_file::Mistake,
 };
 use crate::spec::Role;
-
-/// The line, if it is known, and the cause.
-type Mistake = (Option<u64>, String);
 
 /// Takes the steps out of a script that is played to `side`.
 pub fn take_steps(script: &mut Script, side: Role) -> Result<Vec<Step>, Mistake> {

@@ -43,8 +43,8 @@ pub fn bless_all(cases: &[Case], report: &mut Report) {
         }
     }
     if !failures.is_empty() {
-        let next_step = "Run without --bless to see the differences, and edit the case.".to_owned();
-        report.set_untestable(Problem { message: failures.join("\n"), next_step, stderr: String::new() });
+        let next_step = "Run without --bless to see the differences, and edit the case.";
+        report.set_untestable(Problem::new(failures.join("\n"), next_step));
     } else if report.notes.len() == notes_before {
         report.notes.push("There was nothing to bless.".to_owned());
     }

@@ -16,7 +16,7 @@ pub use shortage::Shortage;
 pub use supervisor::{Kind, Supervisor, stop_all, wait_for_cleanup};
 pub use unix::*;
 
-/// Locks in spite of a panic elsewhere: processes must still be stopped after one.
+/// Locks in spite of a panic elsewhere: processes must still be stopped, and reports written, after one.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -25,9 +25,7 @@ impl Command {
     pub(super) fn has_path(&self) -> bool {
         self.program.as_encoded_bytes().contains(&b'/')
     }
-}
 
-impl Command {
     /// The program and its arguments, as text.
     pub fn words(&self) -> Vec<String> {
         [&self.program]

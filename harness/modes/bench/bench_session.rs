@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     clock::Clock,
-    driver::{Driver, Halt, lock},
+    driver::{Driver, Halt},
     in_flight::InFlight,
     plan::{Plan, Shard},
     prepare::{self, Prepared},
@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     discover,
+    os::lock,
     redact::Secrets,
     report::{
         bench::Stage,

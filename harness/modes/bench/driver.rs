@@ -1,9 +1,6 @@
 //! The hot path on stdio and WebSocket, and what it shares with that on HTTP.
 
-use std::{
-    cell::RefCell,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::{cell::RefCell, sync::Mutex};
 
 use serde_json::{Value, json};
 
@@ -14,7 +11,10 @@ use super::{
     schedule::Nanos,
     stats::LoadStats,
 };
-use crate::transport::{ConnectError, fast::MessageStream};
+use crate::{
+    os::lock,
+    transport::{ConnectError, fast::MessageStream},
+};
 
 /// Nothing more is queued for a server that leaves this much unread.
 const MAX_BACKLOG: usize = 64 << 20;
@@ -45,10 +45,6 @@ pub struct Driver<'a> {
     pub stats: &'a Mutex<LoadStats>,
     pub prepared: &'a Prepared,
     pub clock: Clock,
-}
-
-pub fn lock(stats: &Mutex<LoadStats>) -> MutexGuard<'_, LoadStats> {
-    stats.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'a> Driver<'a> {

@@ -14,7 +14,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     clock::Clock,
-    driver::lock,
     in_flight::LATE,
     plan::Plan,
     prepare::Prepared,
@@ -26,6 +25,7 @@ use super::{
 };
 use crate::{
     judge::Evidence,
+    os::lock,
     report::bench::{Bench, Distribution, rounded, tables},
     spec::Transport,
     transport::ConnectError,

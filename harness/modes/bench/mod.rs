@@ -105,11 +105,10 @@ pub async fn bench(
     gate::apply(&mut report, &plan.thresholds);
     let is_empty = report.bench.as_ref().is_some_and(|bench| bench.total.requests == 0);
     if is_empty && report.problem.is_none() && report.findings.is_empty() && !report.interrupted {
-        report.set_untestable(Problem {
-            message: "No request fell due in the measured time.".to_owned(),
-            next_step: "Raise --duration or --rate, or lower --warmup.".to_owned(),
-            stderr: String::new(),
-        });
+        report.set_untestable(Problem::new(
+            "No request fell due in the measured time.",
+            "Raise --duration or --rate, or lower --warmup.",
+        ));
     }
     report.duration_ms = began.elapsed().as_millis() as u64;
     report

@@ -11,7 +11,10 @@ use super::{
     vary::{self, Values},
 };
 use crate::{
-    case::yaml_file::{self, Mistake},
+    case::{
+        template,
+        yaml_file::{self, Mistake},
+    },
     config::{source::Source, time},
     report::bench::Threshold,
 };
@@ -127,7 +130,7 @@ fn within(name: &str, count: usize, most: usize) -> Result<usize, String> {
 
 /// Reads a number or a string as the flag of the same name would.
 fn field<T>(name: &str, value: &Value, read: fn(&str) -> Result<T, String>) -> Result<T, String> {
-    read(&vary::as_text(value)).map_err(|cause| format!("`{name}`: {cause}"))
+    read(&template::as_text(value)).map_err(|cause| format!("`{name}`: {cause}"))
 }
 
 fn stage(entry: &StageEntry) -> Result<ScenarioStage, String> {

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::plan::UNIQUE;
+use crate::case::template::as_text;
 
 const MAX_VARIANTS: usize = 10_000;
 const MAX_BYTES: usize = 64 << 20;
@@ -47,10 +48,6 @@ impl Values {
             Self::Range { from, .. } => (from + index as i64).into(),
         }
     }
-}
-
-pub fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// `params` with every combination of the variables' values.

@@ -11,6 +11,7 @@ use std::{cell::RefCell, time::Instant};
 
 use futures_util::{StreamExt, stream};
 pub use options::{Client, Options};
+use play::Play;
 use schedule::Schedule;
 use tokio_util::sync::CancellationToken;
 
@@ -42,7 +43,9 @@ pub async fn run(
             if is_driven {
                 show(&format!("{} in {revision}", scenario.id));
             }
-            let played = play::play(scenario, revision, options, startup, show, stop).await;
+            let play =
+                Play { case: scenario, revision, options, usual_startup: startup, announce: show, stop };
+            let played = play::play(&play).await;
             schedule.borrow_mut().add(scenario, revision, played);
         }
     };

@@ -54,41 +54,36 @@ impl Played {
     }
 }
 
+/// What to play, and under which conditions.
+pub struct Play<'a> {
+    pub case: &'a Case,
+    pub revision: Revision,
+    pub options: &'a Options,
+    pub usual_startup: Option<Duration>,
+    pub announce: &'a dyn Fn(&str),
+    pub stop: CancellationToken,
+}
+
 /// Plays a scenario with a fresh driver for each of its items. A host gets only the first.
-pub async fn play(
-    case: &Case,
-    revision: Revision,
-    options: &Options,
-    usual_startup: Option<Duration>,
-    announce: &dyn Fn(&str),
-    stop: CancellationToken,
-) -> Result<Played, ConnectError> {
+pub async fn play(play: &Play<'_>) -> Result<Played, ConnectError> {
+    let case = play.case;
     let items = match &case.script.for_each {
         Some(Source::Given(items)) => {
             &items[..items.len().min(case.script.limit.unwrap_or(usize::MAX).max(1))]
         }
         _ => &[Value::Null],
     };
-    let play =
-        async |item| play_item(case, item, revision, options, usual_startup, announce, stop.clone()).await;
-    let mut played = play(&items[0]).await?;
+    let mut played = play_item(play, &items[0]).await?;
     for item in &items[1..] {
         if matches!(played.end, End::Exited(_)) {
-            played = played.join(play(item).await?);
+            played = played.join(play_item(play, item).await?);
         }
     }
     Ok(played)
 }
 
-async fn play_item(
-    case: &Case,
-    item: &Value,
-    revision: Revision,
-    options: &Options,
-    usual_startup: Option<Duration>,
-    announce: &dyn Fn(&str),
-    stop: CancellationToken,
-) -> Result<Played, ConnectError> {
+async fn play_item(play: &Play<'_>, item: &Value) -> Result<Played, ConnectError> {
+    let Play { case, revision, options, usual_startup, announce, .. } = *play;
     let cannot_listen = |error| {
         ConnectError::new(
             format!("The scripted server cannot listen: {error}."),
@@ -119,7 +114,7 @@ async fn play_item(
     let supervisor = Supervisor::new(Kind::Background);
     let driver = match &options.client {
         Client::Driver(command) => {
-            let command = instructed(command, case, item, revision, options, &address);
+            let command = instructed(command, play, item, &address);
             Some(command.spawn_logged(&supervisor).await?)
         }
         Client::Host { .. } => {
@@ -132,7 +127,7 @@ async fn play_item(
         startup_timeout = startup_timeout.min(timeout + Duration::from_secs(4 * usual.as_secs()));
     }
 
-    let watch = Watch::new(driver, inbox, timeout, startup_timeout, stop);
+    let watch = Watch::new(driver, inbox, timeout, startup_timeout, play.stop.clone());
     let mut client = ClientEndpoint::new(case, variables, server, watch);
     let skip = match checks::client::play(&mut client, case.script.procedure.as_deref()).await {
         Err(Stop::Skipped(skip)) => Some(skip),
@@ -180,14 +175,8 @@ fn sum_up(case: &Case, client: ClientEndpoint, skip: Option<Skip>) -> Played {
 }
 
 /// The driver's command, with what the official suite's conventions add.
-fn instructed(
-    command: &Command,
-    case: &Case,
-    item: &Value,
-    revision: Revision,
-    options: &Options,
-    address: &str,
-) -> Command {
+fn instructed(command: &Command, play: &Play, item: &Value, address: &str) -> Command {
+    let Play { case, revision, options, .. } = *play;
     let context = case.script.context.clone().map(|mut context| {
         context.insert("name".to_owned(), case.id.as_str().into());
         let context = Value::Object(context);

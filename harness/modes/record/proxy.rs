@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     net::SocketAddr,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex, MutexGuard,
         atomic::{AtomicU32, Ordering},
     },
     time::Duration,
@@ -215,7 +215,7 @@ fn refusal(status: StatusCode, cause: &str) -> Response {
 
 impl Proxy {
     pub fn endpoints(&self) -> MutexGuard<'_, HashMap<Url, ExchangeId>> {
-        self.endpoints.lock().unwrap_or_else(PoisonError::into_inner)
+        os::lock(&self.endpoints)
     }
 
     /// Whether `url` is the MCP endpoint, rather than another page of its site.

@@ -5,7 +5,7 @@ use std::{
     collections::BTreeMap,
     io::{self, Write},
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Instant,
 };
 
@@ -13,8 +13,9 @@ use super::{Folder, case_file::CaseFile, case_writer::CaseWriter, verdict::Recor
 use crate::{
     judge::{
         Event,
-        observer::{ConversationId, Observed, Observer},
+        observer::{ConversationId, Observed, Observer, Summary},
     },
+    os::lock,
     redact::{Secrets, text},
     spec::{
         Revision, Role, Transport,
@@ -130,7 +131,7 @@ impl Recorder {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     fn guarded(&self, work: impl FnOnce(&mut State)) {
@@ -161,12 +162,8 @@ impl State {
         let mut results = self.results.clone();
         for (channel, observer) in &mut self.observers {
             for summary in observer.summaries() {
-                let recording = self.recordings.get(&(*channel, summary.id));
-                results.add(
-                    summary,
-                    transport_of(*channel, self.transport),
-                    recording.and_then(Recording::case),
-                );
+                let case = self.recordings.get(&(*channel, summary.id)).and_then(Recording::case);
+                results.add(summary, transport_of(*channel, self.transport), case);
             }
         }
         results
@@ -213,10 +210,8 @@ impl State {
                 troubles.push(format!("{what}: {cause}"));
             }
         }
-        for summary in observer.take_evicted() {
-            let recording = self.recordings.remove(&(channel, summary.id));
-            self.results.add(summary, transport, recording.as_ref().and_then(Recording::case));
-        }
+        let evicted = observer.take_evicted();
+        self.conclude(channel, evicted);
         for trouble in &troubles {
             self.warn(trouble);
         }
@@ -224,15 +219,16 @@ impl State {
     }
 
     fn close(&mut self, channel: Channel) {
-        for summary in
-            self.observers.remove(&channel).map(|mut observer| observer.summaries()).unwrap_or_default()
-        {
-            let recording = self.recordings.remove(&(channel, summary.id));
-            self.results.add(
-                summary,
-                transport_of(channel, self.transport),
-                recording.as_ref().and_then(Recording::case),
-            );
+        if let Some(mut observer) = self.observers.remove(&channel) {
+            self.conclude(channel, observer.summaries());
+        }
+    }
+
+    /// Takes what conversations that are over have shown.
+    fn conclude(&mut self, channel: Channel, summaries: Vec<Summary>) {
+        for summary in summaries {
+            let case = self.recordings.remove(&(channel, summary.id)).and_then(|recording| recording.case());
+            self.results.add(summary, transport_of(channel, self.transport), case);
         }
     }
 

@@ -37,8 +37,6 @@ impl RecordResults {
     pub(super) fn add(&mut self, mut summary: Summary, transport: Transport, case: Option<String>) {
         if summary.is_established {
             self.established.insert((transport, summary.revision));
-            let held = summary.evidence.held.iter().map(|&(id, _, party)| (id, summary.revision, party));
-            summary.evidence.held = held.collect();
         } else {
             summary.evidence.held.clear();
         }

@@ -145,14 +145,11 @@ fn missing_shards(sum: &Bench) -> Option<Problem> {
     const MAX_NAMED: usize = 10;
     let missing = (1..=sum.load.shard_count).filter(|shard| !sum.load.shards.contains(shard));
     let missing: Vec<usize> = missing.take(MAX_NAMED).collect();
-    sum.load.is_partial().then(|| Problem {
-        message: format!(
-            "Only {} of {} shards are here, so the figures are not those of the whole load. Missing: {}.",
-            sum.load.shards.len(),
-            sum.load.shard_count,
-            listed(&missing, MAX_NAMED)
-        ),
-        next_step: "Name the report of every shard.".to_owned(),
-        stderr: String::new(),
-    })
+    let message = format!(
+        "Only {} of {} shards are here, so the figures are not those of the whole load. Missing: {}.",
+        sum.load.shards.len(),
+        sum.load.shard_count,
+        listed(&missing, MAX_NAMED)
+    );
+    sum.load.is_partial().then(|| Problem::new(message, "Name the report of every shard."))
 }

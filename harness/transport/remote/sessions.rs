@@ -131,24 +131,17 @@ impl Sessions {
 
     /// Cancel-safe: a session is forgotten only after its DELETE.
     pub async fn close(&self, client: &Client) {
-        let deletions = lock(&self.open).deletions();
-        let close = |request: Outgoing| async move {
-            delete(client, &self.route, &request).await;
-            lock(&self.open).sessions.remove(request.headers.get(SESSION_HEADER).unwrap_or_default());
-        };
-        stream::iter(deletions).for_each_concurrent(CLOSING_AT_ONCE, close).await;
+        delete_all(client, &self.route, &self.open).await;
     }
 }
 
 impl Drop for Sessions {
     fn drop(&mut self) {
-        let deletions = lock(&self.open).deletions();
         let client = Client::new(self.origin.clone(), Arc::default());
+        let open = std::mem::take(&mut self.open);
         let (route, unfinished) = (self.route.clone(), self.unfinished.clone());
         self.runtime.spawn(async move {
-            let (client, route) = (&client, &route);
-            let close = |request: Outgoing| async move { delete(client, route, &request).await };
-            stream::iter(deletions).for_each_concurrent(CLOSING_AT_ONCE, close).await;
+            delete_all(&client, &route, &open).await;
             drop(unfinished);
         });
     }
@@ -172,7 +165,12 @@ impl Open {
     }
 }
 
-async fn delete(client: &Client, route: &Route, request: &Outgoing) {
-    // A server need not let us end a session.
-    let _ = timeout(ANSWER_WAIT, client.send(route, request)).await;
+async fn delete_all(client: &Client, route: &Route, open: &Mutex<Open>) {
+    let deletions = lock(open).deletions();
+    let delete = |request: Outgoing| async move {
+        // A server need not let us end a session.
+        let _ = timeout(ANSWER_WAIT, client.send(route, &request)).await;
+        lock(open).sessions.remove(request.headers.get(SESSION_HEADER).unwrap_or_default());
+    };
+    stream::iter(deletions).for_each_concurrent(CLOSING_AT_ONCE, delete).await;
 }
