@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Entry, Frame, Sent};
-use crate::spec::{Role, wire::ExchangeId};
+use super::{Entry, Frame};
+use crate::spec::{Role, json, wire::ExchangeId};
+
+const USUAL_MAX_BYTES: usize = 64_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MessageKind {
@@ -44,6 +46,107 @@ impl MessageKind {
 
 fn is_notification_name(method: &Value) -> bool {
     method.as_str().is_some_and(|method| method.starts_with("notifications/"))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Request,
+    Notification,
+    /// A response to the other side's request.
+    Response,
+    /// Not a well-formed JSON-RPC message.
+    Invalid,
+}
+
+impl Form {
+    pub fn of(value: &Value) -> Self {
+        let is_call = value["method"].is_string() && value.get("params").is_none_or(Value::is_object);
+        match value.get("id") {
+            _ if value["jsonrpc"] != "2.0" => Self::Invalid,
+            None if is_call => Self::Notification,
+            Some(id) if is_call && (id.is_string() || id.is_i64() || id.is_u64()) => Self::Request,
+            _ if value.get("method").is_none() && value.get("result").xor(value.get("error")).is_some() => {
+                Self::Response
+            }
+            _ => Self::Invalid,
+        }
+    }
+}
+
+/// One input that could draw a response.
+#[derive(Debug)]
+pub struct Sent {
+    pub entry: Entry,
+    /// The position within a batch.
+    pub index: Option<usize>,
+    pub form: Form,
+}
+
+impl Sent {
+    /// Null when the input is not JSON.
+    pub fn value(&self) -> &Value {
+        value_at(&self.entry, self.index)
+    }
+
+    /// The id, if there is one that a response could echo.
+    pub fn id(&self) -> Option<&Value> {
+        self.value().get("id").filter(|id| !id.is_null())
+    }
+
+    pub fn has_id(&self, id: &Value) -> bool {
+        self.id().is_some_and(|own| id_text(own) == id_text(id))
+    }
+
+    pub fn method(&self) -> &str {
+        self.value()["method"].as_str().unwrap_or_default()
+    }
+
+    pub fn params(&self) -> &Value {
+        &self.value()["params"]
+    }
+
+    pub fn meta(&self) -> &Value {
+        &self.params()["_meta"]
+    }
+
+    /// The tool, prompt or resource that the request names, or else its method.
+    pub fn subject(&self) -> &str {
+        let named = match self.method() {
+            "tools/call" | "prompts/get" => self.params()["name"].as_str(),
+            "resources/read" => self.params()["uri"].as_str(),
+            _ => None,
+        };
+        named.unwrap_or(match self.method() {
+            "" => "malformed input",
+            method => method,
+        })
+    }
+
+    pub fn is_marked_invalid(&self) -> bool {
+        self.entry.event.frame().is_some_and(|frame| frame.is_marked_invalid)
+    }
+
+    /// Whether `response` may be the refusal of a request that was too large to be read for its id.
+    pub fn is_refused_for_size(&self, response: &Message) -> bool {
+        let Some(frame) = self.entry.event.frame().filter(|frame| frame.is_large()) else { return false };
+        // A parse error for a message of ordinary size, with no word of a limit, means that the server
+        // read only a part of it. That is a fault, not a refusal.
+        let is_misread = || {
+            let text = response.value()["error"].to_string().to_ascii_lowercase();
+            let names_size =
+                ["large", "long", "big", "size", "limit", "exceed"].iter().any(|it| text.contains(it));
+            response.error_code() == Some(-32700) && frame.bytes.len() < USUAL_MAX_BYTES && !names_size
+        };
+        response.kind == MessageKind::Error && response.value()["id"].is_null() && !is_misread()
+    }
+}
+
+/// Equal for ids that are the same JSON value; `1` and `1.0` are.
+pub fn id_text(id: &Value) -> String {
+    match id.as_number().and_then(json::as_double) {
+        Some(number) if number.fract() == 0.0 => format!("{number:.0}"),
+        _ => id.to_string(),
+    }
 }
 
 /// How a response relates to what the other side sent.

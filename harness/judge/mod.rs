@@ -1,6 +1,7 @@
 //! The judge reads a transcript as it is written, and gathers evidence for and against requirements.
 
 mod conversation;
+mod event;
 mod evidence;
 pub mod frame;
 mod ledger;
@@ -14,11 +15,11 @@ pub mod unanswered;
 use std::time::Duration;
 
 pub use conversation::{Conversation, Exchange};
+pub use event::{Event, Seq};
 pub use evidence::{Evidence, Verdicts, Violated, Violation};
 pub use frame::Frame;
-pub use ledger::{Form, Sent, id_text};
-pub use message::{Link, Message, MessageKind};
-pub use transcript::{Entry, Event, Seq, Transcript};
+pub use message::{Form, Link, Message, MessageKind, Sent, id_text};
+pub use transcript::{Entry, Transcript};
 
 use crate::spec::{Revision, Role, Transport};
 use monitors::Monitor;

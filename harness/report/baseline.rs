@@ -8,7 +8,6 @@ use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value};
 use super::{
     files,
     fingerprint::ANY,
-    gate,
     known_fault::{KnownFault, TOLERATED_GROWTH, faults_of},
     model::{Fault, Finding, Report, StaleEntry},
 };
@@ -76,8 +75,8 @@ impl Baseline {
         Ok(Self { document, entries: stored.finding })
     }
 
-    /// Excuses the listed findings, and names the entries that no longer fail.
-    pub(super) fn apply(&self, report: &mut Report) {
+    /// Excuses the listed findings, and if the run `is_complete` names the entries that no longer fail.
+    pub(super) fn apply(&self, report: &mut Report, is_complete: bool) {
         let mut is_seen = vec![false; self.entries.len()];
         let mut excuses = vec![None; report.findings.len()];
         for (finding, excuse) in report.findings.iter().zip(&mut excuses) {
@@ -106,7 +105,7 @@ impl Baseline {
         report.stale.clear();
         for (entry, is_seen) in self.entries.iter().zip(is_seen) {
             let is_gone = !is_seen && entry.server == report.target.server;
-            if is_gone && gate::is_complete(report) && entry.untested_revisions(report).is_empty() {
+            if is_gone && is_complete && entry.untested_revisions(report).is_empty() {
                 report.stale.push(StaleEntry {
                     fingerprint: entry.fingerprint.clone(),
                     requirement: entry.requirement.clone(),

@@ -13,7 +13,7 @@ use crate::spec::Level;
 pub fn decide(report: &mut Report, fail_on: Level, baseline: Option<&Baseline>) {
     report.fail_on = fail_on;
     if let Some(baseline) = baseline {
-        baseline.apply(report);
+        baseline.apply(report, is_complete(report));
     }
     report.findings = grouping::group(std::mem::take(&mut report.findings));
     report.findings.sort_by_cached_key(|finding| {

@@ -2,15 +2,34 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::sync::{Semaphore, mpsc};
 
-use super::Incoming;
-use crate::spec::wire::{CloseReason, ExchangeId, Resend};
+use crate::spec::wire::{CloseReason, ExchangeEnd, ExchangeId, Headers, Resend, SseEvent};
 
 /// Small, since a reply waits behind all that is queued.
 const CAPACITY: usize = 128 << 10;
 /// Charged for every item, so that empty ones cannot pile up either.
 const OVERHEAD: usize = 256;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Incoming {
+    /// A line without its line break, a WebSocket message, or a non-empty HTTP body that is not an
+    /// event stream.
+    Frame { exchange: Option<ExchangeId>, bytes: Bytes },
+    /// The request of an exchange was sent again.
+    Resent { exchange: ExchangeId, resend: Resend },
+    /// The final status and headers of an exchange.
+    Head { exchange: ExchangeId, status: u16, headers: Headers },
+    /// A block of an event stream. Its message, if any, is not repeated as a `Frame`.
+    Sse { exchange: ExchangeId, event: SseEvent },
+    /// Sent exactly once for each exchange, last.
+    Ended { exchange: ExchangeId, end: ExchangeEnd },
+    /// A frame passed `Limits::max_message` and was dropped. `Ended` or `Closed` follows.
+    Oversize { exchange: Option<ExchangeId>, limit: usize },
+    /// Nothing more will arrive.
+    Closed { reason: CloseReason },
+}
 
 pub(super) fn inbox() -> (Reporter, Inbox) {
     let (sender, receiver) = mpsc::unbounded_channel();

@@ -15,12 +15,12 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    inbox::{Inbox, Reporter, inbox},
+    inbox::{Inbox, Incoming, Reporter, inbox},
     lock,
 };
 use crate::{
     os::Process,
-    spec::wire::{CloseReason, ExchangeEnd, ExchangeId, Headers, Resend, SseEvent},
+    spec::wire::{CloseReason, ExchangeId, Headers},
 };
 
 const KEPT_UNTERMINATED: usize = 4 << 10;
@@ -63,25 +63,6 @@ impl Outgoing {
             tokio::time::sleep(self.pause).await;
         }
     }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Incoming {
-    /// A line without its line break, a WebSocket message, or a non-empty HTTP body that is not an
-    /// event stream.
-    Frame { exchange: Option<ExchangeId>, bytes: Bytes },
-    /// The request of an exchange was sent again.
-    Resent { exchange: ExchangeId, resend: Resend },
-    /// The final status and headers of an exchange.
-    Head { exchange: ExchangeId, status: u16, headers: Headers },
-    /// A block of an event stream. Its message, if any, is not repeated as a `Frame`.
-    Sse { exchange: ExchangeId, event: SseEvent },
-    /// Sent exactly once for each exchange, last.
-    Ended { exchange: ExchangeId, end: ExchangeEnd },
-    /// A frame passed `Limits::max_message` and was dropped. `Ended` or `Closed` follows.
-    Oversize { exchange: Option<ExchangeId>, limit: usize },
-    /// Nothing more will arrive.
-    Closed { reason: CloseReason },
 }
 
 /// What a link asks of the tasks that do its I/O.

@@ -26,8 +26,9 @@ pub use fetcher::{GuardedFetcher, Page};
 #[cfg(any(fuzzing, test))]
 pub use http::Framing;
 pub use http::{Response, is_loopback};
+pub use inbox::Incoming;
 pub use lines::LineCodec;
-pub use link::{Incoming, Link, Outgoing};
+pub use link::{Link, Outgoing};
 pub use remote::{Upstream, finish_closing_sessions, shown};
 pub use tap::Tap;
 pub use tokens::{Renew, Token, TokenSource, finish_renewals};

@@ -2,21 +2,11 @@
 
 use serde_json::Value;
 
-use super::{ConversationId, Observer, WatchedConversation, first_message, is_response};
+use super::{ConversationId, Observer, WatchedConversation, first_message, is_response, watched::Opening};
 use crate::{
     judge::Event,
     spec::{Revision, Role, keys, wire::Headers},
 };
-
-/// What the first message says of its conversation.
-pub(super) struct Opening {
-    pub revision: Revision,
-    /// Tells clients apart where no session does.
-    pub client: String,
-    pub session: Option<String>,
-    /// The handshake took place before we were watching.
-    pub is_joined_late: bool,
-}
 
 impl Opening {
     fn of(message: &Value, headers: &Headers) -> Self {

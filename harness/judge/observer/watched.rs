@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use serde_json::Value;
 
-use super::{ConversationId, first_message, is_response, routing::Opening};
+use super::{ConversationId, first_message, is_response};
 use crate::{
     judge::{
         Conversation, Entry, Event, Evidence, Form, Frame, Judge, Message, Sent, Violation,
@@ -16,6 +16,16 @@ use crate::{
 /// The errors that only a modern server knows.
 const MODERN_ERRORS: std::ops::RangeInclusive<i64> = -32022..=-32020;
 const MAX_HANDLES: usize = 16;
+
+/// What the first message says of its conversation.
+pub(super) struct Opening {
+    pub revision: Revision,
+    /// Tells clients apart where no session does.
+    pub client: String,
+    pub session: Option<String>,
+    /// The handshake took place before we were watching.
+    pub is_joined_late: bool,
+}
 
 /// What one conversation has shown.
 #[derive(Clone, Debug)]

@@ -17,7 +17,6 @@ use url::Url;
 
 use super::{
     Dialer, Failure, Response,
-    connection::Connection,
     keep_alive::KeepAlive,
     request::{Rendered, method},
     throttle::Throttle,
@@ -272,7 +271,7 @@ impl Client {
             headers.to_mut().set("Authorization", token.authorization());
         }
         let request = Rendered::new(outgoing, url, &headers, dialer.forwarding_headers());
-        Connection::new(dialer.dial().await?).exchange(request).await
+        Response::to(request, dialer.dial().await?).await
     }
 }
 

@@ -6,7 +6,8 @@ use bytes::BytesMut;
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadHalf, WriteHalf};
 
-use super::{Failure, Response, request::Rendered};
+use super::Failure;
+use crate::transport::Outgoing;
 
 const READ_SIZE: usize = 16 << 10;
 
@@ -25,18 +26,13 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub fn new(socket: Socket) -> Self {
-        let (reader, writer) = tokio::io::split(socket);
-        Self { reader, writer: Some(writer), upload: None, buffer: BytesMut::new() }
-    }
-
-    /// Sends `request` and waits for the final head of its response.
-    pub async fn exchange(mut self, request: Rendered) -> Result<Response, Failure> {
-        let mut writer = self.writer.take().ok_or(Failure::NoAnswer)?;
-        let Rendered { writes, is_head } = request;
-        self.upload = Some(async move { writes.write_to(&mut writer).await.map(|()| writer) }.boxed());
-        match self.fill().await {
-            Ok(true) => Response::read(self, is_head).await,
+    /// Sends `request` and waits for the first bytes of its response.
+    pub async fn send(socket: Socket, request: Outgoing) -> Result<Self, Failure> {
+        let (reader, mut writer) = tokio::io::split(socket);
+        let upload = async move { request.write_to(&mut writer).await.map(|()| writer) }.boxed();
+        let mut connection = Self { reader, writer: None, upload: Some(upload), buffer: BytesMut::new() };
+        match connection.fill().await {
+            Ok(true) => Ok(connection),
             Err(error) if error.kind() == ErrorKind::InvalidData => Err(Failure::Tls(error.to_string())),
             Ok(false) | Err(_) => Err(Failure::NoAnswer),
         }

@@ -13,7 +13,7 @@ use tokio::{
 };
 use url::{Host, Url};
 
-use super::{Failure, Socket, Trust, connection::Connection, request::Rendered};
+use super::{Failure, Response, Socket, Trust, request::Rendered};
 use crate::{os::Shortage, spec::wire::Headers, transport::ConnectError};
 
 /// The wait for one of a host's addresses, while there are others to try.
@@ -97,7 +97,7 @@ impl Dialer {
             return Ok(socket);
         }
         let request = Rendered::tunnel(&host_and_port(&self.origin), &proxy.headers);
-        let response = Connection::new(socket).exchange(request).await;
+        let response = Response::to(request, socket).await;
         let response = response.map_err(|failure| failed(failure.to_string()))?;
         match response.status {
             200..300 => Ok(response.into_socket().await?.0),

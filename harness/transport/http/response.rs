@@ -3,7 +3,7 @@
 use bytes::{Buf, BytesMut};
 use tokio_util::codec::Decoder;
 
-use super::{Failure, Head, MemoryPermit, Socket, body::Framing, connection::Connection};
+use super::{Failure, Head, MemoryPermit, Socket, body::Framing, connection::Connection, request::Rendered};
 use crate::{
     spec::wire::{Headers, SseEvent},
     transport::events::EventCodec,
@@ -24,13 +24,15 @@ pub struct Response {
 }
 
 impl Response {
-    pub(super) async fn read(mut connection: Connection, is_head: bool) -> Result<Self, Failure> {
+    /// Sends `request` and waits for the final head of its response.
+    pub(super) async fn to(request: Rendered, socket: Socket) -> Result<Self, Failure> {
+        let mut connection = Connection::send(socket, request.writes).await?;
         loop {
             match Head::parse(&connection.buffer)? {
                 Some(head) if head.is_interim() => connection.buffer.advance(head.length),
                 Some(Head { length, status, framing, keeps_alive, .. }) => {
                     let headers = Head::headers(&connection.buffer.split_to(length));
-                    let framing = if is_head { Framing::Done } else { framing };
+                    let framing = if request.is_head { Framing::Done } else { framing };
                     return Ok(Self {
                         status,
                         headers,

@@ -1,7 +1,5 @@
 //! What to tell a user whose URL cannot be tested. No header value, password or query is ever quoted.
 
-use std::time::Duration;
-
 use humantime::format_duration;
 
 use super::config::{RemoteConfig, shown};
@@ -36,9 +34,13 @@ pub(super) fn unreachable(config: &RemoteConfig, failure: &Failure) -> ConnectEr
     ConnectError::new(format!("cannot reach {}: {failure}", config.shown()), next_step)
 }
 
-pub(super) fn silent(config: &RemoteConfig, waited: Duration) -> ConnectError {
+pub(super) fn silent(config: &RemoteConfig) -> ConnectError {
     ConnectError::new(
-        format!("{} gave no answer within {}", config.shown(), format_duration(waited)),
+        format!(
+            "{} gave no answer within {}",
+            config.shown(),
+            format_duration(config.limits.startup_timeout)
+        ),
         "Check the address and the server's log. If it is only slow, raise --startup-timeout.",
     )
 }

@@ -8,12 +8,11 @@ use percent_encoding::percent_decode_str;
 use tokio::runtime::Handle;
 use url::Url;
 
-use super::advice;
 use crate::{
     spec::{Transport, wire::Headers},
     transport::{
-        ConnectError, Limits, Outgoing, Remote,
-        http::{Client, Dialer, Origin, Response, Route, Trust},
+        ConnectError, Limits, Remote,
+        http::{Dialer, Origin, Route, Trust},
     },
 };
 
@@ -54,15 +53,6 @@ impl RemoteConfig {
     pub fn url(&self) -> Url {
         let url = self.route.url();
         if self.chosen == Some(Transport::Ws) { with_scheme(url, "ws", "wss") } else { url }
-    }
-
-    /// Sends the request that opens a link.
-    pub async fn request(&self, client: &Client, request: &Outgoing) -> Result<Response, ConnectError> {
-        let limit = self.limits.startup_timeout;
-        let outcome = client.within(limit, client.send(&self.route, request)).await;
-        let outcome = outcome.ok_or_else(|| advice::silent(self, limit))?;
-        let response = outcome.map_err(|failure| advice::unreachable(self, &failure))?;
-        advice::refusal(self, &response).map_or(Ok(response), Err)
     }
 
     /// The address as messages show it.

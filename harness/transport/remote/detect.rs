@@ -5,12 +5,18 @@ use std::{sync::Arc, time::Duration};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::{advice, config::RemoteConfig, sessions::Sessions, sse, websocket};
+use super::{
+    advice,
+    config::RemoteConfig,
+    opening::{self, OpenError},
+    sessions::Sessions,
+    sse, websocket,
+};
 use crate::{
     spec::{Revision, Transport, handshake, keys, wire::Headers},
     transport::{
         ConnectError, Outgoing,
-        http::{Client, Failure, Response},
+        http::{Client, Response},
         inbox::inbox,
     },
 };
@@ -18,18 +24,6 @@ use crate::{
 /// How much of an answer is looked at, and for how long: its start is enough.
 const PEEK_BYTES: usize = 64 << 10;
 const PEEK_WAIT: Duration = Duration::from_secs(2);
-
-pub(super) struct DetectError {
-    pub error: ConnectError,
-    /// A server that is still starting may fail like this, so another try may succeed.
-    pub is_transient: bool,
-}
-
-impl From<ConnectError> for DetectError {
-    fn from(error: ConnectError) -> Self {
-        Self { error, is_transient: false }
-    }
-}
 
 /// What the answer to a POST shows.
 enum PostAnswer {
@@ -49,7 +43,7 @@ pub(super) async fn detect(
     with_discover: bool,
     limit: Duration,
     retries: &mut Vec<String>,
-) -> Result<Transport, DetectError> {
+) -> Result<Transport, OpenError> {
     let (reporter, reported) = inbox();
     let client = Arc::new(Client::new(config.origin.clone(), Default::default()).reporting_to(reporter));
     let detector =
@@ -76,29 +70,12 @@ impl Detector<'_> {
         self.limit.saturating_add(self.client.throttled_for()).saturating_sub(self.started.elapsed())
     }
 
-    async fn ask(&self, request: &Outgoing, limit: Duration) -> Result<Response, DetectError> {
-        let config = self.config;
-        match self
-            .client
-            .within(limit, self.sessions.send(&self.client, &config.route, request.clone()))
-            .await
-        {
-            None => Err(DetectError {
-                error: advice::silent(config, config.limits.startup_timeout),
-                is_transient: true,
-            }),
-            Some(Err(failure)) => Err(DetectError {
-                error: advice::unreachable(config, &failure),
-                is_transient: matches!(failure, Failure::Refused | Failure::NoAnswer),
-            }),
-            Some(Ok(response)) => match advice::refusal(config, &response) {
-                Some(error) => Err(DetectError { error, is_transient: response.status == 503 }),
-                None => Ok(response),
-            },
-        }
+    async fn ask(&self, request: &Outgoing, limit: Duration) -> Result<Response, OpenError> {
+        let sending = self.sessions.send(&self.client, &self.config.route, request.clone());
+        opening::check(self.config, self.client.within(limit, sending).await)
     }
 
-    async fn check_websocket(&self) -> Result<Transport, DetectError> {
+    async fn check_websocket(&self) -> Result<Transport, OpenError> {
         let request = websocket::upgrade_request();
         let response = self.ask(&request, self.time_left()).await?;
         let mut socket = websocket::accept(self.config, &request, response).await?;
@@ -107,12 +84,12 @@ impl Detector<'_> {
         Ok(Transport::Ws)
     }
 
-    async fn check_stream(&self) -> Result<Transport, DetectError> {
+    async fn check_stream(&self) -> Result<Transport, OpenError> {
         let response = self.ask(&sse::listening_request(), self.time_left()).await?;
         advice::wrong_address(self.config, &response).map_or(Ok(Transport::Sse), |error| Err(error.into()))
     }
 
-    async fn fall_back(&self, with_discover: bool) -> Result<Transport, DetectError> {
+    async fn fall_back(&self, with_discover: bool) -> Result<Transport, OpenError> {
         let mut is_unclear = false;
         if with_discover {
             // An old server may ignore or drop this request, so time is left for the next.
@@ -144,12 +121,12 @@ impl Detector<'_> {
                 let (post, get) = (advice::status_line(status), advice::status_line(get.status));
                 advice::not_mcp(self.config, &format!("POST got {post} without JSON-RPC, and GET got {get}"))
             });
-            DetectError { error, is_transient: status == 502 }
+            OpenError { error, is_transient: status == 502 }
         })
     }
 
     /// The inner error is a response that is no event stream.
-    async fn listen(&self) -> Result<Result<Transport, Response>, DetectError> {
+    async fn listen(&self) -> Result<Result<Transport, Response>, OpenError> {
         let response = self.ask(&sse::listening_request(), self.time_left()).await?;
         if !(response.is_success() && response.headers.is_event_stream()) {
             return Ok(Err(response));
@@ -159,7 +136,7 @@ impl Detector<'_> {
         Ok(Ok(Transport::Sse))
     }
 
-    async fn post(&self, request: &Outgoing, limit: Duration) -> Result<PostAnswer, DetectError> {
+    async fn post(&self, request: &Outgoing, limit: Duration) -> Result<PostAnswer, OpenError> {
         let response = self.ask(request, limit).await?;
         let answer = self.classify(response).await;
         self.sessions.close(&self.client).await;

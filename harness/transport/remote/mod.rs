@@ -6,6 +6,7 @@ mod detect;
 mod exchanges;
 mod fast;
 mod listeners;
+mod opening;
 mod server;
 mod sessions;
 mod sse;

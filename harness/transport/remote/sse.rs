@@ -6,6 +6,7 @@ use tokio::time::timeout;
 use super::{
     advice,
     config::{RemoteConfig, shown},
+    opening,
 };
 use crate::{
     spec::wire::SseEvent,
@@ -32,7 +33,7 @@ pub(super) async fn open(
     client: &Client,
     reporter: &Reporter,
 ) -> Result<(Route, EventStream), ConnectError> {
-    let response = config.request(client, &listening_request()).await?;
+    let response = opening::send(config, client, &listening_request()).await?;
     if !(response.is_success() && response.headers.is_event_stream()) {
         let status = advice::status_line(response.status);
         let error = ConnectError::new(

@@ -20,7 +20,7 @@ use tokio_tungstenite::{
     },
 };
 
-use super::{advice, config::RemoteConfig, server::exit_reason};
+use super::{advice, config::RemoteConfig, opening, server::exit_reason};
 use crate::{
     os::Process,
     spec::wire::CloseReason,
@@ -49,7 +49,7 @@ pub(super) async fn open(
     client: &Client,
 ) -> Result<WebSocketStream<Socket>, ConnectError> {
     let request = upgrade_request();
-    accept(config, &request, config.request(client, &request).await?).await
+    accept(config, &request, opening::send(config, client, &request).await?).await
 }
 
 pub(super) async fn accept(

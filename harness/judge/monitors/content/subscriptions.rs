@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{EraWatch, Place, answer, is_call, items};
 use crate::{
-    judge::{Conversation, Message, Sent, Seq, Verdicts, ledger::id_text, monitors::Monitor},
+    judge::{Conversation, Message, Sent, Seq, Verdicts, id_text, monitors::Monitor},
     spec::{Role, Transport, keys},
 };
 
