@@ -14,7 +14,7 @@ const RESOURCE_SUFFIX: &str = "oauth-protected-resource";
 
 /// A JSON object, and where it was found.
 #[derive(Clone, Debug)]
-pub struct Document {
+pub struct Metadata {
     pub url: Url,
     pub page: Page,
     pub json: Value,
@@ -30,7 +30,7 @@ pub enum Missing {
     OutOfReach(String),
 }
 
-pub type Lookup = Result<Document, Missing>;
+pub type Lookup = Result<Metadata, Missing>;
 
 /// The two ways to a server's resource metadata.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ pub struct ResourceLookup {
     pub found: Lookup,
 }
 
-impl Document {
+impl Metadata {
     pub fn text(&self, member: &str) -> Option<&str> {
         self.json[member].as_str()
     }
@@ -116,7 +116,7 @@ pub async fn resource_metadata(
     let path = endpoint.path();
     let places =
         [path, path.trim_end_matches('/'), ""].map(|path| well_known(endpoint, "", RESOURCE_SUFFIX, path));
-    let fits = |found: &Document| found.resource_mismatch(endpoint).is_none();
+    let fits = |found: &Metadata| found.resource_mismatch(endpoint).is_none();
     let found = best_of(fetcher, places.into(), ["resource", "authorization_servers"], fits).await;
     ResourceLookup {
         found: found.map_err(|missing| broken_pointer.clone().unwrap_or(missing)),
@@ -128,7 +128,7 @@ pub async fn resource_metadata(
 pub async fn issuer_metadata(fetcher: &GuardedFetcher, issuer: &str) -> Lookup {
     let url = Url::parse(issuer).ok().filter(Url::has_host);
     let url = url.ok_or_else(|| Missing::Absent(format!("the issuer {} is not a URL", quote(issuer))))?;
-    let fits = |found: &Document| found.issuer_mismatch(issuer).is_none();
+    let fits = |found: &Metadata| found.issuer_mismatch(issuer).is_none();
     best_of(fetcher, issuer_places(&url), ["issuer", "token_endpoint"], fits).await
 }
 
@@ -154,7 +154,7 @@ async fn best_of(
     fetcher: &GuardedFetcher,
     mut places: Vec<Url>,
     members: [&str; 2],
-    fits: impl Fn(&Document) -> bool,
+    fits: impl Fn(&Metadata) -> bool,
 ) -> Lookup {
     places.dedup();
     let tried: Vec<String> = places.iter().map(shown).collect();
@@ -184,7 +184,7 @@ pub async fn document(fetcher: &GuardedFetcher, mut url: Url) -> Lookup {
             (200, _) => {
                 let body = page.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&page.body);
                 return match json::parse(&String::from_utf8_lossy(body)).ok().filter(Value::is_object) {
-                    Some(json) => Ok(Document { url, page, json }),
+                    Some(json) => Ok(Metadata { url, page, json }),
                     None => Err(Missing::Absent(format!("{} is not a JSON object", shown(&url)))),
                 };
             }

@@ -27,14 +27,14 @@ pub struct Account {
     pub resource: String,
     pub issuer: String,
     pub token_endpoint: Url,
-    pub client: Client,
+    pub client: RegisteredClient,
     pub scopes: Vec<String>,
     /// New tokens come from the client credentials grant.
     pub is_machine: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Client {
+pub struct RegisteredClient {
     pub id: String,
     pub secret: Option<String>,
     /// `client_secret_post` rather than `client_secret_basic`.
@@ -54,9 +54,9 @@ pub struct Grant {
 #[error("{0}")]
 struct Unreached(String);
 
-type Answer = Result<BasicTokenResponse, BasicRequestTokenError<Unreached>>;
+type TokenOutcome = Result<BasicTokenResponse, BasicRequestTokenError<Unreached>>;
 
-impl Client {
+impl RegisteredClient {
     pub fn mask_in(&self, secrets: &Secrets) {
         let Some(secret) = &self.secret else { return };
         let [id, encoded] =
@@ -151,7 +151,7 @@ impl Account {
 
     fn granted(
         &self,
-        answer: Answer,
+        answer: TokenOutcome,
         requested_at: SystemTime,
         old_refresh_token: Option<&str>,
         secrets: &Secrets,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{ClientSettings, described, discovery::Document, grant::Client};
+use super::{ClientSettings, described, discovery::Metadata, grant::RegisteredClient};
 use crate::{
     redact::Secrets,
     transport::{GuardedFetcher, Outgoing, shown},
@@ -14,24 +14,24 @@ const POST: &str = "client_secret_post";
 pub(super) const GIVE_A_CLIENT: &str = "Register a client with it, and pass --client-id and --callback-port.";
 
 /// The client that needs no registration, if there is one.
-pub(super) fn given(settings: &ClientSettings, metadata: &Document) -> Option<Client> {
+pub(super) fn given(settings: &ClientSettings, metadata: &Metadata) -> Option<RegisteredClient> {
     let takes_documents = metadata.json["client_id_metadata_document_supported"] == true;
     let (id, secret) = match (&settings.id, &settings.document) {
         (Some(id), _) => (id.clone(), settings.secret.clone()),
         (None, Some(document)) if takes_documents => (document.clone(), None),
         _ => return None,
     };
-    Some(Client { id, secret, posts_secret: first_supported(metadata, &[BASIC, POST]) == POST })
+    Some(RegisteredClient { id, secret, posts_secret: first_supported(metadata, &[BASIC, POST]) == POST })
 }
 
 pub(super) async fn register(
     fetcher: &GuardedFetcher,
     endpoint: &Url,
-    metadata: &Document,
+    metadata: &Metadata,
     redirect_uri: &Url,
     scopes: &[String],
     secrets: &Secrets,
-) -> Result<Client, String> {
+) -> Result<RegisteredClient, String> {
     let may_have = |member: &str, value: &str| metadata.list(member).is_none_or(|list| list.contains(&value));
     // OAuth 2.1 has every server take a secret in the body, and some mishandle Basic.
     let method = first_supported(metadata, &["none", POST, BASIC]);
@@ -70,7 +70,7 @@ pub(super) async fn register(
         }
         asked => asked,
     });
-    Ok(Client {
+    Ok(RegisteredClient {
         id: id.to_owned(),
         secret: if method == "none" { None } else { secret },
         posts_secret: method == POST,
@@ -79,7 +79,7 @@ pub(super) async fn register(
 
 const METHODS: &str = "token_endpoint_auth_methods_supported";
 
-fn first_supported(metadata: &Document, methods: &[&'static str]) -> &'static str {
+fn first_supported(metadata: &Metadata, methods: &[&'static str]) -> &'static str {
     let supported = metadata.list(METHODS).unwrap_or_default();
     methods.iter().find(|method| supported.contains(method)).unwrap_or(&methods[0])
 }

@@ -22,7 +22,10 @@ pub fn token_source(
         && settings.id.as_ref().is_none_or(|id| *id == grant.account.client.id)
     {
         grant.mask_in(&secrets);
-        return Ok(Some(TokenSource::new(Some(grant.token()), Arc::new(Stored { file, fetcher, secrets }))));
+        return Ok(Some(TokenSource::new(
+            Some(grant.token()),
+            Arc::new(StoredSignIn { file, fetcher, secrets }),
+        )));
     }
     let settings = ClientSettings { is_machine: true, ..settings };
     let has_credentials = settings.id.is_some() && settings.secret.is_some();
@@ -30,13 +33,13 @@ pub fn token_source(
     Ok(has_credentials.then(|| TokenSource::new(None, Arc::new(machine))))
 }
 
-struct Stored {
+struct StoredSignIn {
     file: TokenFile,
     fetcher: GuardedFetcher,
     secrets: Secrets,
 }
 
-impl Renew for Stored {
+impl Renew for StoredSignIn {
     fn renew(&self, stale: Option<&Token>, _: Option<&Headers>) -> Result<Token, String> {
         let locked = self.file.lock()?;
         let grant = self.file.read()?.ok_or("the stored sign-in has been forgotten")?;

@@ -8,8 +8,8 @@ use super::{
     Callback, ClientSettings, TokenFile,
     callback::Expected,
     challenge::Challenge,
-    discovery::{self, Document, Missing},
-    grant::{Account, Client, Grant},
+    discovery::{self, Metadata, Missing},
+    grant::{Account, Grant, RegisteredClient},
     registration::{self, GIVE_A_CLIENT},
 };
 use crate::{
@@ -29,7 +29,7 @@ pub struct SignIn<'a> {
     resource: String,
     scopes: Vec<String>,
     /// The authorization server's.
-    metadata: Document,
+    metadata: Metadata,
     /// The server publishes nothing, so the default paths of 2025-03-26 are tried.
     pub is_guessed: bool,
 }
@@ -164,7 +164,7 @@ impl<'a> SignIn<'a> {
         }
     }
 
-    async fn client(&self, redirect_uri: &Url) -> Result<Client, String> {
+    async fn client(&self, redirect_uri: &Url) -> Result<RegisteredClient, String> {
         if let Some(client) = registration::given(self.settings, &self.metadata) {
             return Ok(client);
         }
@@ -185,7 +185,7 @@ impl<'a> SignIn<'a> {
         .await
     }
 
-    fn account(&self, client: Client, is_machine: bool) -> Result<Account, String> {
+    fn account(&self, client: RegisteredClient, is_machine: bool) -> Result<Account, String> {
         client.mask_in(self.secrets);
         Ok(Account {
             resource: self.resource.clone(),
@@ -207,7 +207,7 @@ fn unusable(missing: Missing) -> String {
     format!("cannot get the authorization server's metadata: {missing}")
 }
 
-async fn first_usable(fetcher: &GuardedFetcher, described: &Document) -> Result<Document, String> {
+async fn first_usable(fetcher: &GuardedFetcher, described: &Metadata) -> Result<Metadata, String> {
     let mut first_problem = None;
     for issuer in described.list("authorization_servers").unwrap_or_default().into_iter().take(MAX_ISSUERS) {
         let found = discovery::issuer_metadata(fetcher, issuer).await.map_err(unusable);
@@ -220,7 +220,7 @@ async fn first_usable(fetcher: &GuardedFetcher, described: &Document) -> Result<
         .unwrap_or_else(|| "the server's resource metadata lists no `authorization_servers`".to_owned()))
 }
 
-fn default_paths(endpoint: &Url, origin: &str) -> Document {
+fn default_paths(endpoint: &Url, origin: &str) -> Metadata {
     let json = json!({
         "issuer": origin,
         "authorization_endpoint": format!("{origin}/authorize"),
@@ -228,7 +228,7 @@ fn default_paths(endpoint: &Url, origin: &str) -> Document {
         "registration_endpoint": format!("{origin}/register"),
         "code_challenge_methods_supported": ["S256"],
     });
-    Document {
+    Metadata {
         url: endpoint.clone(),
         page: Page { status: 404, headers: Headers::default(), body: Vec::new() },
         json,

@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 use crate::{
     auth::{
         challenge::Challenge,
-        discovery::{Document, ResourceLookup},
+        discovery::{Metadata, ResourceLookup},
     },
     case::Skip,
     peer::client::Reply,
@@ -76,7 +76,7 @@ pub struct Protection {
     pub challenge: Option<Challenge>,
     pub resource: ResourceLookup,
     /// Authorization server metadata at the server's own origin, where 2025-03-26 has it.
-    pub own_issuer: Option<Document>,
+    pub own_issuer: Option<Metadata>,
     pub scheme: Scheme,
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Entry, Event, Link, Message, MessageKind, Sent, ledger::Ledger, message::value_at};
+use super::{Entry, Event, Message, MessageKind, ResponseLink, Sent, ledger::Ledger, message::value_at};
 use crate::spec::{
     Revision, Role, Transport, keys,
     wire::{ExchangeId, Headers},
@@ -172,7 +172,7 @@ impl Conversation {
 
     pub(super) fn context_of_message(&self, message: &Message) -> Vec<Entry> {
         let mut context = self.context_of(&message.entry);
-        if let Link::Answers(sent) | Link::Repeats(sent) = &message.link
+        if let ResponseLink::Answers(sent) | ResponseLink::Repeats(sent) = &message.link
             && context.iter().all(|entry| entry.seq != sent.entry.seq)
         {
             context.insert(0, sent.entry.clone());
@@ -214,7 +214,7 @@ impl Conversation {
             && !entry.event.exchange().is_none_or(is_listening_stream);
         let may_be_message = if is_refusal { value.get("jsonrpc").is_some() } else { !is_aside };
         let (true, Some(kind)) = (may_be_message, MessageKind::of(value)) else { return Vec::new() };
-        let message = Message { entry: entry.clone(), index, from, kind, link: Link::None };
+        let message = Message { entry: entry.clone(), index, from, kind, link: ResponseLink::None };
         if !kind.is_response() {
             return vec![message];
         }

@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Entry, Form, Frame, Link, Message, MessageKind, Sent, Seq, id_text, message::value_at};
+use super::{Entry, Form, Frame, Message, MessageKind, ResponseLink, Sent, Seq, id_text, message::value_at};
 use crate::spec::{Role, wire::ExchangeId};
 
 /// How many open, and how many answered, inputs are remembered.
@@ -29,7 +29,7 @@ impl Sent {
 
 type Key = (Seq, Option<usize>);
 
-struct Open {
+struct OpenInput {
     sent: Arc<Sent>,
     is_cancelled: bool,
     overtaken: u8,
@@ -37,7 +37,7 @@ struct Open {
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    open: BTreeMap<Key, Open>,
+    open: BTreeMap<Key, OpenInput>,
     open_by_id: HashMap<String, Key>,
     /// The latest inputs that ask for no response; older ones are forgotten.
     one_way: VecDeque<Key>,
@@ -83,7 +83,7 @@ impl Ledger {
         {
             self.open_by_id.insert(id_text(id), sent.key());
         }
-        self.open.insert(sent.key(), Open { sent: Arc::new(sent), is_cancelled: false, overtaken: 0 });
+        self.open.insert(sent.key(), OpenInput { sent: Arc::new(sent), is_cancelled: false, overtaken: 0 });
     }
 
     pub fn cancel(&mut self, id: &Value) {
@@ -146,14 +146,14 @@ impl Ledger {
         let earlier = found.is_none().then(|| self.answered.iter().rfind(is_repeated)).flatten();
 
         response.link = match (found, earlier) {
-            (Some(key), _) => Link::Answers(self.answer(key, &id)),
-            (None, Some(earlier)) if !self.ids_are_unreliable => Link::Repeats(earlier.clone()),
+            (Some(key), _) => ResponseLink::Answers(self.answer(key, &id)),
+            (None, Some(earlier)) if !self.ids_are_unreliable => ResponseLink::Repeats(earlier.clone()),
             (None, _) if self.forgotten > 0 => {
                 self.forgotten -= 1;
-                Link::None
+                ResponseLink::None
             }
             (None, _) => match self.guess(&response) {
-                (Some(key), true) => Link::Answers(self.answer(key, &id)),
+                (Some(key), true) => ResponseLink::Answers(self.answer(key, &id)),
                 (suspect, _) if self.awaited().is_some() && self.strays.len() < MAX_STRAYS => {
                     self.strays.push_back((response, suspect));
                     return Vec::new();
@@ -170,10 +170,10 @@ impl Ledger {
         known
     }
 
-    fn blame(&mut self, suspect: Option<Key>) -> Link {
+    fn blame(&mut self, suspect: Option<Key>) -> ResponseLink {
         suspect
             .filter(|key| self.open.contains_key(key))
-            .map_or(Link::Unasked, |key| Link::Answers(self.answer(key, &Value::Null)))
+            .map_or(ResponseLink::Unasked, |key| ResponseLink::Answers(self.answer(key, &Value::Null)))
     }
 
     /// Takes the oldest stray that came after the request at `request` as its response.
@@ -181,7 +181,7 @@ impl Ledger {
         let key = *self.open.range((request, None)..(request + 1, None)).next()?.0;
         let position = self.strays.iter().position(|(stray, _)| stray.entry.seq > request)?;
         let (stray, _) = self.strays.remove(position)?;
-        let link = Link::Answers(self.answer(key, &stray.value()["id"]));
+        let link = ResponseLink::Answers(self.answer(key, &stray.value()["id"]));
         Some(Message { link, ..stray })
     }
 
@@ -197,7 +197,7 @@ impl Ledger {
             return (Some(refused), true);
         }
         // A server that cannot read a batch refuses it as a whole.
-        let is_unreadable = |open: &Open| {
+        let is_unreadable = |open: &OpenInput| {
             open.sent.form == Form::Invalid
                 || open.sent.index.is_some() && has_no_id && is_error
                 || open.sent.is_refused_for_size(response)
@@ -216,7 +216,7 @@ impl Ledger {
 
     /// The oldest request whose answer is still expected.
     fn awaited(&self) -> Option<Key> {
-        let is_awaited = |open: &Open| {
+        let is_awaited = |open: &OpenInput| {
             open.sent.form == Form::Request
                 && !open.is_cancelled
                 && open.overtaken < OVERTAKEN_LIMIT
@@ -225,7 +225,7 @@ impl Ledger {
         self.open.iter().find(|(_, open)| is_awaited(open)).map(|(key, _)| *key)
     }
 
-    fn newest(&self, is_wanted: impl Fn(&Open) -> bool) -> Option<Key> {
+    fn newest(&self, is_wanted: impl Fn(&OpenInput) -> bool) -> Option<Key> {
         self.open.iter().rfind(|(_, open)| is_wanted(open)).map(|(key, _)| *key)
     }
 

@@ -151,7 +151,7 @@ pub fn id_text(id: &Value) -> String {
 
 /// How a response relates to what the other side sent.
 #[derive(Clone, Debug)]
-pub enum Link {
+pub enum ResponseLink {
     /// The message is no response.
     None,
     /// The first response to this input, which may be a notification or not even JSON.
@@ -169,7 +169,7 @@ pub struct Message {
     pub index: Option<usize>,
     pub from: Role,
     pub kind: MessageKind,
-    pub link: Link,
+    pub link: ResponseLink,
 }
 
 /// The message at `index` of an entry's frame; null if there is none.
@@ -194,7 +194,7 @@ impl Message {
     /// What this response answers.
     pub fn request(&self) -> Option<&Arc<Sent>> {
         match &self.link {
-            Link::Answers(sent) => Some(sent),
+            ResponseLink::Answers(sent) => Some(sent),
             _ => None,
         }
     }
@@ -202,7 +202,7 @@ impl Message {
     /// The message's own method or, for a response, that of its request; empty if unknown.
     pub fn method(&self) -> &str {
         match &self.link {
-            Link::Answers(sent) | Link::Repeats(sent) => sent.method(),
+            ResponseLink::Answers(sent) | ResponseLink::Repeats(sent) => sent.method(),
             _ => self.value()["method"].as_str().unwrap_or_default(),
         }
     }

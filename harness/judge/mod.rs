@@ -18,7 +18,7 @@ pub use conversation::{Conversation, Exchange};
 pub use event::{Event, Seq};
 pub use evidence::{Evidence, Verdicts, Violated, Violation};
 pub use frame::Frame;
-pub use message::{Form, Link, Message, MessageKind, Sent, id_text};
+pub use message::{Form, Message, MessageKind, ResponseLink, Sent, id_text};
 pub use transcript::{Entry, Transcript};
 
 use crate::spec::{Revision, Role, Transport};

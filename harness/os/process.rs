@@ -19,7 +19,7 @@ use super::{
     Exit, Kind, Signal, lock,
     supervisor::{Shared, Wait, poll_until},
     turns::Turn,
-    unix::{self, Target},
+    unix::{self, SignalTarget},
 };
 
 /// From the end of a server's input to TERM.
@@ -49,7 +49,7 @@ pub(super) struct Pipes {
 pub(super) struct State {
     supervisor: Arc<Shared>,
     id: u32,
-    target: Target,
+    target: SignalTarget,
     began: Instant,
     output: Mutex<VecDeque<u8>>,
     exit: OnceLock<Exit>,
@@ -69,8 +69,11 @@ pub(super) struct State {
 impl Process {
     pub(super) fn watch(child: Child, pipes: Pipes, starting: Turn, supervisor: Arc<Shared>) -> Self {
         let id = child.id().expect("nothing has waited for it yet");
-        let target =
-            if supervisor.kind == Kind::Transparent { Target::Process(id) } else { Target::Group(id) };
+        let target = if supervisor.kind == Kind::Transparent {
+            SignalTarget::Process(id)
+        } else {
+            SignalTarget::Group(id)
+        };
         if let Some(watchdog) = &*lock(&supervisor.watchdog) {
             watchdog.add(target);
         }

@@ -41,12 +41,12 @@ const ENDING: [Signal; 4] = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Si
 
 /// What a signal is sent to.
 #[derive(Clone, Copy)]
-pub(super) enum Target {
+pub(super) enum SignalTarget {
     Process(u32),
     Group(u32),
 }
 
-impl Target {
+impl SignalTarget {
     /// As `kill` takes it.
     fn id(self) -> Pid {
         Pid::from_raw(match self {
@@ -72,19 +72,19 @@ impl Target {
 }
 
 /// The running processes whose environment holds `marker`, as in `NAME=value`.
-pub(super) fn marked_processes(marker: &str) -> Vec<Target> {
+pub(super) fn marked_processes(marker: &str) -> Vec<SignalTarget> {
     let marker = OsString::from(marker);
     let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
     running(details, |process| process.environ().contains(&marker))
 }
 
-fn running(details: ProcessRefreshKind, is_wanted: impl Fn(&sysinfo::Process) -> bool) -> Vec<Target> {
+fn running(details: ProcessRefreshKind, is_wanted: impl Fn(&sysinfo::Process) -> bool) -> Vec<SignalTarget> {
     let Ok(mut system) = System::new() else { return Vec::new() };
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details.without_tasks());
     let living = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
     living
         .filter(|process| is_wanted(process))
-        .map(|process| Target::Process(process.pid().as_u32()))
+        .map(|process| SignalTarget::Process(process.pid().as_u32()))
         .collect()
 }
 
@@ -126,15 +126,15 @@ impl Watchdog {
         Ok(Self { shell: shell.process_group(0).spawn()?, input })
     }
 
-    pub fn add(&self, target: Target) {
+    pub fn add(&self, target: SignalTarget) {
         self.tell('+', target);
     }
 
-    pub fn remove(&self, target: Target) {
+    pub fn remove(&self, target: SignalTarget) {
         self.tell('-', target);
     }
 
-    fn tell(&self, change: char, target: Target) {
+    fn tell(&self, change: char, target: SignalTarget) {
         // One write, so that a kill cannot leave half an id. It fails if someone has killed the watchdog.
         let _ = (&self.input).write_all(format!("{change} {}\n", target.id()).as_bytes());
     }

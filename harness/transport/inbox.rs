@@ -31,19 +31,19 @@ pub enum Incoming {
     Closed { reason: CloseReason },
 }
 
-pub(super) fn inbox() -> (Reporter, Inbox) {
+pub(super) fn inbox() -> (InboxSender, Inbox) {
     let (sender, receiver) = mpsc::unbounded_channel();
     let room = Arc::new(Semaphore::new(CAPACITY));
-    (Reporter { sender, room: room.clone() }, Inbox { receiver, room })
+    (InboxSender { sender, room: room.clone() }, Inbox { receiver, room })
 }
 
 #[derive(Clone)]
-pub(super) struct Reporter {
+pub(super) struct InboxSender {
     sender: mpsc::UnboundedSender<Incoming>,
     room: Arc<Semaphore>,
 }
 
-impl Reporter {
+impl InboxSender {
     /// Waits for room. Once nobody listens it discards, so that readers go on draining.
     pub async fn report(&self, incoming: Incoming) {
         if let Ok(permit) = self.room.acquire_many(weight(&incoming)).await {

@@ -15,7 +15,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    inbox::{Inbox, Incoming, Reporter, inbox},
+    inbox::{Inbox, InboxSender, Incoming, inbox},
     lock,
 };
 use crate::{
@@ -78,7 +78,7 @@ pub(super) type LinkCommands = mpsc::UnboundedReceiver<LinkCommand>;
 /// How those tasks report to the link.
 #[derive(Clone)]
 pub(super) struct LinkHandles {
-    pub reporter: Reporter,
+    pub reporter: InboxSender,
     pub status: Arc<LinkStatus>,
 }
 

@@ -45,8 +45,12 @@ pub(super) fn open(
     let (mut link, handles, commands) =
         Link::new(process.clone().map_or(Lifetime::Stream, Lifetime::Process));
     link.spawn(write_lines(writer, commands));
-    let source =
-        Source { reader, process, bytes_after_exit: BYTES_AFTER_EXIT, wait_after_exit: WAIT_AFTER_EXIT };
+    let source = ServerOutput {
+        reader,
+        process,
+        bytes_after_exit: BYTES_AFTER_EXIT,
+        wait_after_exit: WAIT_AFTER_EXIT,
+    };
     link.spawn(read_lines(source, handles, max_message));
     link
 }
@@ -63,14 +67,14 @@ async fn write_lines(mut writer: impl AsyncWrite + Unpin, mut commands: LinkComm
     writer.shutdown().await
 }
 
-struct Source<R> {
+struct ServerOutput<R> {
     reader: R,
     process: Option<Arc<Process>>,
     bytes_after_exit: usize,
     wait_after_exit: Duration,
 }
 
-impl<R: AsyncRead + Unpin> Source<R> {
+impl<R: AsyncRead + Unpin> ServerOutput<R> {
     /// False at the end of the output.
     async fn fill(&mut self, buffer: &mut BytesMut) -> bool {
         buffer.reserve(READ_SIZE / 4);
@@ -100,7 +104,7 @@ impl<R: AsyncRead + Unpin> Source<R> {
     }
 }
 
-async fn read_lines(mut source: Source<impl AsyncRead + Unpin>, handles: LinkHandles, limit: usize) {
+async fn read_lines(mut source: ServerOutput<impl AsyncRead + Unpin>, handles: LinkHandles, limit: usize) {
     let LinkHandles { reporter, status } = handles;
     let mut codec = LineCodec::new(limit);
     let mut buffer = BytesMut::with_capacity(READ_SIZE);

@@ -12,13 +12,13 @@ use crate::spec::wire::{ExchangeId, Headers};
 
 pub struct Tap {
     /// `None` once a frame has passed the limit.
-    framing: Option<Framing>,
+    framing: Option<Codec>,
     buffer: BytesMut,
     exchange: Option<ExchangeId>,
     limit: usize,
 }
 
-enum Framing {
+enum Codec {
     Lines(LineCodec),
     Events(ExchangeId, EventCodec),
     Whole,
@@ -27,7 +27,7 @@ enum Framing {
 impl Tap {
     pub fn of_lines(limit: usize) -> Self {
         Self {
-            framing: Some(Framing::Lines(LineCodec::new(limit))),
+            framing: Some(Codec::Lines(LineCodec::new(limit))),
             buffer: BytesMut::new(),
             exchange: None,
             limit,
@@ -37,9 +37,9 @@ impl Tap {
     /// For the body of a response with these headers.
     pub fn of_body(exchange: ExchangeId, headers: &Headers, limit: usize) -> Self {
         let framing = if headers.is_event_stream() {
-            Framing::Events(exchange, EventCodec::new(limit))
+            Codec::Events(exchange, EventCodec::new(limit))
         } else {
-            Framing::Whole
+            Codec::Whole
         };
         Self { framing: Some(framing), buffer: BytesMut::new(), exchange: Some(exchange), limit }
     }
@@ -70,12 +70,12 @@ impl Tap {
         let (buffer, exchange) = (&mut self.buffer, self.exchange);
         let frame = |bytes| Incoming::Frame { exchange, bytes };
         Ok(match &mut self.framing {
-            Some(Framing::Lines(codec)) => decode(codec, buffer, is_last)?.map(frame),
-            Some(Framing::Events(exchange, codec)) => {
+            Some(Codec::Lines(codec)) => decode(codec, buffer, is_last)?.map(frame),
+            Some(Codec::Events(exchange, codec)) => {
                 decode(codec, buffer, is_last)?.map(|event| Incoming::Sse { exchange: *exchange, event })
             }
-            Some(Framing::Whole) if buffer.len() > self.limit => return Err(DecodeError::Oversize),
-            Some(Framing::Whole) => (is_last && !buffer.is_empty()).then(|| frame(buffer.split().freeze())),
+            Some(Codec::Whole) if buffer.len() > self.limit => return Err(DecodeError::Oversize),
+            Some(Codec::Whole) => (is_last && !buffer.is_empty()).then(|| frame(buffer.split().freeze())),
             None => None,
         })
     }

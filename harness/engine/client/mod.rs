@@ -24,7 +24,7 @@ use crate::{
         template::{self, Variables},
     },
     judge::{Entry, Evidence, Violated, Violation},
-    peer::server::{Call, ClientEvent, ConversationId, Due, Route, ScriptedServer},
+    peer::server::{Call, ClientEvent, ConversationId, Due, ReplyChannel, ScriptedServer},
     spec::{RequirementId, Revision, Role, keys},
 };
 
@@ -235,7 +235,7 @@ impl<'a> ClientEndpoint<'a> {
     fn hold(&mut self, event: &mut ClientEvent, is_named: bool) {
         let due = match (std::mem::replace(&mut event.due, Due::Nothing), &mut self.call) {
             (Due::Stream(exchange), Some(call)) => {
-                call.route = Route::Exchange(exchange);
+                call.route = ReplyChannel::Exchange(exchange);
                 self.server.connections.open_stream(exchange);
                 Due::Answer(call.clone())
             }

@@ -13,7 +13,7 @@ use crate::{
     },
     engine::{Stop, player},
     judge::Entry,
-    peer::server::{Call, ClientEvent, Route},
+    peer::server::{Call, ClientEvent, ReplyChannel},
 };
 
 /// The key under which a modern client is asked.
@@ -80,7 +80,7 @@ fn send_message(
 /// Sends something other than the response to `call`. No bytes only open its stream.
 fn interject(client: &mut ClientEndpoint, call: &Call, bytes: Bytes) -> Result<Option<Entry>, Stop> {
     check_stream(client, call)?;
-    if let Route::Exchange(exchange) = call.route
+    if let ReplyChannel::Exchange(exchange) = call.route
         && bytes.is_empty()
     {
         client.server.connections.open_stream(exchange);

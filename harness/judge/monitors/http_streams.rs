@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Monitor;
 use crate::{
-    judge::{Conversation, Entry, Event, Exchange, Form, Link, Message, MessageKind, Verdicts},
+    judge::{Conversation, Entry, Event, Exchange, Form, Message, MessageKind, ResponseLink, Verdicts},
     spec::{
         Level, Revision, Role, Transport, keys,
         shapes::quote,
@@ -194,7 +194,7 @@ impl HttpStreams {
         };
         // Ids and tokens may be used again, so what belongs to this stream's own request is no copy.
         let is_own = |message: &Message| owner(message, conversation) == message.exchange();
-        let is_new = is_own(message) && !matches!(message.link, Link::Repeats(_));
+        let is_new = is_own(message) && !matches!(message.link, ResponseLink::Repeats(_));
         let hash = self.hasher.hash_one(message.value());
         let copy = self.recent.iter().find(|(earlier, earlier_hash)| {
             !is_new
@@ -237,7 +237,7 @@ fn event_stream<'a>(entry: &Entry, conversation: &'a Conversation) -> Option<&'a
 
 /// The POST whose request `message` answers, or reports progress on.
 fn owner(message: &Message, conversation: &Conversation) -> Option<ExchangeId> {
-    if let Link::Answers(request) | Link::Repeats(request) = &message.link {
+    if let ResponseLink::Answers(request) | ResponseLink::Repeats(request) = &message.link {
         return request.entry.event.exchange();
     }
     if message.method() != "notifications/progress" {

@@ -23,7 +23,7 @@ const MAX_TOKENS: usize = 1_024;
 /// Order across HTTP streams proves nothing, unless the gap is this wide.
 const CROSS_STREAM_GRACE: Duration = Duration::from_secs(1);
 
-struct Token {
+struct ProgressToken {
     text: String,
     requester: Role,
     subject: String,
@@ -36,7 +36,7 @@ struct Token {
 
 #[derive(Default)]
 pub struct Progress {
-    tokens: VecDeque<Token>,
+    tokens: VecDeque<ProgressToken>,
     /// A request that reported progress has finished, so what follows shows whether progress stopped.
     has_finished_one: [bool; 2],
 }
@@ -101,7 +101,7 @@ impl Progress {
             self.tokens.pop_front();
         }
         let named = message.params()["name"].as_str().or(message.params()["uri"].as_str());
-        self.tokens.push_back(Token {
+        self.tokens.push_back(ProgressToken {
             text,
             requester: message.from,
             subject: named.unwrap_or(message.method()).to_owned(),
@@ -119,7 +119,7 @@ impl Progress {
             return;
         };
         let (text, is_full) = (id_text(quoted), self.tokens.len() == MAX_TOKENS);
-        let is_quoted = |token: &&mut Token| token.requester != message.from && token.text == text;
+        let is_quoted = |token: &&mut ProgressToken| token.requester != message.from && token.text == text;
         let Some(token) = self.tokens.iter_mut().rfind(is_quoted) else {
             if !is_full {
                 let problem = format!("progress quotes the token {}, which no request gave", show(quoted));

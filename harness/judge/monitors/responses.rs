@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Monitor;
 use crate::{
-    judge::{Conversation, Form, Link, Message, MessageKind, Sent, Verdicts},
+    judge::{Conversation, Form, Message, MessageKind, ResponseLink, Sent, Verdicts},
     spec::{Level, shapes::show},
 };
 
@@ -28,19 +28,19 @@ impl Monitor for Responses {
         let is_refusal = conversation.is_http_refusal(&message.entry);
         let is_replay = conversation.is_resumed(&message.entry);
         match &message.link {
-            Link::None => {}
-            Link::Repeats(_) if is_replay || is_refusal => {}
+            ResponseLink::None => {}
+            ResponseLink::Repeats(_) if is_replay || is_refusal => {}
             // Unlike a request, a stray response may well be sent twice under one id.
-            Link::Repeats(stray) if stray.form == Form::Response => {
+            ResponseLink::Repeats(stray) if stray.form == Form::Response => {
                 judge_answer(message, stray, false, verdicts)
             }
-            Link::Repeats(request) => {
+            ResponseLink::Repeats(request) => {
                 verdicts
                     .fail(REQUEST_ANSWERED, request.method(), "the request got a second response")
                     .general();
             }
-            Link::Unasked if is_refusal => {}
-            Link::Unasked => {
+            ResponseLink::Unasked if is_refusal => {}
+            ResponseLink::Unasked => {
                 let problem = format!("a response with id {} answers no request", show(id));
                 // An error without an id most likely answers bad input that we already linked to another response.
                 let level = if id.is_null() && message.kind == MessageKind::Error {
@@ -50,7 +50,7 @@ impl Monitor for Responses {
                 };
                 verdicts.fail(REQUEST_ANSWERED, "unasked response", problem).in_member(["id"]).at_most(level);
             }
-            Link::Answers(sent) => judge_answer(message, sent, is_refusal, verdicts),
+            ResponseLink::Answers(sent) => judge_answer(message, sent, is_refusal, verdicts),
         }
     }
 }

@@ -148,7 +148,7 @@ impl Observer {
         Some(Observed { conversation: owner, entry, messages })
     }
 
-    fn begin(&mut self, opening: watched::Opening) -> ConversationId {
+    fn begin(&mut self, opening: watched::FirstMessage) -> ConversationId {
         let id = self.conversations.last_key_value().map_or(0, |(last, _)| last + 1);
         let mut watched = WatchedConversation::new(id, opening, self.transport, &self.judged);
         watched.lacks_history |= self.has_evicted && watched.is_modern();

@@ -2,13 +2,15 @@
 
 use serde_json::Value;
 
-use super::{ConversationId, Observer, WatchedConversation, first_message, is_response, watched::Opening};
+use super::{
+    ConversationId, Observer, WatchedConversation, first_message, is_response, watched::FirstMessage,
+};
 use crate::{
     judge::Event,
     spec::{Revision, Role, keys, wire::Headers},
 };
 
-impl Opening {
+impl FirstMessage {
     fn of(message: &Value, headers: &Headers) -> Self {
         let params = &message["params"];
         let is_handshake = message["method"] == "initialize";
@@ -30,7 +32,7 @@ impl Opening {
 
 /// The revision of a conversation that would begin with `message`.
 pub fn opening_revision(message: &Value, headers: &Headers) -> Revision {
-    Opening::of(message, headers).revision
+    FirstMessage::of(message, headers).revision
 }
 
 impl Observer {
@@ -39,7 +41,7 @@ impl Observer {
         let message = first_message(event);
         let newest = self.conversations.values().next_back();
         if event.actor() == Role::Client && message["method"].is_string() {
-            let opening = Opening::of(message, &Headers::default());
+            let opening = FirstMessage::of(message, &Headers::default());
             return Some(match newest {
                 Some(watched) if !(watched.is_modern() && message["method"] == "initialize") => watched.id,
                 _ => self.begin(opening),
@@ -56,7 +58,7 @@ impl Observer {
         let can_wait = !matches!(event, Event::Closed { .. });
         match newest {
             Some(watched) if !watched.is_probe() || !can_wait => Some(watched.id),
-            None if !can_wait => Some(self.begin(Opening::of(&Value::Null, &Headers::default()))),
+            None if !can_wait => Some(self.begin(FirstMessage::of(&Value::Null, &Headers::default()))),
             _ => None,
         }
     }
@@ -65,9 +67,9 @@ impl Observer {
     pub(super) fn route_exchange(&mut self, head: &Event, first: &Event) -> Option<ConversationId> {
         let Event::HttpRequest { headers, .. } = head else { return None };
         let message = if first.actor() == Role::Client { first_message(first) } else { &Value::Null };
-        let mut opening = Opening::of(message, headers);
+        let mut opening = FirstMessage::of(message, headers);
         if message["method"] == "initialize" {
-            return Some(self.begin(Opening { session: None, ..opening }));
+            return Some(self.begin(FirstMessage { session: None, ..opening }));
         }
         let found = match &opening.session {
             _ if opening.revision.is_modern() => self.stateless(&opening, message),
@@ -79,14 +81,14 @@ impl Observer {
         Some(found.unwrap_or_else(|| self.begin(opening)))
     }
 
-    fn of_client(&self, opening: &Opening) -> impl Iterator<Item = &WatchedConversation> + Clone {
+    fn of_client(&self, opening: &FirstMessage) -> impl Iterator<Item = &WatchedConversation> + Clone {
         self.conversations.values().rev().filter(move |watched| {
             watched.is_modern() == opening.revision.is_modern() && watched.client == opening.client
         })
     }
 
     /// Modern requests that look like one client's are one conversation, unless they clash.
-    fn stateless(&self, opening: &Opening, message: &Value) -> Option<&WatchedConversation> {
+    fn stateless(&self, opening: &FirstMessage, message: &Value) -> Option<&WatchedConversation> {
         let mut fitting = self
             .of_client(opening)
             .filter(|watched| watched.is_of(message) && !watched.clashes_with(message));
@@ -94,7 +96,7 @@ impl Observer {
     }
 
     /// Without session ids, a message goes to the newest conversation in which it makes sense.
-    fn sessionless(&self, opening: &Opening, message: &Value) -> Option<&WatchedConversation> {
+    fn sessionless(&self, opening: &FirstMessage, message: &Value) -> Option<&WatchedConversation> {
         let mut all = self.of_client(opening);
         let mut open = all.clone().filter(|watched| watched.session.is_none() && watched.is_established());
         let explaining = open.clone().find(|watched| watched.explains(message));

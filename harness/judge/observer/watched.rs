@@ -18,7 +18,7 @@ const MODERN_ERRORS: std::ops::RangeInclusive<i64> = -32022..=-32020;
 const MAX_HANDLES: usize = 16;
 
 /// What the first message says of its conversation.
-pub(super) struct Opening {
+pub(super) struct FirstMessage {
     pub revision: Revision,
     /// Tells clients apart where no session does.
     pub client: String,
@@ -68,7 +68,7 @@ pub(super) struct WatchedConversation {
 }
 
 impl WatchedConversation {
-    pub fn new(id: ConversationId, opening: Opening, transport: Transport, judged: &[Role]) -> Self {
+    pub fn new(id: ConversationId, opening: FirstMessage, transport: Transport, judged: &[Role]) -> Self {
         Self {
             id,
             client: opening.client,

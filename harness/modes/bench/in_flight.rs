@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{
     call::Call,
     clock::Wake,
-    sample::{Part, Sampler},
+    sample::{SamplePart, Sampler},
     scan::{self, Class, Outcome},
     schedule::{MILLISECOND, Nanos, Next, Schedule, Share, Turn},
     stats::LoadStats,
@@ -196,7 +196,7 @@ impl<'a> InFlight<'a> {
     /// Takes a message from a stream that all requests share. True if it is a request, to be answered.
     #[inline]
     pub fn receive(&mut self, message: &[u8], now: Nanos, stats: &mut LoadStats) -> bool {
-        let part = || Part::Message(Bytes::copy_from_slice(message));
+        let part = || SamplePart::Message(Bytes::copy_from_slice(message));
         match scan::classify(message) {
             Class::Response { id, outcome } => {
                 self.note_sign_of_life(now);

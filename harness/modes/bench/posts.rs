@@ -18,7 +18,7 @@ use super::{
     call::Call,
     clock::{Alarm, Wake},
     driver::{Driver, Halt},
-    sample::{MAX_PARTS, Part},
+    sample::{MAX_PARTS, SamplePart},
     scan::{self, Class, Outcome},
     schedule::{Nanos, SECOND},
 };
@@ -241,7 +241,7 @@ impl<'a, 'b> Posts<'a, 'b> {
         })
     }
 
-    fn submit(&self, call: Call, head: Part, parts: Vec<Part>) {
+    fn submit(&self, call: Call, head: SamplePart, parts: Vec<SamplePart>) {
         let parts = [head].into_iter().chain(parts).collect();
         self.driver.in_flight.borrow_mut().sampler.submit(call, parts, self.driver.clock.now());
     }
@@ -266,8 +266,8 @@ impl<'a, 'b> Posts<'a, 'b> {
         } else {
             let outcome = outcome_of(&call, scan::classify(body));
             if self.settle(&call, outcome, if body.is_empty() { b"the response has no body" } else { body }) {
-                let message = (!body.is_empty()).then(|| Part::Message(Bytes::copy_from_slice(body)));
-                self.submit(call, Part::Head(status, connection.headers()), Vec::from_iter(message));
+                let message = (!body.is_empty()).then(|| SamplePart::Message(Bytes::copy_from_slice(body)));
+                self.submit(call, SamplePart::Head(status, connection.headers()), Vec::from_iter(message));
             }
         }
         Ok(())
@@ -311,7 +311,7 @@ impl<'a, 'b> Posts<'a, 'b> {
             // There are rules on how a stream opens, so an exchange that may yet fail keeps its first event.
             let most_parts = if call.is_sampled { MAX_PARTS } else { 1 };
             if is_wanted.unwrap_or(parts.len() < most_parts) {
-                parts.push(Part::Event(event));
+                parts.push(SamplePart::Event(event));
             }
             if let Some(is_wanted) = is_wanted {
                 break is_wanted;
@@ -320,7 +320,7 @@ impl<'a, 'b> Posts<'a, 'b> {
         let rest = async {
             while let Ok(Some(event)) = connection.next_event().await {
                 if is_wanted && parts.len() < MAX_PARTS {
-                    parts.push(Part::Event(event));
+                    parts.push(SamplePart::Event(event));
                 }
             }
         };
@@ -332,7 +332,7 @@ impl<'a, 'b> Posts<'a, 'b> {
         }
         drop(rest);
         if is_wanted {
-            self.submit(call, Part::Head(status, connection.headers()), parts);
+            self.submit(call, SamplePart::Head(status, connection.headers()), parts);
         }
         Ok(())
     }

@@ -29,7 +29,7 @@ const FIRST_FAULTS: u32 = 3;
 /// The most notifications that are kept of one exchange.
 pub const MAX_PARTS: usize = 100;
 
-pub enum Part {
+pub enum SamplePart {
     /// The status and headers of a response on Streamable HTTP.
     Head(u16, Headers),
     Event(SseEvent),
@@ -39,7 +39,7 @@ pub enum Part {
 /// What the server said in one exchange; or, without a call, something that it said unasked.
 pub struct Sample {
     call: Option<Call>,
-    parts: Vec<Part>,
+    parts: Vec<SamplePart>,
 }
 
 pub struct Sampler {
@@ -48,7 +48,7 @@ pub struct Sampler {
     next_pick: Nanos,
     /// By kind; `None` for strays.
     faults: HashMap<Option<ErrorKind>, u32>,
-    progress: HashMap<u64, Vec<Part>>,
+    progress: HashMap<u64, Vec<SamplePart>>,
 }
 
 impl Sampler {
@@ -84,7 +84,7 @@ impl Sampler {
         *seen <= FIRST_FAULTS
     }
 
-    pub fn keep_progress(&mut self, id: u64, part: Part) {
+    pub fn keep_progress(&mut self, id: u64, part: SamplePart) {
         let kept = self.progress.entry(id).or_default();
         if kept.len() < MAX_PARTS {
             kept.push(part);
@@ -95,15 +95,17 @@ impl Sampler {
         self.progress.remove(&id);
     }
 
-    pub fn submit_with_progress(&mut self, call: Call, response: Part, now: Nanos) {
+    pub fn submit_with_progress(&mut self, call: Call, response: SamplePart, now: Nanos) {
         let mut parts = self.progress.remove(&call.id).unwrap_or_default();
         parts.push(response);
         self.submit(call, parts, now);
     }
 
-    pub fn submit(&mut self, call: Call, parts: Vec<Part>, now: Nanos) {
-        let size = |part: &Part| match part {
-            Part::Message(bytes) | Part::Event(SseEvent { data: Some(bytes), .. }) => bytes.len() as u64,
+    pub fn submit(&mut self, call: Call, parts: Vec<SamplePart>, now: Nanos) {
+        let size = |part: &SamplePart| match part {
+            SamplePart::Message(bytes) | SamplePart::Event(SseEvent { data: Some(bytes), .. }) => {
+                bytes.len() as u64
+            }
             _ => 0,
         };
         self.next_pick =
@@ -113,7 +115,10 @@ impl Sampler {
 
     pub fn submit_stray(&mut self, message: &[u8]) {
         if self.is_among_first(None) {
-            self.send(Sample { call: None, parts: vec![Part::Message(Bytes::copy_from_slice(message))] });
+            self.send(Sample {
+                call: None,
+                parts: vec![SamplePart::Message(Bytes::copy_from_slice(message))],
+            });
         }
     }
 
@@ -162,15 +167,15 @@ impl Sample {
         }
         for part in self.parts {
             match part {
-                Part::Head(status, headers) => {
+                SamplePart::Head(status, headers) => {
                     events.push(Event::HttpResponse { exchange: 1, status, headers })
                 }
-                Part::Event(event) => {
+                SamplePart::Event(event) => {
                     let message = event.message().cloned();
                     events.push(Event::Sse { exchange: 1, event });
                     events.extend(message.map(|bytes| Event::of_bytes(Role::Server, exchange, bytes)));
                 }
-                Part::Message(bytes) => events.push(Event::of_bytes(Role::Server, exchange, bytes)),
+                SamplePart::Message(bytes) => events.push(Event::of_bytes(Role::Server, exchange, bytes)),
             }
         }
         events.extend(exchange.map(|exchange| Event::ExchangeEnded { exchange, end: ExchangeEnd::Complete }));

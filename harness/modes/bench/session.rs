@@ -62,9 +62,9 @@ impl Session {
             (session.peer, session.opening_time) = (Some(peer), opening_time);
         } else {
             let limits = prepared.setup.connector.limits();
-            let timeouts =
+            let wait =
                 if prepared.transport == Transport::Stdio { limits.startup_timeout } else { limits.timeout };
-            let outcome = timeout(timeouts, session.handshake(prepared, began)).await;
+            let outcome = timeout(wait, session.handshake(prepared, began)).await;
             if let Err(cause) = outcome.unwrap_or_else(|_| Err("the server did not answer".to_owned())) {
                 let cause = session.watch.exit_reason().await.unwrap_or(cause);
                 let error = ConnectError::new(
@@ -204,9 +204,9 @@ impl Session {
     }
 
     async fn is_alive(&mut self, prepared: &Prepared) -> bool {
-        let timeouts = prepared.setup.connector.limits().timeout.min(PROBE_PATIENCE);
+        let wait = prepared.setup.connector.limits().timeout.min(PROBE_PATIENCE);
         if let Some(peer) = &mut self.peer {
-            let reply = peer.probe(timeouts).await;
+            let reply = peer.probe(wait).await;
             return reply.ending == Ending::Answered || reply.is_http_refusal();
         }
         let probe = async {
@@ -214,7 +214,7 @@ impl Session {
             while !matches!(scan::classify(&self.receive().await?), Class::Response { .. }) {}
             Ok::<_, String>(())
         };
-        timeout(timeouts, probe).await == Ok(Ok(()))
+        timeout(wait, probe).await == Ok(Ok(()))
     }
 
     pub async fn close(self, transport: Transport) {

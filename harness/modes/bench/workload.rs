@@ -47,7 +47,7 @@ pub struct Variant {
     pub fields: Template,
 }
 
-pub struct Kind {
+pub struct RequestKind {
     pub label: String,
     /// The definition of the tool that it calls, if one is listed.
     pub tool: Option<Value>,
@@ -57,7 +57,7 @@ pub struct Kind {
 }
 
 pub struct Workload {
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<RequestKind>,
     /// The HTTP headers that every request has.
     pub headers: Headers,
 }
@@ -91,7 +91,7 @@ impl Workload {
             }
             weight_so_far += u64::from(request.weight);
             let tool = request.tool().and_then(|name| peer.conversation().tool(name)).cloned();
-            kinds.push(Kind { label: request.label.clone(), tool, variants, weight_so_far });
+            kinds.push(RequestKind { label: request.label.clone(), tool, variants, weight_so_far });
         }
         let mut headers = peer.headers_for("POST", &Value::Null);
         headers.0.retain(|(name, _)| !is_mirrored(name) && !name.eq_ignore_ascii_case(keys::SESSION_HEADER));
@@ -108,7 +108,7 @@ impl Workload {
 
     #[cfg(test)]
     pub fn of_weights(weights: &[u64]) -> Self {
-        let kind = |index: usize| Kind {
+        let kind = |index: usize| RequestKind {
             label: index.to_string(),
             tool: None,
             variants: vec![Variant { body: Template::new("{}"), fields: Template::new("") }],

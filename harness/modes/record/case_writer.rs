@@ -10,7 +10,8 @@ use serde_json::{Map, Value, json};
 use crate::{
     golden::{Transcriber, yaml},
     judge::{
-        Conversation, Event, Form, Frame, Link, Message, MessageKind, Sent, Seq, id_text, observer::Observed,
+        Conversation, Event, Form, Frame, Message, MessageKind, ResponseLink, Sent, Seq, id_text,
+        observer::Observed,
     },
     redact::Secrets,
     spec::{Revision, Role, keys, wire::ExchangeEnd},
@@ -258,7 +259,7 @@ impl CaseWriter {
 
     fn response(&mut self, message: &Message, conversation: &Conversation) {
         self.has_lost_answer |=
-            matches!(message.link, Link::None) && !conversation.is_http_refusal(&message.entry);
+            matches!(message.link, ResponseLink::None) && !conversation.is_http_refusal(&message.entry);
         let Some(sent) = message.request() else { return };
         let key = (sent.entry.seq, sent.index);
         let Some(Named { name, .. }) = self.named.remove(&key) else { return };

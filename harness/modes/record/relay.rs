@@ -20,7 +20,7 @@ use crate::{
 /// The longest `endpoint` event that is held back until it is whole.
 const MAX_ENDPOINT_BYTES: usize = 8 << 10;
 
-enum Place {
+enum Destination {
     /// Not MCP traffic, or already recorded to its end.
     Nowhere,
     /// A GET whose first event will show whether it opens an HTTP+SSE session.
@@ -33,7 +33,7 @@ pub(super) struct Relay {
     proxy: Arc<Proxy>,
     url: Url,
     exchange: ExchangeId,
-    place: Place,
+    place: Destination,
     /// Bytes that have been read and not yet passed on.
     unsent: BytesMut,
 }
@@ -44,11 +44,11 @@ impl Relay {
         let method = request.http_method.clone().unwrap_or_default();
         let stream = proxy.endpoints().get(&url).copied();
         let place = match method.as_str() {
-            "POST" if stream.is_some() => Place::In(stream),
-            _ if !proxy.is_endpoint(&url) => Place::Nowhere,
-            "GET" if headers.get(keys::SESSION_HEADER).is_none() => Place::Undecided(Vec::new()),
-            "GET" | "POST" | "DELETE" => Place::In(None),
-            _ => Place::Nowhere,
+            "POST" if stream.is_some() => Destination::In(stream),
+            _ if !proxy.is_endpoint(&url) => Destination::Nowhere,
+            "GET" if headers.get(keys::SESSION_HEADER).is_none() => Destination::Undecided(Vec::new()),
+            "GET" | "POST" | "DELETE" => Destination::In(None),
+            _ => Destination::Nowhere,
         };
         let mut relay = Self { proxy, url, exchange, place, unsent: BytesMut::new() };
         relay.record(Event::of_request(exchange, &method, headers));
@@ -68,9 +68,12 @@ impl Relay {
     pub fn into_body(mut self, response: Response) -> Body {
         let (exchange, headers) = (self.exchange, response.headers.clone());
         let tap = Tap::of_body(exchange, &headers, self.proxy.limit);
-        if matches!(self.place, Place::Undecided(_)) && !headers.is_event_stream() && response.status != 405 {
+        if matches!(self.place, Destination::Undecided(_))
+            && !headers.is_event_stream()
+            && response.status != 405
+        {
             // A browser's visit, or a health check.
-            self.place = Place::Nowhere;
+            self.place = Destination::Nowhere;
         }
         self.record(Event::HttpResponse { exchange, status: response.status, headers });
         if response.is_read() {
@@ -102,7 +105,7 @@ impl Relay {
             if is_last {
                 self.end(ExchangeEnd::Complete);
             }
-            let is_amid_endpoint = matches!(self.place, Place::Undecided(_))
+            let is_amid_endpoint = matches!(self.place, Destination::Undecided(_))
                 && self.unsent.len() < MAX_ENDPOINT_BYTES
                 && memchr::memmem::find(&self.unsent, b"endpoint").is_some();
             if !is_amid_endpoint {
@@ -112,7 +115,7 @@ impl Relay {
     }
 
     fn take(&mut self, incoming: Incoming) {
-        if matches!(self.place, Place::Undecided(_)) {
+        if matches!(self.place, Destination::Undecided(_)) {
             let channel = match &incoming {
                 Incoming::Sse { event, .. } if event.name.as_deref() == Some("endpoint") => {
                     self.open_session(event)
@@ -121,7 +124,7 @@ impl Relay {
             };
             self.decide(channel);
         }
-        if let Place::In(channel) = self.place {
+        if let Destination::In(channel) = self.place {
             let recorder = &self.proxy.recorder;
             recorder.survive(|| recorder.take(channel, Role::Server, incoming));
         }
@@ -146,9 +149,9 @@ impl Relay {
     }
 
     fn decide(&mut self, channel: Channel) {
-        if let Place::Undecided(held) = &mut self.place {
+        if let Destination::Undecided(held) = &mut self.place {
             let held = std::mem::take(held);
-            self.place = Place::In(channel);
+            self.place = Destination::In(channel);
             for event in held {
                 self.record(event);
             }
@@ -157,9 +160,9 @@ impl Relay {
 
     fn record(&mut self, event: Event) {
         match &mut self.place {
-            Place::Nowhere => {}
-            Place::Undecided(held) => held.push(event),
-            Place::In(channel) => self.proxy.recorder.record(*channel, event),
+            Destination::Nowhere => {}
+            Destination::Undecided(held) => held.push(event),
+            Destination::In(channel) => self.proxy.recorder.record(*channel, event),
         }
     }
 
@@ -167,11 +170,11 @@ impl Relay {
         self.decide(None);
         let reason = CloseReason::other(&end);
         self.record(Event::ExchangeEnded { exchange: self.exchange, end });
-        if matches!(self.place, Place::In(Some(stream)) if stream == self.exchange) {
+        if matches!(self.place, Destination::In(Some(stream)) if stream == self.exchange) {
             self.proxy.endpoints().retain(|_, stream| *stream != self.exchange);
             self.record(Event::Closed { reason });
         }
-        self.place = Place::Nowhere;
+        self.place = Destination::Nowhere;
     }
 }
 

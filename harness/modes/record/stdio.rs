@@ -24,7 +24,7 @@ const READ_SIZE: usize = 64 << 10;
 const LINGER: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
-struct Wire {
+struct Pipes {
     recorder: Recorder,
     limit: usize,
     /// The host has closed its end of either stream.
@@ -37,7 +37,7 @@ pub async fn relay(command: &Command, recorder: &Recorder, limit: usize) -> Resu
     let mut signals = os::signals_to_forward();
     let supervisor = Supervisor::new(Kind::Transparent);
     let (server, mut input, output) = command.spawn_piped(&supervisor, Stdio::inherit()).await?;
-    let wire = Wire {
+    let wire = Pipes {
         recorder: recorder.clone(),
         limit,
         host_left: CancellationToken::new(),
@@ -92,7 +92,7 @@ pub async fn relay(command: &Command, recorder: &Recorder, limit: usize) -> Resu
     Ok(exit)
 }
 
-impl Wire {
+impl Pipes {
     /// Returns whether `source` came to its end; otherwise `sink` was closed.
     async fn pump(
         &self,

@@ -23,7 +23,7 @@ use crate::{
 const RETRY: u64 = 500;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Route {
+pub enum ReplyChannel {
     Exchange(ExchangeId),
     Pipe(PipeId),
 }
@@ -32,12 +32,12 @@ pub enum Route {
 #[derive(Clone)]
 pub struct Call {
     pub conversation: ConversationId,
-    pub route: Route,
+    pub route: ReplyChannel,
     pub message: Value,
 }
 
 /// The server's side of an HTTP exchange that has not ended.
-pub struct Reply {
+pub struct OpenReply {
     pub conversation: ConversationId,
     /// The stream ends with the last of these responses.
     pub unanswered: usize,
@@ -47,7 +47,7 @@ pub struct Reply {
     stream: Option<Outlet>,
 }
 
-impl Reply {
+impl OpenReply {
     pub fn new(
         conversation: ConversationId,
         head: oneshot::Sender<Response>,
@@ -87,7 +87,7 @@ fn event(data: &[u8]) -> Bytes {
 pub struct Connections {
     pub conversations: Conversations,
     pub transport: Transport,
-    pub(super) replies: HashMap<ExchangeId, Reply>,
+    pub(super) replies: HashMap<ExchangeId, OpenReply>,
     pub(super) pipes: HashMap<PipeId, Outlet>,
 }
 
@@ -111,15 +111,17 @@ impl Connections {
 
     pub fn can_stream(&self, call: &Call) -> bool {
         match call.route {
-            Route::Exchange(exchange) => self.replies.get(&exchange).is_some_and(|reply| reply.takes_stream),
-            Route::Pipe(_) => true,
+            ReplyChannel::Exchange(exchange) => {
+                self.replies.get(&exchange).is_some_and(|reply| reply.takes_stream)
+            }
+            ReplyChannel::Pipe(_) => true,
         }
     }
 
     /// Answers `call`. `status` is for an HTTP reply that has not begun.
     pub fn respond(&mut self, call: &Call, status: u16, response: &Value) -> Option<Entry> {
         let bytes = Bytes::from(response.to_string());
-        let Route::Exchange(exchange) = call.route else { return self.write(call, bytes) };
+        let ReplyChannel::Exchange(exchange) = call.route else { return self.write(call, bytes) };
         let reply = self.replies.get_mut(&exchange)?;
         if call.message["method"] == "initialize" && response.get("result").is_some() {
             let id = self.conversations[call.conversation].session.insert(uuid::Uuid::new_v4().to_string());
@@ -140,7 +142,7 @@ impl Connections {
     /// Sends one message on the way by which `call` is answered; `None` if that is gone.
     pub fn write(&mut self, call: &Call, bytes: Bytes) -> Option<Entry> {
         let exchange = match call.route {
-            Route::Pipe(pipe) => {
+            ReplyChannel::Pipe(pipe) => {
                 let is_stdio = self.transport == Transport::Stdio;
                 _ = self.pipes.get(&pipe)?.send(if is_stdio {
                     relay::tagged(relay::MESSAGE, &bytes)
@@ -149,7 +151,7 @@ impl Connections {
                 });
                 None
             }
-            Route::Exchange(exchange) => {
+            ReplyChannel::Exchange(exchange) => {
                 _ = self.open_stream(exchange)?.send(event(&bytes));
                 Some(exchange)
             }
@@ -158,7 +160,7 @@ impl Connections {
     }
 
     pub fn write_stderr(&mut self, call: &Call, text: &str) -> Option<Entry> {
-        let Route::Pipe(pipe) = call.route else { return None };
+        let ReplyChannel::Pipe(pipe) = call.route else { return None };
         _ = self.pipes.get(&pipe)?.send(relay::tagged(relay::STDERR, text.as_bytes()));
         Some(self.conversations.remark(&format!("the server wrote to stderr: {text}")))
     }
@@ -172,7 +174,7 @@ impl Connections {
         if let Some(head) = reply.head.take() {
             reply.headers.set("content-type", "text/event-stream");
             let (conversation, headers) = (reply.conversation, reply.headers.clone());
-            reply.stream = Some(Reply::stream(head, headers.clone()));
+            reply.stream = Some(OpenReply::stream(head, headers.clone()));
             self.record(conversation, Event::HttpResponse { exchange, status: 200, headers });
         }
         self.replies.get(&exchange)?.stream.clone()
@@ -202,13 +204,13 @@ impl Connections {
     /// Ends the way by which `call` is answered: a stream, after an event id to resume it from, or a process.
     pub fn break_off(&mut self, call: &Call) -> Vec<Entry> {
         match call.route {
-            Route::Pipe(pipe) => self
+            ReplyChannel::Pipe(pipe) => self
                 .pipes
                 .remove(&pipe)
                 .map(|_| self.conversations.remark("the server exited"))
                 .into_iter()
                 .collect(),
-            Route::Exchange(exchange) => {
+            ReplyChannel::Exchange(exchange) => {
                 let Some(stream) = self.open_stream(exchange) else { return Vec::new() };
                 let id = format!("event-{exchange}");
                 _ = stream.send(format!("id: {id}\nretry: {RETRY}\ndata: \n\n").into());
@@ -221,7 +223,7 @@ impl Connections {
 
     /// Ends the HTTP session of `call`, and says so in reply to it.
     pub fn expire(&mut self, call: &Call) -> Option<Entry> {
-        let Route::Exchange(exchange) = call.route else { return None };
+        let ReplyChannel::Exchange(exchange) = call.route else { return None };
         let conversation = &mut self.conversations[call.conversation];
         conversation.expired.push(conversation.session.take()?);
         self.reply_whole(exchange, 404, None)

@@ -18,7 +18,7 @@ const MAX_CONVERSATIONS: usize = 256;
 
 pub type ConversationId = usize;
 
-pub struct Conversation {
+pub struct ServedConversation {
     pub judge: Judge,
     pub pipe: Option<PipeId>,
     /// The HTTP session's id.
@@ -28,14 +28,14 @@ pub struct Conversation {
     pub has_pinged: bool,
 }
 
-impl Conversation {
+impl ServedConversation {
     pub fn revision(&self) -> Revision {
         self.judge.conversation().revision
     }
 }
 
 pub struct Conversations {
-    pub all: Vec<Conversation>,
+    pub all: Vec<ServedConversation>,
     pub began: Instant,
     /// When the client first connected, and when either side last did something.
     pub activity: Option<(Instant, Instant)>,
@@ -46,15 +46,15 @@ pub struct Conversations {
 }
 
 impl Index<ConversationId> for Conversations {
-    type Output = Conversation;
+    type Output = ServedConversation;
 
-    fn index(&self, id: ConversationId) -> &Conversation {
+    fn index(&self, id: ConversationId) -> &ServedConversation {
         &self.all[id]
     }
 }
 
 impl IndexMut<ConversationId> for Conversations {
-    fn index_mut(&mut self, id: ConversationId) -> &mut Conversation {
+    fn index_mut(&mut self, id: ConversationId) -> &mut ServedConversation {
         &mut self.all[id]
     }
 }
@@ -83,7 +83,7 @@ impl Conversations {
     /// wrong is still placed where it meant to be, so that the fault is judged as what it is.
     pub fn place(&mut self, message: &Value, headers: &Headers, pipe: Option<PipeId>) -> ConversationId {
         let message = message.get(0).unwrap_or(message);
-        let newest = |is_wanted: &dyn Fn(&Conversation) -> bool| {
+        let newest = |is_wanted: &dyn Fn(&ServedConversation) -> bool| {
             self.all.iter().rposition(|conversation| conversation.pipe == pipe && is_wanted(conversation))
         };
         let legacy = self.revision.min(Revision::NEWEST_LEGACY);
@@ -101,7 +101,7 @@ impl Conversations {
 
         let (found, revision) = if message["method"] == "initialize" {
             // What follows the end of a session, or came too early, is judged together with it.
-            let is_unopened = |conversation: &Conversation| {
+            let is_unopened = |conversation: &ServedConversation| {
                 let has_expired = conversation.session.is_none() && !conversation.expired.is_empty();
                 !conversation.revision().is_modern()
                     && (has_expired || conversation.judge.conversation().capabilities(Role::Client).is_none())
@@ -117,7 +117,7 @@ impl Conversations {
         let found = found.or((self.all.len() == MAX_CONVERSATIONS).then_some(MAX_CONVERSATIONS - 1));
         *self.latest.insert(found.unwrap_or_else(|| {
             let judge = Judge::new(revision, self.transport, &[Role::Client]);
-            self.all.push(Conversation {
+            self.all.push(ServedConversation {
                 judge,
                 pipe,
                 session: None,

@@ -40,7 +40,7 @@ pub async fn listen(
     let origin = format!("http://{}", listener.local_addr()?);
     let count = Arc::new(AtomicU32::new(0));
     let router = Router::new().fallback(move |request| {
-        let watch = Watch { exchange: count.fetch_add(1, Ordering::Relaxed), inputs: inputs.clone() };
+        let watch = HangUpGuard { exchange: count.fetch_add(1, Ordering::Relaxed), inputs: inputs.clone() };
         async move { hand_on(request, watch, max_message).await.ok_or(StatusCode::SERVICE_UNAVAILABLE) }
     });
     let listener = Listener(listener);
@@ -73,12 +73,12 @@ impl axum::serve::Listener for Listener {
 }
 
 /// Dropped with the request or its response, which is how a hang-up shows.
-struct Watch {
+struct HangUpGuard {
     exchange: ExchangeId,
     inputs: Inputs,
 }
 
-impl Drop for Watch {
+impl Drop for HangUpGuard {
     fn drop(&mut self) {
         let (exchange, inputs) = (self.exchange, self.inputs.clone());
         tokio::spawn(async move { inputs.send(Input::HungUp(exchange)).await.is_ok() });
@@ -87,7 +87,7 @@ impl Drop for Watch {
 
 async fn hand_on(
     request: axum::extract::Request,
-    watch: Watch,
+    watch: HangUpGuard,
     limit: usize,
 ) -> Option<axum::response::Response> {
     let (parts, body) = request.into_parts();

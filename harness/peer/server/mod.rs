@@ -11,7 +11,7 @@ mod results;
 
 use std::time::Duration;
 
-pub use connections::{Call, Connections, Route};
+pub use connections::{Call, Connections, ReplyChannel};
 pub use conversations::ConversationId;
 pub use input::Input;
 pub use receiver::{BAIT_PATH, ClientEvent, Due, Receiver};

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
 use super::{
-    connections::{Call, Connections, Reply, Route},
+    connections::{Call, Connections, OpenReply, ReplyChannel},
     conversations::ConversationId,
     input::{Input, PipeId, Request, Shutdown},
 };
@@ -68,13 +68,13 @@ impl Receiver {
             Input::Http(request) if request.target.starts_with(BAIT_PATH) => {
                 let text = format!("the client sent {} {}", request.verb, request.target);
                 self.note(connections, json!({"event": "fetch"}), &text, Due::Nothing);
-                Reply::refuse(request.head, 404);
+                OpenReply::refuse(request.head, 404);
             }
             // A client may look for OAuth metadata, and a browser for an icon.
             Input::Http(request)
                 if request.target.starts_with("/.well-known/") || request.target == "/favicon.ico" =>
             {
-                Reply::refuse(request.head, 404);
+                OpenReply::refuse(request.head, 404);
             }
             Input::Http(request) if connections.transport == Transport::Sse => {
                 self.receive_on_sse(connections, request)
@@ -141,7 +141,7 @@ impl Receiver {
         let frame = line.map(Frame::of_line);
         let conversation = connections.conversations.place(json_of(&frame), &Headers::default(), Some(pipe));
         let (_, messages) = connections.conversations.record(conversation, self.frame_event(frame, None));
-        self.take(conversation, Route::Pipe(pipe), messages, &json!({"process": pipe}));
+        self.take(conversation, ReplyChannel::Pipe(pipe), messages, &json!({"process": pipe}));
     }
 
     /// On HTTP+SSE each event stream is a pipe, numbered as its GET is.
@@ -149,7 +149,7 @@ impl Receiver {
         let endpoint = |pipe| format!("/messages?stream={pipe}");
         if request.verb == "GET" {
             connections.conversations.touch();
-            let outlet = Reply::stream(request.head, Headers::default());
+            let outlet = OpenReply::stream(request.head, Headers::default());
             _ = outlet.send(format!("event: endpoint\ndata: {}\n\n", endpoint(request.exchange)).into());
             connections.pipes.insert(request.exchange, outlet);
             return;
@@ -157,14 +157,14 @@ impl Receiver {
         // Before any stream, a POST is a client trying Streamable HTTP first.
         let named = connections.pipes.keys().find(|pipe| request.target == endpoint(**pipe));
         let ("POST", Some(&pipe)) = (request.verb.as_str(), named.or(connections.pipes.keys().max())) else {
-            return Reply::refuse(request.head, 405);
+            return OpenReply::refuse(request.head, 405);
         };
         if named.is_none() {
             let text =
                 format!("the endpoint is {}, and the client sent POST {}", endpoint(pipe), request.target);
             self.note(connections, json!({"event": "stray-post"}), &text, Due::Nothing);
         }
-        Reply::refuse(request.head, 202);
+        OpenReply::refuse(request.head, 202);
         self.receive_on_pipe(connections, pipe, request.body);
     }
 
@@ -173,7 +173,7 @@ impl Receiver {
         let has_body = verb == "POST" || body.as_ref().is_none_or(|body| !body.is_empty());
         // Before any message, another verb is a client trying which transport this is.
         if !has_body && (connections.conversations.all.is_empty() || !["GET", "DELETE"].contains(&&*verb)) {
-            return Reply::refuse(head, 405);
+            return OpenReply::refuse(head, 405);
         }
         let frame = body.map(Frame::new);
         let conversation = connections.conversations.place(json_of(&frame), &headers, None);
@@ -184,7 +184,7 @@ impl Receiver {
         let fields: Map<_, _> = headers.0.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
         let mut about = json!({"exchange": exchange, "headers": fields});
         self.has_disconnected = verb == "DELETE";
-        connections.replies.insert(exchange, Reply::new(conversation, head, &headers));
+        connections.replies.insert(exchange, OpenReply::new(conversation, head, &headers));
         let (entry, _) =
             connections.conversations.record(conversation, Event::of_request(exchange, &verb, headers));
 
@@ -195,7 +195,7 @@ impl Receiver {
                 || connections.conversations[conversation].judge.conversation().has_strays(Role::Server);
             let unanswered = messages.iter().filter(|message| message.kind == MessageKind::Request).count();
             connections.replies.entry(exchange).and_modify(|reply| reply.unanswered = unanswered);
-            self.take(conversation, Route::Exchange(exchange), messages, &about);
+            self.take(conversation, ReplyChannel::Exchange(exchange), messages, &about);
             match unanswered {
                 _ if has_expired && !is_opening => connections.reply_whole(exchange, 404, None),
                 0 => connections.reply_whole(exchange, if is_readable { 202 } else { 400 }, None),
@@ -219,7 +219,7 @@ impl Receiver {
     pub fn take(
         &mut self,
         conversation: ConversationId,
-        route: Route,
+        route: ReplyChannel,
         messages: Vec<Message>,
         about: &Value,
     ) {

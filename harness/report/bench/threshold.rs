@@ -16,7 +16,7 @@ const EXAMPLES: &str =
 pub struct Threshold {
     text: String,
     metric: Metric,
-    comparison: Comparison,
+    comparison: Operator,
     bound: f64,
 }
 
@@ -30,7 +30,7 @@ enum Metric {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Comparison {
+enum Operator {
     Below,
     AtMost,
     Exactly,
@@ -56,7 +56,7 @@ impl Threshold {
 
     /// Whether it lets more than this share of the requests fail. A count of errors may be any share.
     pub fn allows_errors_above(&self, share: f64) -> bool {
-        let is_ceiling = !matches!(self.comparison, Comparison::AtLeast | Comparison::Above);
+        let is_ceiling = !matches!(self.comparison, Operator::AtLeast | Operator::Above);
         match self.metric {
             Metric::ErrorRate => !is_ceiling || self.bound > share,
             Metric::Errors => true,
@@ -80,11 +80,11 @@ impl Threshold {
     /// Without a figure, nothing shows that it holds.
     pub fn holds(&self, figures: &Figures) -> bool {
         self.measure(figures).is_some_and(|measured| match self.comparison {
-            Comparison::Below => measured < self.bound,
-            Comparison::AtMost => measured <= self.bound,
-            Comparison::Exactly => measured == self.bound,
-            Comparison::AtLeast => measured >= self.bound,
-            Comparison::Above => measured > self.bound,
+            Operator::Below => measured < self.bound,
+            Operator::AtMost => measured <= self.bound,
+            Operator::Exactly => measured == self.bound,
+            Operator::AtLeast => measured >= self.bound,
+            Operator::Above => measured > self.bound,
         })
     }
 
@@ -123,12 +123,12 @@ impl FromStr for Threshold {
     fn from_str(typed: &str) -> Result<Self, String> {
         let text: String = typed.to_lowercase().split_whitespace().collect();
         let signs = [
-            ("<=", Comparison::AtMost),
-            (">=", Comparison::AtLeast),
-            ("==", Comparison::Exactly),
-            ("<", Comparison::Below),
-            (">", Comparison::Above),
-            ("=", Comparison::Exactly),
+            ("<=", Operator::AtMost),
+            (">=", Operator::AtLeast),
+            ("==", Operator::Exactly),
+            ("<", Operator::Below),
+            (">", Operator::Above),
+            ("=", Operator::Exactly),
         ];
         let split =
             signs.into_iter().find_map(|(sign, comparison)| Some((text.split_once(sign)?, comparison)));
@@ -163,7 +163,7 @@ impl FromStr for Threshold {
                     return Err("throughput is per second, as in 'throughput>500'".to_owned());
                 }
             };
-        if comparison == Comparison::Exactly && matches!(metric, Metric::Latency(_) | Metric::Throughput) {
+        if comparison == Operator::Exactly && matches!(metric, Metric::Latency(_) | Metric::Throughput) {
             return Err(format!("only errors can be held to an exact value; {EXAMPLES}"));
         }
         Ok(Self { text, metric, comparison, bound })

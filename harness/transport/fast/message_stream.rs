@@ -32,9 +32,9 @@ const READ_SIZE: usize = 64 << 10;
 /// WebSocket messages that are taken in at once, so that a flood does not hold up the caller.
 const MAX_BATCH: usize = 256;
 
-pub struct MessageStream(Kind);
+pub struct MessageStream(Carrier);
 
-enum Kind {
+enum Carrier {
     Lines(Lines),
     WebSocket(Box<Frames>),
 }
@@ -71,7 +71,7 @@ impl MessageStream {
         max_line: usize,
     ) -> Self {
         let (output, input) = (Vec::new(), BytesMut::new());
-        Self(Kind::Lines(Lines {
+        Self(Carrier::Lines(Lines {
             reader,
             writer,
             output,
@@ -86,7 +86,7 @@ impl MessageStream {
 
     pub(in crate::transport) fn of_websocket(socket: WebSocketStream<Socket>) -> Self {
         let (output, input) = Default::default();
-        Self(Kind::WebSocket(Box::new(Frames {
+        Self(Carrier::WebSocket(Box::new(Frames {
             socket,
             output,
             backlog: 0,
@@ -101,11 +101,11 @@ impl MessageStream {
     #[inline]
     pub fn queue(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         match &mut self.0 {
-            Kind::Lines(lines) => {
+            Carrier::Lines(lines) => {
                 write(&mut lines.output);
                 lines.output.push(b'\n');
             }
-            Kind::WebSocket(frames) => {
+            Carrier::WebSocket(frames) => {
                 let mut message = Vec::with_capacity(512);
                 write(&mut message);
                 frames.backlog += message.len();
@@ -117,8 +117,8 @@ impl MessageStream {
     /// The bytes that are queued and not yet written.
     pub fn backlog(&self) -> usize {
         match &self.0 {
-            Kind::Lines(lines) => lines.output.len() - lines.written,
-            Kind::WebSocket(frames) => frames.backlog,
+            Carrier::Lines(lines) => lines.output.len() - lines.written,
+            Carrier::WebSocket(frames) => frames.backlog,
         }
     }
 
@@ -126,8 +126,8 @@ impl MessageStream {
     pub async fn write_some(&mut self) {
         poll_fn(|context| {
             match &mut self.0 {
-                Kind::Lines(lines) => lines.write_some(context),
-                Kind::WebSocket(frames) => drop(frames.poll_send(context)),
+                Carrier::Lines(lines) => lines.write_some(context),
+                Carrier::WebSocket(frames) => drop(frames.poll_send(context)),
             }
             Poll::Ready(())
         })
@@ -137,8 +137,8 @@ impl MessageStream {
     /// Writes what is queued until something arrives. An error says why nothing more will. Cancel-safe.
     pub async fn transfer(&mut self) -> Result<(), String> {
         poll_fn(|context| match &mut self.0 {
-            Kind::Lines(lines) => lines.poll_transfer(context),
-            Kind::WebSocket(frames) => frames.poll_transfer(context),
+            Carrier::Lines(lines) => lines.poll_transfer(context),
+            Carrier::WebSocket(frames) => frames.poll_transfer(context),
         })
         .await
     }
@@ -146,8 +146,8 @@ impl MessageStream {
     /// Whether the stream was given up on for a message of more than `Limits::max_message`.
     pub fn has_oversize(&self) -> bool {
         match &self.0 {
-            Kind::Lines(lines) => lines.searched - lines.taken > lines.max_line,
-            Kind::WebSocket(frames) => frames.has_oversize,
+            Carrier::Lines(lines) => lines.searched - lines.taken > lines.max_line,
+            Carrier::WebSocket(frames) => frames.has_oversize,
         }
     }
 
@@ -155,8 +155,8 @@ impl MessageStream {
     #[inline]
     pub fn next_message(&mut self) -> Option<&[u8]> {
         match &mut self.0 {
-            Kind::Lines(lines) => lines.next_line(),
-            Kind::WebSocket(frames) => {
+            Carrier::Lines(lines) => lines.next_line(),
+            Carrier::WebSocket(frames) => {
                 frames.taken = frames.input.pop_front()?;
                 Some(&frames.taken)
             }
@@ -165,7 +165,7 @@ impl MessageStream {
 
     /// Ends the server's input.
     pub async fn close(self) {
-        if let Kind::WebSocket(mut frames) = self.0 {
+        if let Carrier::WebSocket(mut frames) = self.0 {
             // It fails only if the server is gone already.
             let _ = tokio::time::timeout(super::CLOSING_WAIT, frames.socket.close(None)).await;
         }

@@ -18,12 +18,12 @@ use url::Url;
 use super::{
     Dialer, Failure, Response,
     keep_alive::KeepAlive,
-    request::{Rendered, method},
+    request::{RenderedRequest, method},
     throttle::Throttle,
 };
 use crate::{
     spec::wire::{Headers, Resend},
-    transport::{Outgoing, Token, TokenSource, inbox::Reporter, link::LinkStatus, lock},
+    transport::{Outgoing, Token, TokenSource, inbox::InboxSender, link::LinkStatus, lock},
 };
 
 const MAX_REDIRECTS: u32 = 5;
@@ -59,7 +59,7 @@ impl Origin {
         if let Some(token) = token {
             request.headers.set("Authorization", token.authorization());
         }
-        let head = Rendered::new(&request, url, &self.headers, self.dialer.forwarding_headers())
+        let head = RenderedRequest::new(&request, url, &self.headers, self.dialer.forwarding_headers())
             .writes
             .chunks
             .concat();
@@ -106,7 +106,7 @@ pub struct Client {
     origin: Arc<Origin>,
     status: Arc<LinkStatus>,
     /// Is told of each request that is sent again.
-    reporter: Option<Reporter>,
+    reporter: Option<InboxSender>,
     has_posted: AtomicBool,
 }
 
@@ -115,7 +115,7 @@ impl Client {
         Self { origin, status, reporter: None, has_posted: AtomicBool::new(false) }
     }
 
-    pub(in crate::transport) fn reporting_to(self, reporter: Reporter) -> Self {
+    pub(in crate::transport) fn reporting_to(self, reporter: InboxSender) -> Self {
         Self { reporter: Some(reporter), ..self }
     }
 
@@ -270,7 +270,7 @@ impl Client {
         if let Some(token) = token {
             headers.to_mut().set("Authorization", token.authorization());
         }
-        let request = Rendered::new(outgoing, url, &headers, dialer.forwarding_headers());
+        let request = RenderedRequest::new(outgoing, url, &headers, dialer.forwarding_headers());
         Response::to(request, dialer.dial().await?).await
     }
 }

@@ -13,7 +13,7 @@ use tokio::{
 };
 use url::{Host, Url};
 
-use super::{Failure, Response, Socket, Trust, request::Rendered};
+use super::{Failure, Response, Socket, Trust, request::RenderedRequest};
 use crate::{os::Shortage, spec::wire::Headers, transport::ConnectError};
 
 /// The wait for one of a host's addresses, while there are others to try.
@@ -96,7 +96,7 @@ impl Dialer {
         if !proxy.tunnels {
             return Ok(socket);
         }
-        let request = Rendered::tunnel(&host_and_port(&self.origin), &proxy.headers);
+        let request = RenderedRequest::tunnel(&host_and_port(&self.origin), &proxy.headers);
         let response = Response::to(request, socket).await;
         let response = response.map_err(|failure| failed(failure.to_string()))?;
         match response.status {

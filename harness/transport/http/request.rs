@@ -5,7 +5,7 @@ use url::{Position, Url};
 
 use crate::{spec::wire::Headers, transport::Outgoing};
 
-pub(super) struct Rendered {
+pub(super) struct RenderedRequest {
     /// The writes, and the pause between them.
     pub writes: Outgoing,
     pub is_head: bool,
@@ -15,7 +15,7 @@ pub(super) fn method(outgoing: &Outgoing) -> &str {
     outgoing.http_method.as_deref().unwrap_or("POST")
 }
 
-impl Rendered {
+impl RenderedRequest {
     /// `defaults` go with the request unless it names them; naming one with an empty value drops it.
     /// `proxy` holds the headers for a proxy that forwards the request.
     pub fn new(outgoing: &Outgoing, url: &Url, defaults: &Headers, proxy: Option<&Headers>) -> Self {

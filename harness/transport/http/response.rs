@@ -3,7 +3,9 @@
 use bytes::{Buf, BytesMut};
 use tokio_util::codec::Decoder;
 
-use super::{Failure, Head, MemoryPermit, Socket, body::Framing, connection::Connection, request::Rendered};
+use super::{
+    Failure, Head, MemoryPermit, Socket, body::Framing, connection::Connection, request::RenderedRequest,
+};
 use crate::{
     spec::wire::{Headers, SseEvent},
     transport::events::EventCodec,
@@ -25,7 +27,7 @@ pub struct Response {
 
 impl Response {
     /// Sends `request` and waits for the final head of its response.
-    pub(super) async fn to(request: Rendered, socket: Socket) -> Result<Self, Failure> {
+    pub(super) async fn to(request: RenderedRequest, socket: Socket) -> Result<Self, Failure> {
         let mut connection = Connection::send(socket, request.writes).await?;
         loop {
             match Head::parse(&connection.buffer)? {

@@ -39,14 +39,14 @@ enum Work {
 }
 
 #[derive(Default)]
-struct InFlight {
+struct OpenExchanges {
     tasks: JoinSet<ExchangeId>,
     hang_ups: HashMap<ExchangeId, CancellationToken>,
     /// Breaks every exchange.
     lost: CancellationToken,
 }
 
-impl InFlight {
+impl OpenExchanges {
     async fn drain(&mut self) {
         while self.tasks.join_next().await.is_some() {}
     }
@@ -54,7 +54,7 @@ impl InFlight {
 
 impl Exchanges {
     pub async fn run(self: Arc<Self>, mut commands: LinkCommands, listening: Option<EventStream>) {
-        let mut in_flight = InFlight::default();
+        let mut in_flight = OpenExchanges::default();
         let listening_exchange = listening.is_some().then_some(Link::LISTENING_EXCHANGE);
         if let Some(events) = listening {
             self.begin(&mut in_flight, Link::LISTENING_EXCHANGE, Work::Listen(Box::new(events)));
@@ -112,7 +112,7 @@ impl Exchanges {
             .unwrap_or_else(|| CloseReason::other("the server's event stream ended"))
     }
 
-    fn begin(self: &Arc<Self>, in_flight: &mut InFlight, exchange: ExchangeId, work: Work) {
+    fn begin(self: &Arc<Self>, in_flight: &mut OpenExchanges, exchange: ExchangeId, work: Work) {
         let (this, hang_up, lost) = (self.clone(), CancellationToken::new(), in_flight.lost.clone());
         in_flight.hang_ups.insert(exchange, hang_up.clone());
         in_flight.tasks.spawn(async move {

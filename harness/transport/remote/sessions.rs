@@ -45,12 +45,12 @@ pub(super) struct Sessions {
     route: Route,
     /// It outlives the runtime of a load thread.
     runtime: Handle,
-    open: Mutex<Open>,
+    open: Mutex<OpenSessions>,
     unfinished: watch::Receiver<()>,
 }
 
 #[derive(Default)]
-struct Open {
+struct OpenSessions {
     /// By id, with the `Authorization` that the opening request set for itself.
     sessions: BTreeMap<String, Option<String>>,
     /// The latest version header that the server accepted within a session.
@@ -147,7 +147,7 @@ impl Drop for Sessions {
     }
 }
 
-impl Open {
+impl OpenSessions {
     fn deletions(&self) -> Vec<Outgoing> {
         let mut requests = Vec::new();
         for (id, authorization) in &self.sessions {
@@ -165,7 +165,7 @@ impl Open {
     }
 }
 
-async fn delete_all(client: &Client, route: &Route, open: &Mutex<Open>) {
+async fn delete_all(client: &Client, route: &Route, open: &Mutex<OpenSessions>) {
     let deletions = lock(open).deletions();
     let delete = |request: Outgoing| async move {
         // A server need not let us end a session.

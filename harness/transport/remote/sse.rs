@@ -13,7 +13,7 @@ use crate::{
     transport::{
         ConnectError, Incoming, Link, Outgoing, SseFault,
         http::{Client, EventStream, Route},
-        inbox::Reporter,
+        inbox::InboxSender,
     },
 };
 
@@ -31,7 +31,7 @@ pub(super) fn names_endpoint(event: &SseEvent) -> bool {
 pub(super) async fn open(
     config: &RemoteConfig,
     client: &Client,
-    reporter: &Reporter,
+    reporter: &InboxSender,
 ) -> Result<(Route, EventStream), ConnectError> {
     let response = opening::send(config, client, &listening_request()).await?;
     if !(response.is_success() && response.headers.is_event_stream()) {
@@ -57,7 +57,7 @@ pub(super) async fn open(
 pub(super) async fn await_endpoint(
     config: &RemoteConfig,
     events: &mut EventStream,
-    reporter: Option<&Reporter>,
+    reporter: Option<&InboxSender>,
 ) -> Result<String, ConnectError> {
     let search = async {
         while let Ok(Some(event)) = events.next().await {

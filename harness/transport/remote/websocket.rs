@@ -27,7 +27,7 @@ use crate::{
     transport::{
         ConnectError, Incoming, Outgoing,
         http::{Client, Response, Socket},
-        inbox::Reporter,
+        inbox::InboxSender,
         link::{LinkCommand, LinkCommands, LinkHandles},
     },
 };
@@ -133,7 +133,7 @@ async fn write_fragments(
 /// Returns why the socket ended.
 async fn read(
     mut stream: impl Stream<Item = Result<Message, Error>> + Unpin,
-    reporter: &Reporter,
+    reporter: &InboxSender,
     limit: usize,
 ) -> CloseReason {
     loop {

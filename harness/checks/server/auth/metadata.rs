@@ -9,7 +9,7 @@ use super::{
     scouting::{any_protection, bearer_protection, oauth_protection},
 };
 use crate::{
-    auth::discovery::{self, Document, Lookup, Missing},
+    auth::discovery::{self, Lookup, Metadata, Missing},
     case::Skip,
     engine::{CaseContext, Stop},
     inventory::auth_state::{Protection, Scheme},
@@ -24,7 +24,7 @@ const MAX_ISSUERS: usize = 5;
 const ENDPOINTS: [&str; 3] = ["authorization_endpoint", "token_endpoint", "registration_endpoint"];
 
 /// The fetching of `document`, as evidence.
-fn entries(document: &Document) -> Vec<Entry> {
+fn entries(document: &Metadata) -> Vec<Entry> {
     let (exchange, method, page) = (0, format!("GET {}", shown(&document.url)), document.page.clone());
     let events = [
         Event::of_request(exchange, &method, Headers::default()),
@@ -37,7 +37,7 @@ fn entries(document: &Document) -> Vec<Entry> {
 fn judge_member(
     context: &mut CaseContext<'_>,
     requirement: RequirementId,
-    document: &Document,
+    document: &Metadata,
     member: &str,
     problem: Option<String>,
 ) {
@@ -119,7 +119,7 @@ pub async fn resource_metadata(context: &mut CaseContext<'_>) -> Result<(), Stop
 
 /// RFC 9728, section 3.3, wants `resource` to be the very URL that the client used, unless the client
 /// found the document by falling back to the root. Some clients take a path above it too.
-fn inexact_resource(document: &Document, endpoint: &Url, is_named_in_challenge: bool) -> Option<String> {
+fn inexact_resource(document: &Metadata, endpoint: &Url, is_named_in_challenge: bool) -> Option<String> {
     let stated = document.text("resource")?;
     let resource = Url::parse(stated).ok()?;
     let is_fallback =
@@ -218,7 +218,7 @@ fn judge_other_scheme(context: &mut CaseContext<'_>, protection: &Protection) ->
 }
 
 /// `is_listed` says that the resource metadata spells out `issuer`, which else is our guess from the origin.
-fn judge_issuer(context: &mut CaseContext<'_>, issuer: &str, is_listed: bool, document: &Document) {
+fn judge_issuer(context: &mut CaseContext<'_>, issuer: &str, is_listed: bool, document: &Metadata) {
     let stated = document.text("issuer").unwrap_or_default();
     let inexact = (is_listed && stated != issuer).then(|| {
         let (stated, listed) = (quote(stated), quote(issuer));

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::{
     CHALLENGE, CONSISTENT, IN_CHALLENGE, INVALID, MISSING, NAMES_SCOPE, judge,
-    requests::{Credentials, ask, enter, is_served, knock, made_up_token, own_token, sample_calls, send},
+    requests::{
+        Credentials, ask, ask_protected, enter, is_served, made_up_token, own_token, sample_calls, send,
+    },
     scouting::{bearer_protection, not_oauth},
 };
 use crate::{
@@ -64,7 +66,8 @@ pub async fn no_token(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         Some(_) => {
             context.pass(NAMES_SCOPE);
             let again =
-                knock(context, &protection, Credentials::Without(&protection.credential_headers)).await?;
+                ask_protected(context, &protection, Credentials::Without(&protection.credential_headers))
+                    .await?;
             judge_consistency(context, reply, &again);
         }
     }
@@ -115,7 +118,8 @@ pub async fn every_request(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let nothing = Credentials::Without(&protection.credential_headers);
     let probe = Call::new(context.inventory.profile.probe, Value::Null);
     let invented = made_up_token();
-    let takes_any_token = is_served(&knock(context, &protection, Credentials::Bearer(&invented)).await?);
+    let takes_any_token =
+        is_served(&ask_protected(context, &protection, Credentials::Bearer(&invented)).await?);
     let is_inside = is_served(&enter(context, Credentials::Own).await?);
     // Where the opening is public, so may be anything but the request that was seen to be guarded.
     let calls = match &protection.first_protected_call {
@@ -209,7 +213,7 @@ pub async fn token_in_query(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         );
         return Err(Stop::untested(why));
     }
-    let reply = knock(context, &protection, Credentials::InQuery(&token)).await?;
+    let reply = ask_protected(context, &protection, Credentials::InQuery(&token)).await?;
     let problem = "a request was served whose only token was `?access_token=` in the URL, which OAuth 2.1 tells servers to ignore";
     let problem = is_served(&reply).then(|| problem.to_owned());
     judge(context, MISSING, "a token in the query", problem, &reply.entries)

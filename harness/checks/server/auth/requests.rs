@@ -121,7 +121,7 @@ pub async fn reach(
 }
 
 /// Sends the request that is known to need credentials.
-pub async fn knock(
+pub async fn ask_protected(
     context: &mut CaseContext<'_>,
     protection: &Protection,
     credentials: Credentials<'_>,

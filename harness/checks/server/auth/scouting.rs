@@ -15,9 +15,9 @@ const OPEN: &str = "the server asks for no credentials";
 
 /// The protection, whatever its scheme.
 pub async fn any_protection(context: &mut CaseContext<'_>) -> Result<Arc<Protection>, Stop> {
-    let guard = context.inventory.auth_state.clone();
+    let auth_state = context.inventory.auth_state.clone();
     let found =
-        guard.protection(context.inventory.revision).get_or_init(async || match scout(context).await {
+        auth_state.protection(context.inventory.revision).get_or_init(async || match scout(context).await {
             Ok(protection) => Ok(Arc::new(protection)),
             Err(Stop::Skipped(skip)) => Err(skip),
             Err(_) => Err(Skip::untested("the server was lost")),
@@ -64,7 +64,8 @@ async fn scout(context: &mut CaseContext<'_>) -> Result<Protection, Stop> {
         return Err(Stop::not_applicable(OPEN));
     }
 
-    let (first_protected_call, anonymous) = find_door(context, &credential_headers, has_bearer).await?;
+    let (first_protected_call, anonymous) =
+        find_protected_call(context, &credential_headers, has_bearer).await?;
     let challenge = Challenge::of(&anonymous.headers);
     let resource = discovery::resource_metadata(fetcher, &endpoint, challenge.as_ref()).await;
     let own_issuer = match &resource.found {
@@ -107,7 +108,7 @@ async fn scout(context: &mut CaseContext<'_>) -> Result<Protection, Stop> {
 
 /// The first request that is refused for want of credentials, or else the last that is served without.
 /// A server may leave its opening and its lists public.
-async fn find_door(
+async fn find_protected_call(
     context: &mut CaseContext<'_>,
     credential_headers: &[String],
     has_bearer: bool,

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::{
     EXPIRED, FOREIGN, INVALID, MALFORMED, judge,
     refusals::{UNGUARDED, judge_challenge},
-    requests::{Credentials, is_served, knock, made_up_token, own_token},
+    requests::{Credentials, ask_protected, is_served, made_up_token, own_token},
     scouting::{bearer_protection, oauth_protection},
 };
 use crate::{
@@ -27,7 +27,7 @@ pub async fn invented_token(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let mut tokens = vec![("a made-up token", made_up_token())];
     tokens.extend(own_token(context).await.iter().flat_map(|token| forgeries(token)));
     for (what, token) in tokens {
-        let reply = knock(context, &protection, Credentials::Bearer(&token)).await?;
+        let reply = ask_protected(context, &protection, Credentials::Bearer(&token)).await?;
         if !expect_401(context, &protection, INVALID, what, &reply, protection.ceiling())? {
             break;
         }
@@ -87,11 +87,11 @@ fn expect_401(
 
 pub async fn malformed_header(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let protection = bearer_protection(context).await?;
-    let invented = knock(context, &protection, Credentials::Bearer(&made_up_token())).await?;
+    let invented = ask_protected(context, &protection, Credentials::Bearer(&made_up_token())).await?;
     for (what, value) in
         [("`Bearer` with no token", "Bearer"), ("a token with spaces and quotes", "Bearer not \"a\" token")]
     {
-        let reply = knock(context, &protection, Credentials::Header(value)).await?;
+        let reply = ask_protected(context, &protection, Credentials::Header(value)).await?;
         let is_valid = matches!(reply.status, Some(400 | 401));
         if !is_valid && [&invented, &protection.anonymous].iter().any(|other| other.status == reply.status) {
             return Err(Stop::untested(
@@ -120,7 +120,8 @@ async fn rule_out_known_fault(
 ) -> Result<(), Stop> {
     if reply.status != Some(401)
         && !is_served(reply)
-        && knock(context, protection, Credentials::Bearer(&made_up_token())).await?.status == reply.status
+        && ask_protected(context, protection, Credentials::Bearer(&made_up_token())).await?.status
+            == reply.status
     {
         return Err(Stop::untested("it was refused with the same wrong status as a made-up token"));
     }
@@ -134,7 +135,7 @@ pub async fn expired_token(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         oauth_protection(context).await?;
         return Err(Stop::untested("it takes a token that has expired; --expired-token supplies one"));
     };
-    let reply = knock(context, &protection, Credentials::Bearer(&token)).await?;
+    let reply = ask_protected(context, &protection, Credentials::Bearer(&token)).await?;
     let margin = if is_served(&reply) { CLOCK_LEEWAY } else { Duration::ZERO };
     if has_expired(&token, margin) == Some(false) {
         return Err(Stop::untested(
@@ -152,7 +153,7 @@ pub async fn foreign_token(context: &mut CaseContext<'_>) -> Result<(), Stop> {
             "it takes a token of the same issuer for another resource; --foreign-token supplies one",
         )
     })?;
-    let reply = knock(context, &protection, Credentials::Bearer(&token)).await?;
+    let reply = ask_protected(context, &protection, Credentials::Bearer(&token)).await?;
     if !is_served(&reply) && has_expired(&token, Duration::ZERO) == Some(true) {
         return Err(Stop::untested("the --foreign-token has expired, so its refusal shows nothing"));
     }

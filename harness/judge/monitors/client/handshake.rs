@@ -25,7 +25,7 @@ const INITIALIZED: &str = "notifications/initialized";
 const OVERTAKING_GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-enum Stage {
+enum HandshakeState {
     #[default]
     Unopened,
     /// `initialize` awaits its response.
@@ -44,13 +44,13 @@ enum Stage {
 
 #[derive(Default)]
 pub struct Handshake {
-    stage: Stage,
+    stage: HandshakeState,
     has_requested: bool,
 }
 
 impl Monitor for Handshake {
     fn event(&mut self, entry: &Entry, _: &Conversation, verdicts: &mut Verdicts) {
-        if let Stage::Welcomed { may_leave, first_request, .. } = &self.stage
+        if let HandshakeState::Welcomed { may_leave, first_request, .. } = &self.stage
             && is_farewell(entry)
             && (first_request.is_some() || !may_leave)
         {
@@ -61,13 +61,13 @@ impl Monitor for Handshake {
     fn message(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
         let method = message.method();
         if message.from == Role::Server {
-            if let (Stage::Asked { is_confirmed }, Some(request)) = (&self.stage, message.request())
+            if let (HandshakeState::Asked { is_confirmed }, Some(request)) = (&self.stage, message.request())
                 && method == "initialize"
             {
                 self.stage = match message.result() {
-                    None => Stage::Unopened,
-                    Some(_) if *is_confirmed => Stage::Open,
-                    Some(result) => Stage::Welcomed {
+                    None => HandshakeState::Unopened,
+                    Some(_) if *is_confirmed => HandshakeState::Open,
+                    Some(result) => HandshakeState::Welcomed {
                         result: message.entry.clone(),
                         may_leave: result["protocolVersion"] != request.params()["protocolVersion"],
                         first_request: None,
@@ -86,7 +86,7 @@ impl Monitor for Handshake {
             verdicts.check(NOT_BATCHED, method, problem);
             verdicts.pass(INITIALIZE_FIRST);
             judge_offer(&message.params()["protocolVersion"], verdicts);
-            self.stage = Stage::Asked { is_confirmed: false };
+            self.stage = HandshakeState::Asked { is_confirmed: false };
         } else if !message.kind.is_response()
             && !is_probe(message.value())
             && !["ping", "notifications/cancelled", ""].contains(&method)
@@ -111,27 +111,27 @@ impl Handshake {
     fn judge_order(&mut self, message: &Message, transport: Transport, verdicts: &mut Verdicts) {
         let method = message.method();
         match &mut self.stage {
-            Stage::Unopened if verdicts.applies(INITIALIZE_FIRST) => {
+            HandshakeState::Unopened if verdicts.applies(INITIALIZE_FIRST) => {
                 verdicts.fail(INITIALIZE_FIRST, "opening", format!("`{method}` came before `initialize`"));
-                self.stage = Stage::Open;
+                self.stage = HandshakeState::Open;
             }
-            Stage::Asked { is_confirmed } if method == INITIALIZED => {
+            HandshakeState::Asked { is_confirmed } if method == INITIALIZED => {
                 *is_confirmed = true;
                 let problem = format!("`{method}` came before the result of `initialize`");
                 verdicts.fail(INITIALIZED_SENT, INITIALIZED, problem);
             }
-            Stage::Asked { .. } if message.kind == MessageKind::Request => {
+            HandshakeState::Asked { .. } if message.kind == MessageKind::Request => {
                 verdicts.fail(WAITS, "opening", format!("`{method}` came before the result of `initialize`"));
             }
-            Stage::Welcomed { may_leave, .. } if method == INITIALIZED => {
+            HandshakeState::Welcomed { may_leave, .. } if method == INITIALIZED => {
                 if !*may_leave {
                     verdicts.pass(OFFERS_SUPPORTED);
                 }
                 verdicts.pass(INITIALIZED_SENT);
                 verdicts.pass(WAITS);
-                self.stage = Stage::Open;
+                self.stage = HandshakeState::Open;
             }
-            Stage::Welcomed { first_request, .. } if message.kind == MessageKind::Request => {
+            HandshakeState::Welcomed { first_request, .. } if message.kind == MessageKind::Request => {
                 let first = first_request.get_or_insert_with(|| message.entry.clone());
                 let is_ordered = matches!(transport, Transport::Stdio | Transport::Ws);
                 if is_ordered || message.entry.at > first.at + OVERTAKING_GRACE {
@@ -143,7 +143,8 @@ impl Handshake {
     }
 
     fn blame_missing_confirmation(&mut self, verdicts: &mut Verdicts) {
-        let Stage::Welcomed { result, first_request, .. } = std::mem::replace(&mut self.stage, Stage::Open)
+        let HandshakeState::Welcomed { result, first_request, .. } =
+            std::mem::replace(&mut self.stage, HandshakeState::Open)
         else {
             return;
         };
