@@ -41,6 +41,7 @@ mod report;
 mod results;
 mod runner;
 mod spec;
+mod trace;
 mod transport;
 
 pub use api::{Error, Finding, Report, Run};

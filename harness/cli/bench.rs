@@ -13,8 +13,10 @@ use serde_json::Value;
 use super::{
     each_target::{Mode, Turn},
     output::{GateArgs, OutputArgs},
+    request::json_object,
     settings::Settings,
     target::{self, TargetArgs},
+    trace::TraceArgs,
 };
 use crate::{
     config::time,
@@ -111,6 +113,8 @@ pub struct BenchArgs {
     gate: GateArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    trace: TraceArgs,
 }
 
 fn up_to(most: i64) -> clap::builder::RangedI64ValueParser<usize> {
@@ -118,11 +122,7 @@ fn up_to(most: i64) -> clap::builder::RangedI64ValueParser<usize> {
 }
 
 fn object(text: &str) -> Result<Value, String> {
-    match serde_json::from_str(text) {
-        Ok(object @ Value::Object(_)) => Ok(vary::with_unique(&object)),
-        Ok(_) => Err("expected a JSON object, such as '{\"query\":\"tokio\"}'".to_owned()),
-        Err(error) => Err(format!("it is not JSON: {error}")),
-    }
+    json_object(text).map(|object| vary::with_unique(&object))
 }
 
 pub async fn execute(args: BenchArgs, settings: Settings) -> Result<ExitCode, String> {
@@ -138,6 +138,7 @@ pub async fn execute(args: BenchArgs, settings: Settings) -> Result<ExitCode, St
         target: &args.target,
         gate: &args.gate,
         output: &args.output,
+        trace: &args.trace,
         settings: &settings,
         not_rerun: NOT_RERUN,
     };
@@ -231,7 +232,7 @@ impl BenchArgs {
     }
 
     fn options(&self, plan: &Plan, settings: &Settings) -> Result<Options, String> {
-        let named = plan.tools().into_iter().map(|tool| globset::escape(tool).replace('\\', "[\\]"));
+        let named = plan.tools().into_iter().map(runner::exactly);
         let allowed: Vec<String> = named.chain(self.target.allow_tool.iter().cloned()).collect();
         Ok(Options {
             probe_tokens: Default::default(),

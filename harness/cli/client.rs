@@ -11,6 +11,7 @@ use super::{
     progress::Progress,
     settings::{Settings, SettingsArgs},
     target,
+    trace::TraceArgs,
 };
 use crate::{
     case::{self, Case},
@@ -20,6 +21,7 @@ use crate::{
     results::Presentation,
     runner::Revisions,
     spec::{Revision, Transport},
+    trace::Earlier,
     transport::{Command, Limits},
 };
 
@@ -35,7 +37,7 @@ Examples:
   mcp-conform client --listen 8080        point a host at the URL that it prints";
 
 /// Flags that a command which reruns one finding does without.
-const NOT_RERUN: &[&str] = &["scenario", "skip", "json", "out", "baseline", "update-baseline"];
+const NOT_RERUN: &[&str] = &["scenario", "skip", "json", "out", "baseline", "update-baseline", "trace"];
 const HOST_TIMEOUT: Duration = Duration::from_secs(120);
 const STARTUP_TIMEOUTS: u32 = 6;
 
@@ -85,6 +87,8 @@ pub struct ClientArgs {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
+    trace: TraceArgs,
+    #[command(flatten)]
     settings: SettingsArgs,
 }
 
@@ -103,6 +107,7 @@ pub async fn execute(args: ClientArgs, settings: Settings) -> Result<ExitCode, S
     scenarios.extend(case::scenarios_from_paths(&args.cases, &scenarios).map_err(|error| error.to_string())?);
     let options = args.options(&mut secrets)?;
     let output = Output::prepare(&args.output, &args.gate)?;
+    args.trace.start(Earlier::Replace, &secrets)?;
     let description = match &options.client {
         Client::Driver(command) => secrets.shell_words(&command.words()),
         Client::Host { .. } => "a host".to_owned(),

@@ -11,12 +11,14 @@ use super::{
     progress::Progress,
     settings::Settings,
     target::TargetArgs,
+    trace::TraceArgs,
 };
 use crate::{
     report::model::{Kind, Problem, Report, Target},
     results::Presentation,
     runner::Revisions,
     spec::Revision,
+    trace::Earlier,
     transport::{self, Endpoint},
 };
 
@@ -54,6 +56,7 @@ pub struct Mode<'a> {
     pub target: &'a TargetArgs,
     pub gate: &'a GateArgs,
     pub output: &'a OutputArgs,
+    pub trace: &'a TraceArgs,
     pub settings: &'a Settings,
     /// Flags that a command which reruns one finding does without.
     pub not_rerun: &'a [&'a str],
@@ -73,6 +76,7 @@ impl Mode<'_> {
     pub async fn test_each(self, mut test: impl AsyncFnMut(Turn<'_>) -> Report) -> Result<ExitCode, String> {
         let (targets, secrets) = self.target.resolve(self.settings)?;
         let output = Output::prepare(self.output, self.gate)?;
+        self.trace.start(Earlier::Replace, &secrets)?;
         let interrupted = interrupt::token();
 
         let progress = Progress::start();
@@ -86,7 +90,7 @@ impl Mode<'_> {
                     continue;
                 }
             };
-            let (mut flags, command) = self.settings.typed_words(self.not_rerun);
+            let (mut flags, command) = self.settings.typed_words(&[self.not_rerun, &["trace"]].concat());
             flags.extend(target.name.iter().flat_map(|name| ["--server".to_owned(), name.clone()]));
             let before = ["mcp-conform", "run"].map(str::to_owned).into_iter().chain(flags).collect();
             let presentation = Presentation {

@@ -9,6 +9,7 @@ use super::{
     output::{self, GateArgs, OutputArgs},
     settings::Settings,
     target::{self, TargetArgs},
+    trace::TraceArgs,
 };
 use crate::{
     modes::fuzz::{self, Budget},
@@ -62,6 +63,8 @@ pub struct FuzzArgs {
     gate: GateArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    trace: TraceArgs,
 }
 
 pub async fn execute(args: FuzzArgs, settings: Settings) -> Result<ExitCode, String> {
@@ -89,6 +92,7 @@ pub async fn execute(args: FuzzArgs, settings: Settings) -> Result<ExitCode, Str
         target: &args.target,
         gate: &gate,
         output: &args.output,
+        trace: &args.trace,
         settings: &settings,
         not_rerun: NOT_RERUN,
     };

@@ -1,20 +1,26 @@
 //! The command line.
 
 mod bench;
+mod call;
 mod catalogue;
 mod client;
 mod credentials;
 mod each_target;
 mod fuzz;
+mod init;
 mod interrupt;
 mod login;
+mod one_target;
 mod output;
 mod progress;
 mod record;
 mod report;
+mod request;
 mod run;
 mod settings;
 mod target;
+mod trace;
+mod usage;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
@@ -31,6 +37,7 @@ Examples:
   mcp-conform run --demo                  see a run, on the bundled server
   mcp-conform run -- node server.js       test a stdio server
   mcp-conform run --url http://127.0.0.1:8080/mcp
+  mcp-conform init -- node server.js      write settings, in which you allow its tools
 
 Exit codes: 0 passed, 1 failed, 2 bad usage or a bad file, 3 could not be tested, 130 interrupted.";
 
@@ -46,6 +53,10 @@ struct Cli {
 enum Command {
     /// Run conformance cases against a server
     Run(Box<run::RunArgs>),
+    /// Send one request and print its result, or list what a server offers
+    Call(Box<call::CallArgs>),
+    /// Write a commented mcp-conform.toml from what a server lists
+    Init(Box<init::InitArgs>),
     /// Search for framing bugs, and shrink each to a case that replays
     Fuzz(Box<fuzz::FuzzArgs>),
     /// Measure a server's throughput and latency
@@ -82,12 +93,17 @@ enum Command {
 
 /// Runs the `mcp-conform` command with the process's arguments.
 pub fn main() -> ExitCode {
-    settings::parse::<Cli>().and_then(|(cli, settings)| execute(cli.command, settings)).unwrap_or_else(
-        |message| {
-            output::print_error(&message);
-            ExitCode::from(output::BAD_USAGE)
-        },
-    )
+    let outcome = settings::parse::<Cli>().and_then(|(cli, settings)| {
+        // A recording ends as its server does.
+        let is_recording = matches!(cli.command, Command::Record(_));
+        let code = execute(cli.command, settings)?;
+        let lacks_trace = code == ExitCode::SUCCESS && crate::trace::is_incomplete() && !is_recording;
+        Ok(if lacks_trace { output::BAD_USAGE.into() } else { code })
+    });
+    outcome.unwrap_or_else(|message| {
+        output::print_error(&message);
+        ExitCode::from(output::BAD_USAGE)
+    })
 }
 
 #[cfg(any(fuzzing, test))]
@@ -99,6 +115,8 @@ pub(crate) fn grammar() -> clap::Command {
 fn execute(command: Command, settings: settings::Settings) -> Result<ExitCode, String> {
     match command {
         Command::Run(args) => block_on(run::execute(*args, settings))?,
+        Command::Call(args) => block_on(call::execute(*args, settings))?,
+        Command::Init(args) => block_on(init::execute(*args, settings))?,
         Command::Fuzz(args) => block_on(fuzz::execute(*args, settings))?,
         Command::Bench(args) => block_on(bench::execute(*args, settings))?,
         Command::Record(args) => block_on(record::execute(*args, settings))?,

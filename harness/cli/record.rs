@@ -12,7 +12,7 @@ use std::{
 use clap::Args;
 use tokio::net::TcpListener;
 
-use super::{output, settings::Settings, target::TargetArgs};
+use super::{output, settings::Settings, target::TargetArgs, trace::TraceArgs};
 use crate::{
     modes::record::{Folder, RecordResults, Recorder, proxy, stdio},
     os::{self, Exit},
@@ -25,6 +25,7 @@ use crate::{
     },
     results::{self, Presentation},
     spec::{Level, Role, Transport},
+    trace::Earlier,
     transport::{ConnectError, Endpoint, Upstream},
 };
 
@@ -52,6 +53,8 @@ pub struct RecordArgs {
     listen: Option<SocketAddr>,
     #[command(flatten)]
     evidence: output::EvidenceArgs,
+    #[command(flatten)]
+    trace: TraceArgs,
 }
 
 /// Here the client decides on the transport, on what is called, and on how long to wait.
@@ -97,8 +100,10 @@ pub async fn execute(args: RecordArgs, settings: Settings) -> Result<ExitCode, S
         }
         _ => {}
     }
+    // A host may start its server several times, even at once.
+    args.trace.start(Earlier::Keep, &secrets)?;
 
-    let (flags, command) = settings.typed_words(&["out", "listen"]);
+    let (flags, command) = settings.typed_words(&["out", "listen", "trace"]);
     let replay = ["mcp-conform", "run", "--cases", &out.to_string_lossy()].map(str::to_owned);
     let recorder = Recorder::new(Folder(out.clone()), secrets.clone(), transport);
     let reporter = Arc::new(Reporter {

@@ -10,6 +10,7 @@ use super::{
     output::{GateArgs, OutputArgs},
     settings::Settings,
     target::{self, TargetArgs},
+    trace::TraceArgs,
 };
 use crate::{
     case, checks, golden,
@@ -69,6 +70,8 @@ pub struct RunArgs {
     gate: GateArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    trace: TraceArgs,
 }
 
 pub async fn execute(args: RunArgs, settings: Settings) -> Result<ExitCode, String> {
@@ -95,6 +98,7 @@ pub async fn execute(args: RunArgs, settings: Settings) -> Result<ExitCode, Stri
         target: &args.target,
         gate: &args.gate,
         output: &args.output,
+        trace: &args.trace,
         settings: &settings,
         not_rerun: NOT_RERUN,
     };
@@ -118,6 +122,7 @@ impl RunArgs {
         let mut selection = Selection::new(&self.case, &self.skip)?;
         selection.has_official_tools = self.official_tools;
         let mut allowed = self.target.allow_tool.clone();
+        allowed.extend(settings.allowed_tools.iter().map(|name| runner::exactly(name)));
         if self.official_tools {
             allowed.extend(OFFICIAL_TOOLS.map(str::to_owned));
         }

@@ -9,10 +9,10 @@ use std::{
 use clap::{ArgMatches, Args, Parser, parser::ValueSource};
 use serde_json::Value;
 
-use super::output;
+use super::{output, usage};
 use crate::{config::project, redact::Secrets};
 
-const DEFAULT_FILE: &str = "mcp-conform.toml";
+pub const DEFAULT_FILE: &str = "mcp-conform.toml";
 
 /// A command that takes these flags reads the project's settings.
 #[derive(Args, Clone, Debug, Default)]
@@ -29,6 +29,8 @@ pub struct SettingsArgs {
 #[derive(Default)]
 pub struct Settings {
     pub tool_arguments: BTreeMap<String, Value>,
+    /// The tools that have `allow = true`.
+    pub allowed_tools: Vec<String>,
     /// The environment variables that the file drew on, with their values.
     pub substituted: Vec<(String, String)>,
     /// The flags that were typed, as `(long name, value)`, for a command that repeats this one.
@@ -37,6 +39,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The typed flags with their values, and the words after `--`.
+    pub fn typed(&self) -> (&[(String, Option<String>)], &[String]) {
+        (&self.typed, &self.typed_command)
+    }
+
     /// The names of the flags that were typed.
     pub fn typed_flags(&self) -> impl Iterator<Item = &str> {
         self.typed.iter().map(|(flag, _)| flag.as_str())
@@ -65,7 +72,9 @@ pub fn parse<Cli: Parser>() -> Result<(Cli, Settings), String> {
             let project = project::load(path, &root, name).map_err(|error| error.to_string())?;
             // The file's values become flags, so that clap checks both together.
             matches = matches_of(&root, &project.merge_into(argv, given));
-            (settings.tool_arguments, settings.substituted) = (project.tool_arguments, project.substituted);
+            settings.tool_arguments = project.tool_arguments;
+            settings.allowed_tools = project.allowed_tools;
+            settings.substituted = project.substituted;
         }
     }
     Ok((Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()), settings))
@@ -80,13 +89,19 @@ fn file_of(given: &ArgMatches) -> Option<&Path> {
 }
 
 fn matches_of(root: &clap::Command, argv: &[OsString]) -> ArgMatches {
-    root.clone().try_get_matches_from(argv).unwrap_or_else(|error| exit_with(&error, argv))
+    root.clone().try_get_matches_from(argv).unwrap_or_else(|error| exit_with(&error, root, argv))
 }
 
 /// A usage error quotes the word at fault, which may hold a secret.
-fn exit_with(error: &clap::Error, argv: &[OsString]) -> ! {
+fn exit_with(error: &clap::Error, root: &clap::Command, argv: &[OsString]) -> ! {
     let mut secrets = Secrets::default();
     secrets.add_arguments(&Vec::from_iter(argv.iter().map(|word| word.to_string_lossy().into_owned())));
+    if error.use_stderr()
+        && let Some(message) = usage::explain(error, root, argv, &secrets)
+    {
+        output::print_error(&message);
+        std::process::exit(output::BAD_USAGE.into());
+    }
     let text = error.to_string();
     let masked = secrets.mask(&text);
     if !error.use_stderr() || masked == text {

@@ -6,6 +6,7 @@ mod setting;
 #[cfg(test)]
 mod tests;
 mod values;
+pub mod writing;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -19,12 +20,14 @@ use super::source::{Result, Source};
 use super::variables::{Environment, Variables};
 use flags::{COMMAND, Key};
 use setting::{Overrides, Setting, TARGET_DETAILS, TARGETS};
-use values::{Item, ValueReader};
+use values::{Item, ToolSettings, ValueReader};
 
 #[derive(Debug, Default)]
 pub(crate) struct ProjectSettings {
     /// The arguments to call each named tool with: always a JSON object.
     pub tool_arguments: BTreeMap<String, serde_json::Value>,
+    /// The tools that `run` may call, whatever they do.
+    pub allowed_tools: Vec<String>,
     /// The environment variables that the file drew on, with their values, for masking.
     pub substituted: Vec<(String, String)>,
     subcommand: String,
@@ -59,11 +62,11 @@ fn load_with(
     let mut reader = ValueReader { source: &source, variables: Variables::new(environment, &folder) };
 
     let (mut shared, mut own) = (Vec::new(), Vec::new());
-    let mut tool_arguments = BTreeMap::new();
+    let mut tools = ToolSettings::default();
     for (key, item) in document.get_ref() {
         let name = flags::normalize(key.get_ref());
         match (item.get_ref().as_table(), root.find_subcommand(&name)) {
-            (Some(tools), _) if name == "tools" => tool_arguments = reader.tool_arguments(tools)?,
+            (Some(table), _) if name == "tools" => tools = reader.tools(table)?,
             (Some(table), Some(named)) => {
                 for (key, item) in table {
                     flags::check_key(&source, key, flags::keys(named))?;
@@ -89,7 +92,8 @@ fn load_with(
     settings.splice(..0, read_layer(&mut reader, command, shared, &overrides)?);
     settings.extend(default_cwd(command, &settings, &folder));
     Ok(ProjectSettings {
-        tool_arguments,
+        tool_arguments: tools.arguments,
+        allowed_tools: tools.allowed,
         substituted: reader.variables.substituted,
         subcommand: command.get_name().to_owned(),
         settings,

@@ -1,9 +1,11 @@
 //! Finds out what a server is: the revisions that it speaks, and what it lists in each.
 
+mod lists;
 mod revisions;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use lists::{Listed, Lists, list};
 pub use revisions::{Found, find_revisions};
 
 use crate::{

@@ -112,10 +112,11 @@ async fn attempt(
             other.wait_for(Option::is_some).await.map_or(Duration::ZERO, |took| took.unwrap_or_default());
         tokio::time::sleep_until((began + took * 2).max(Instant::now() + LEAST_WAIT)).await;
     };
-    let wait = peer.first_answer_wait();
+    let (wait, unnamed_url) = (peer.first_answer_wait(), peer.unnamed_url());
     let reply = tokio::select! {
         reply = peer.reply(&handle, wait) => Some(reply),
         () = impatience => None,
+        url = unnamed_url => return Err(startup_error::serves_http(&url, &peer)),
     };
     let mut is_responsive = true;
     let reply = match reply {
@@ -228,7 +229,10 @@ async fn choose(context: &Context<'_>, mut legacy: Attempt, mut modern: Attempt)
     let mut extra = Vec::new();
     let wanted: Vec<Revision> = match &context.options.revisions {
         _ if spoken.is_empty() => {
-            context.cannot_connect(legacy.failure);
+            // A copy that exited beside one that lives may only have found its port or its lock taken.
+            let has_lost_race =
+                legacy.reply.ending == Ending::Closed && modern.reply.ending == Ending::TimedOut;
+            context.cannot_connect(if has_lost_race { modern.failure } else { legacy.failure });
             return Vec::new();
         }
         Revisions::Newest => {

@@ -2,6 +2,7 @@
 
 pub mod auth_state;
 mod items;
+mod near_names;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 

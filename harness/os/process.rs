@@ -1,7 +1,7 @@
 //! One process that we started: its output, its exit, and how it is stopped.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     io::{PipeReader, PipeWriter},
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
@@ -131,6 +131,11 @@ impl Process {
     /// The end of what it wrote to its log.
     pub fn output(&self) -> String {
         String::from_utf8_lossy(lock(&self.state.output).make_contiguous()).into_owned()
+    }
+
+    /// The sockets that it and its group hold, as the system's tables name them.
+    pub fn socket_inodes(&self) -> HashSet<String> {
+        self.state.target.socket_inodes()
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -1,6 +1,7 @@
 //! Linux and macOS.
 
 use std::{
+    collections::HashSet,
     ffi::OsString,
     fmt,
     fs::{self, DirBuilder, File, Metadata, Permissions},
@@ -62,12 +63,26 @@ impl SignalTarget {
 
     /// Whether it is a group in which a process still runs.
     pub fn has_members(self) -> bool {
-        let Self::Group(group) = self else { return false };
+        // `kill` is quick, but counts zombies, which nothing reaps in many containers.
+        matches!(self, Self::Group(_)) && signal::kill(self.id(), None).is_ok() && !self.members().is_empty()
+    }
+
+    /// The inode numbers of the sockets that its processes hold, where `/proc` shows them.
+    pub fn socket_inodes(self) -> HashSet<String> {
+        let folders =
+            self.members().into_iter().filter_map(|it| fs::read_dir(format!("/proc/{}/fd", it.id())).ok());
+        let links = folders.flatten().filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
+        links
+            .filter_map(|link| Some(link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.to_owned()))
+            .collect()
+    }
+
+    fn members(self) -> Vec<Self> {
+        let Self::Group(group) = self else { return vec![self] };
         let is_member = |process: &sysinfo::Process| {
             getpgid(Some(Self::Process(process.pid().as_u32()).id())) == Ok(Self::Process(group).id())
         };
-        // `kill` is quick, but counts zombies, which nothing reaps in many containers.
-        signal::kill(self.id(), None).is_ok() && !running(ProcessRefreshKind::nothing(), is_member).is_empty()
+        running(ProcessRefreshKind::nothing(), is_member)
     }
 }
 
@@ -216,6 +231,15 @@ fn catch(signals: impl IntoIterator<Item = Signal>) -> impl Stream<Item = Signal
 /// Creates a file that only its owner may read. It must not exist yet.
 pub fn create_private_file(path: &Path) -> io::Result<File> {
     File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+/// Opens or creates a file to add to. If it is a regular one, only its owner may read it from now on.
+pub fn append_to_private_file(path: &Path) -> io::Result<File> {
+    let file = File::options().append(true).create(true).mode(0o600).open(path)?;
+    if file.metadata()?.is_file() {
+        file.set_permissions(Permissions::from_mode(0o600))?;
+    }
+    Ok(file)
 }
 
 /// Makes sure of a folder that only its owner may enter.

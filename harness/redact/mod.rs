@@ -2,6 +2,7 @@
 //! terminal or a shell.
 
 mod detect;
+mod json;
 mod names;
 mod rewrite;
 mod secrets;

@@ -1,5 +1,7 @@
 //! Command lines that are safe to show and to paste into a POSIX shell.
 
+use std::ops::Range;
+
 use super::{Secrets, names::is_secret_setting, text::is_hidden};
 
 impl Secrets {
@@ -8,16 +10,21 @@ impl Secrets {
         words.iter().map(|word| self.shell_word(word)).collect::<Vec<_>>().join(" ")
     }
 
+    /// As `find`, in one word of a command line.
+    pub fn find_in_word(&self, word: &str) -> Vec<(Range<usize>, String)> {
+        // A short secret is known by its place, and here it is a word of its own.
+        match self.name_of(word).filter(|name| is_secret_setting(name)) {
+            Some(name) => vec![(0..word.len(), name)],
+            None => self.find(word.as_bytes()),
+        }
+    }
+
     fn shell_word(&self, word: &str) -> String {
         if word.is_empty() {
             return "''".to_owned();
         }
-        // A short secret is known by its place, and here it is a word of its own.
-        if let Some(name) = self.name_of(word).filter(|name| is_secret_setting(name)) {
-            return format!("\"${name}\"");
-        }
         let (mut quoted, mut copied) = (String::new(), 0);
-        for (range, name) in self.find(word.as_bytes()) {
+        for (range, name) in self.find_in_word(word) {
             quoted += &quote(&word[copied..range.start]);
             quoted += &format!("\"${name}\"");
             copied = range.end;

@@ -44,6 +44,26 @@ pub fn push_inert(line: &mut String, text: &str) {
     }
 }
 
+/// Valid `json` with the same value, and with nothing that a terminal or a CI runner would act on.
+pub fn inert_json(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            // Unescaped, these can only be layout.
+            '\n' => shown.push('\n'),
+            '\r' | '\t' => shown.push(' '),
+            _ if is_hidden(character) => {
+                for unit in character.encode_utf16(&mut [0; 2]) {
+                    shown += &format!("\\u{unit:04x}");
+                }
+            }
+            '[' if shown.ends_with("##") || shown.ends_with("##vso") => shown += "\\u005b",
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
 /// At most `limit` characters of `text`, and an ellipsis if there were more.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
@@ -61,6 +81,12 @@ pub fn tail(log: &str, count: usize) -> Vec<String> {
         lines.map(|line| clip(&line.trim_end().replace('\t', "    "), MAX_LINE)).collect();
     lines.reverse();
     lines
+}
+
+/// What follows the end of `earlier` in `later`; both are the last so many bytes of one stream.
+pub fn added_to<'a>(earlier: &str, later: &'a str) -> &'a str {
+    let end = &earlier[earlier.floor_char_boundary(earlier.len().saturating_sub(200))..];
+    later.strip_prefix(earlier).or_else(|| Some(later.rsplit_once(end)?.1)).unwrap_or(later)
 }
 
 /// As in "1 finding" and "2 findings".

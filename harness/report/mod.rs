@@ -15,7 +15,7 @@ mod masking;
 pub mod matrix;
 pub mod model;
 pub mod render;
-mod summary;
+pub mod summary;
 mod table;
 #[cfg(test)]
 pub mod tests;

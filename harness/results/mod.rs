@@ -96,6 +96,15 @@ impl Results {
         self.occurrences.iter().map(|seen| &seen.violation)
     }
 
+    pub fn occurrences(&self) -> &[Occurrence] {
+        &self.occurrences
+    }
+
+    /// Why the target could not be tested, or not in full.
+    pub fn problem(&self) -> Option<&Problem> {
+        self.untestable.as_ref().or(self.incomplete.as_ref())
+    }
+
     /// Drops the violations that something found later has explained.
     pub fn discard(&mut self, is_explained: impl Fn(&Violation) -> bool) {
         self.occurrences.retain(|seen| !is_explained(&seen.violation));

@@ -19,6 +19,7 @@ use crate::{
     judge::Evidence,
     peer::client::{Peer, Profile},
     report::model::Problem,
+    trace,
 };
 
 /// After this many lost connections in a row, the server is given up on.
@@ -71,9 +72,10 @@ impl<'a> CaseRunner<'a> {
 
     pub async fn play(&mut self, case: &Case, item: &Value, inventory: &Arc<Inventory>) -> Outcome {
         (self.context.progress)(&format!("{} {}", inventory.revision, case.id));
-        let mut outcome = self.play_once(case, item, inventory).await;
+        let mut outcome = trace::during(&case.id, self.play_once(case, item, inventory)).await;
         if outcome.has_expired && !outcome.has_written && self.expiries_in_a_row == 1 {
-            let first = std::mem::replace(&mut outcome, self.play_once(case, item, inventory).await);
+            let second = trace::during(&case.id, self.play_once(case, item, inventory)).await;
+            let first = std::mem::replace(&mut outcome, second);
             outcome.observed.merge(first.observed);
             outcome.called_tools.extend(first.called_tools);
             if outcome.stderr.is_empty() {

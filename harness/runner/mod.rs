@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, sync::Arc};
 pub use case_runner::{CaseRunner, OpenConnection};
 pub use context::Context;
 use globset::GlobSet;
-pub use selection::{Revisions, Selection, globs};
+pub use selection::{Revisions, Selection, exactly, globs};
 use serde_json::Value;
 pub use slots::Slot;
 

@@ -24,6 +24,11 @@ pub fn globs(flag: &str, patterns: &[String]) -> Result<GlobSet, String> {
     set.build().map_err(|error| format!("{flag}: {error}"))
 }
 
+/// The pattern that matches `name` alone.
+pub fn exactly(name: &str) -> String {
+    globset::escape(name).replace('\\', "[\\]")
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// Empty selects every case.

@@ -5,7 +5,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::sync::{Semaphore, mpsc};
 
-use crate::spec::wire::{CloseReason, ExchangeEnd, ExchangeId, Headers, Resend, SseEvent};
+use crate::{
+    spec::{
+        Role,
+        wire::{CloseReason, ExchangeEnd, ExchangeId, Headers, Resend, SseEvent},
+    },
+    trace::Trace,
+};
 
 /// Small, since a reply waits behind all that is queued.
 const CAPACITY: usize = 128 << 10;
@@ -31,24 +37,42 @@ pub enum Incoming {
     Closed { reason: CloseReason },
 }
 
-pub(super) fn inbox() -> (InboxSender, Inbox) {
+pub(super) fn inbox(trace: Trace) -> (InboxSender, Inbox) {
     let (sender, receiver) = mpsc::unbounded_channel();
     let room = Arc::new(Semaphore::new(CAPACITY));
-    (InboxSender { sender, room: room.clone() }, Inbox { receiver, room })
+    (InboxSender { sender, room: room.clone(), trace }, Inbox { receiver, room })
 }
 
 #[derive(Clone)]
 pub(super) struct InboxSender {
     sender: mpsc::UnboundedSender<Incoming>,
     room: Arc<Semaphore>,
+    trace: Trace,
 }
 
 impl InboxSender {
     /// Waits for room. Once nobody listens it discards, so that readers go on draining.
     pub async fn report(&self, incoming: Incoming) {
+        self.add_to_trace(&incoming);
         if let Ok(permit) = self.room.acquire_many(weight(&incoming)).await {
             permit.forget();
             let _ = self.sender.send(incoming);
+        }
+    }
+
+    /// The HTTP client traces heads, bodies and events itself, as it also serves requests outside a link.
+    fn add_to_trace(&self, incoming: &Incoming) {
+        match incoming {
+            Incoming::Frame { exchange: None, bytes } => self.trace.message(Role::Server, bytes),
+            Incoming::Ended { exchange, end } if *end != ExchangeEnd::Complete => {
+                let by = if *end == ExchangeEnd::Abandoned { Role::Client } else { Role::Server };
+                self.trace.of_exchange(Some(*exchange)).closed(by, end);
+            }
+            Incoming::Oversize { exchange, limit } => {
+                self.trace.of_exchange(*exchange).oversize(Role::Server, *limit);
+            }
+            Incoming::Closed { reason } => self.trace.closed(Role::Server, reason),
+            _ => {}
         }
     }
 

@@ -17,10 +17,12 @@ use tokio_util::sync::CancellationToken;
 use super::{
     inbox::{Inbox, InboxSender, Incoming, inbox},
     lock,
+    remote::{listeners, unnamed_url},
 };
 use crate::{
     os::Process,
     spec::wire::{CloseReason, ExchangeId, Headers},
+    trace::Trace,
 };
 
 const KEPT_UNTERMINATED: usize = 4 << 10;
@@ -88,9 +90,14 @@ pub(super) struct LinkStatus {
     pub throttled: Mutex<Duration>,
     /// The stream or the sockets have ended.
     pub ended: CancellationToken,
+    pub trace: Trace,
 }
 
 impl LinkStatus {
+    pub fn traced(trace: Trace) -> Arc<Self> {
+        Arc::new(Self { trace, ..Self::default() })
+    }
+
     pub fn set_unterminated(&self, bytes: &[u8]) {
         *lock(&self.unterminated) = Bytes::copy_from_slice(&bytes[..bytes.len().min(KEPT_UNTERMINATED)]);
     }
@@ -119,9 +126,9 @@ impl Link {
     pub const LISTENING_EXCHANGE: ExchangeId = 0;
 
     pub(super) fn new(lifetime: Lifetime) -> (Self, LinkHandles, LinkCommands) {
-        let (reporter, inbox) = inbox();
+        let status = LinkStatus::traced(Trace::of_new_connection());
+        let (reporter, inbox) = inbox(status.trace.clone());
         let (commands, received_commands) = mpsc::unbounded_channel();
-        let status = Arc::<LinkStatus>::default();
         let handles = LinkHandles { reporter, status: status.clone() };
         (
             Self { commands, inbox, status, lifetime, tasks: JoinSet::new(), closed: None },
@@ -144,6 +151,7 @@ impl Link {
 
     /// Queues `outgoing` and returns at once, so a peer that never reads cannot block us.
     pub fn send(&mut self, outgoing: Outgoing) {
+        self.status.trace.note_case();
         self.command(LinkCommand::Send(outgoing));
     }
 
@@ -188,6 +196,28 @@ impl Link {
         match &self.lifetime {
             Lifetime::Process(process) | Lifetime::Remote(Some(process)) => process.output(),
             _ => String::new(),
+        }
+    }
+
+    /// The address at which the link's own process serves MCP over HTTP. If there is none, it never ends.
+    pub fn unnamed_url(&self, limits: Limits) -> impl Future<Output = url::Url> + use<> {
+        let process = self.own_process().cloned();
+        async move {
+            match process {
+                Some(process) => unnamed_url::find(process, limits).await,
+                None => std::future::pending().await,
+            }
+        }
+    }
+
+    pub fn listening_ports(&self) -> Vec<u16> {
+        self.own_process().map(|process| listeners::ports_of(process)).unwrap_or_default()
+    }
+
+    fn own_process(&self) -> Option<&Arc<Process>> {
+        match &self.lifetime {
+            Lifetime::Process(process) => Some(process),
+            _ => None,
         }
     }
 

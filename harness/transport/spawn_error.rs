@@ -23,11 +23,41 @@ pub(super) fn explain(command: &Command, error: &io::Error) -> ConnectError {
         );
     }
     let name = command.program.to_string_lossy();
+    if let Some(error) = explain_shell_syntax(&name) {
+        return error;
+    }
     let (fault, next_step) = match locate(command) {
         Some(file) => explain_file(&file, error),
         None => explain_absence(command),
     };
     ConnectError::new(format!("cannot start `{name}`: {fault}"), next_step)
+}
+
+/// What only a shell would understand, and what is no command at all. A variable's value is not quoted.
+fn explain_shell_syntax(program: &str) -> Option<ConnectError> {
+    let is_name =
+        |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if let Some((name, _)) = program.split_once('=').filter(|(name, _)| is_name(name)) {
+        return Some(ConnectError::new(
+            format!("the command begins with `{name}=…`, but no shell is there to set that variable"),
+            format!("Put `--env {name}=…` before `--`. In a config or settings file, use `env`."),
+        ));
+    }
+    let word = program.split_whitespace().next()?;
+    let next_step = match word {
+        "cd" => "Put `--cwd DIR` before `--`, and only the server's command after it.",
+        "export" | "set" => "Put `--env NAME=VALUE` before `--`, and only the server's command after it.",
+        "source" | "." => "Name the program by its path, such as `.venv/bin/python`, or use `sh -c '…'`.",
+        _ if ["http://", "https://", "ws://", "wss://"].iter().any(|scheme| word.starts_with(scheme)) => {
+            return Some(ConnectError::new("the command is an address", "Write `--url` in place of `--`."));
+        }
+        _ if word.starts_with('-') => {
+            let message = "the command begins with a flag";
+            return Some(ConnectError::new(message, "The flags of mcp-conform go before `--`."));
+        }
+        _ => return None,
+    };
+    Some(ConnectError::new(format!("`{word}` is a command of a shell, and no shell is used here"), next_step))
 }
 
 fn in_working_directory(command: &Command, path: impl AsRef<Path>) -> PathBuf {

@@ -16,7 +16,8 @@ use super::{
 };
 use crate::{
     os::{Process, Supervisor},
-    spec::wire::CloseReason,
+    spec::{Role, wire::CloseReason},
+    trace::Trace,
 };
 
 const READ_SIZE: usize = 64 << 10;
@@ -44,7 +45,7 @@ pub(super) fn open(
 ) -> Link {
     let (mut link, handles, commands) =
         Link::new(process.clone().map_or(Lifetime::Stream, Lifetime::Process));
-    link.spawn(write_lines(writer, commands));
+    link.spawn(write_lines(writer, commands, handles.status.trace.clone()));
     let source = ServerOutput {
         reader,
         process,
@@ -56,14 +57,26 @@ pub(super) fn open(
 }
 
 /// A failed write is not reported: the reader learns why the server is gone.
-async fn write_lines(mut writer: impl AsyncWrite + Unpin, mut commands: LinkCommands) -> std::io::Result<()> {
+async fn write_lines(
+    mut writer: impl AsyncWrite + Unpin,
+    mut commands: LinkCommands,
+    trace: Trace,
+) -> std::io::Result<()> {
     while let Some(command) = commands.recv().await {
         match command {
-            LinkCommand::Send(outgoing) => outgoing.write_to(&mut writer).await?,
+            LinkCommand::Send(outgoing) => {
+                if trace.is_on() {
+                    for line in outgoing.chunks.concat().split_inclusive(|byte| *byte == b'\n') {
+                        trace.message(Role::Client, line.strip_suffix(b"\n").unwrap_or(line));
+                    }
+                }
+                outgoing.write_to(&mut writer).await?;
+            }
             LinkCommand::Abandon(_) => {}
             LinkCommand::CloseInput | LinkCommand::ShutDown => break,
         }
     }
+    trace.closed(Role::Client, "the client ended the input");
     writer.shutdown().await
 }
 

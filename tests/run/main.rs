@@ -6,8 +6,10 @@ mod common;
 mod timed;
 
 mod bad_days;
+mod call;
 mod formats;
 mod gate;
+mod init;
 mod leftovers;
 mod library;
 mod mock;
@@ -18,8 +20,10 @@ mod privacy;
 mod readings;
 mod resending;
 mod safety;
+mod starting;
 mod stopping;
 mod targets;
+mod trace;
 mod working;
 
 use std::{fs, path::Path};

@@ -53,7 +53,8 @@ pub(super) fn check_key<'a>(
         Some((_, nearest)) if nearest == name => return Ok(()),
         Some((score, nearest)) if score >= SIMILAR_ENOUGH => format!("did you mean `{nearest}`?"),
         _ => {
-            "keys are a command's long flags (see its --help), and `arguments` under [tools.NAME]".to_owned()
+            "keys are a command's long flags (see its --help), and `allow` and `arguments` under [tools.NAME]"
+                .to_owned()
         }
     };
     Err(source.error_at(key.span().start, format!("unknown key `{}`; {advice}", key.get_ref())))

@@ -23,6 +23,13 @@ const SECRET_LENGTH: usize = 8;
 
 pub(super) type Item<'a> = Spanned<DeValue<'a>>;
 
+/// What is under `[tools]`.
+#[derive(Default)]
+pub(super) struct ToolSettings {
+    pub arguments: BTreeMap<String, Value>,
+    pub allowed: Vec<String>,
+}
+
 pub(super) struct ValueReader<'a> {
     pub source: &'a Source,
     pub variables: Variables<'a>,
@@ -97,28 +104,39 @@ impl ValueReader<'_> {
         Ok(words.into_iter().map(OsString::from).collect())
     }
 
-    pub fn tool_arguments(&mut self, tools: &DeTable<'_>) -> Result<BTreeMap<String, Value>> {
-        let mut by_tool = BTreeMap::new();
+    pub fn tools(&mut self, tools: &DeTable<'_>) -> Result<ToolSettings> {
+        let mut settings = ToolSettings::default();
         for (tool, item) in tools {
-            let tool = tool.get_ref();
+            let tool = tool.get_ref().to_string();
             let shape = format!("expected [tools.{tool:?}] with `arguments = {{ … }}`");
             let table = item.get_ref().as_table().ok_or_else(|| self.error(item, &shape))?;
-            let mut arguments = Value::Object(serde_json::Map::new());
+            if table.is_empty() {
+                settings.arguments.insert(tool.clone(), Value::Object(serde_json::Map::new()));
+            }
             for (key, item) in table {
-                flags::check_key(self.source, key, ["arguments"])?;
-                // JSON text is the only way to write a null.
-                arguments = match self.json(item)? {
-                    Value::String(text) => serde_json::from_str(&text)
-                        .map_err(|error| self.error(item, format!("`arguments` is not JSON: {error}")))?,
-                    value => value,
-                };
-                if !arguments.is_object() {
-                    return Err(self.error(item, shape));
+                flags::check_key(self.source, key, ["allow", "arguments"])?;
+                if flags::normalize(key.get_ref()) == "arguments" {
+                    settings.arguments.insert(tool.clone(), self.arguments(item, &shape)?);
+                } else if item
+                    .get_ref()
+                    .as_bool()
+                    .ok_or_else(|| self.error(item, "`allow` takes true or false"))?
+                {
+                    settings.allowed.push(tool.clone());
                 }
             }
-            by_tool.insert(tool.to_string(), arguments);
         }
-        Ok(by_tool)
+        Ok(settings)
+    }
+
+    fn arguments(&mut self, item: &Item<'_>, shape: &str) -> Result<Value> {
+        // JSON text is the only way to write a null.
+        let arguments = match self.json(item)? {
+            Value::String(text) => serde_json::from_str(&text)
+                .map_err(|error| self.error(item, format!("`arguments` is not JSON: {error}")))?,
+            value => value,
+        };
+        if arguments.is_object() { Ok(arguments) } else { Err(self.error(item, shape)) }
     }
 
     fn scalar(&mut self, item: &Item<'_>) -> Result<String> {

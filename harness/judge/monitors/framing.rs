@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Monitor, http_delivery::unreadable_body};
+use super::{Monitor, banner::Banner, http_delivery::unreadable_body};
 use crate::{
     judge::{
         Conversation, Entry, Event, Form, Frame, MessageKind, Sent, Verdicts, Violation,
@@ -33,6 +33,7 @@ const WIDTH: &str = "number of values";
 #[derive(Default)]
 pub struct Framing {
     has_input_ended: bool,
+    banner: Banner,
 }
 
 impl Violation {
@@ -54,6 +55,9 @@ impl Monitor for Framing {
             Event::InputClosed => self.has_input_ended = true,
             // A server that was told to exit may do so in the middle of a message that nobody awaits.
             Event::Frame { from: Role::Server, frame, .. } if self.has_input_ended && is_cut_off(frame) => {}
+            Event::Frame { from: Role::Server, frame, .. }
+                if conversation.transport == Transport::Stdio
+                    && self.banner.takes(entry, frame, verdicts) => {}
             Event::Oversize { limit, .. } => {
                 let problem =
                     format!("a message is longer than {limit} bytes; --max-message raises the limit");

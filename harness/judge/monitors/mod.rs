@@ -22,6 +22,7 @@ macro_rules! monitors {
     };
 }
 
+mod banner;
 pub mod client;
 mod content;
 mod envelope;

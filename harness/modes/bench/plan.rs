@@ -8,7 +8,10 @@ use std::{
 use serde_json::{Value, json};
 
 use super::schedule::Share;
-use crate::report::bench::{Stage, Threshold};
+use crate::{
+    peer::client::named_request,
+    report::bench::{Stage, Threshold},
+};
 
 /// Stands for the request's id until a request is sent. No user's value is likely to hold it.
 pub const UNIQUE: u64 = 7_301_946_582_017_777;
@@ -67,25 +70,11 @@ impl Request {
     }
 
     pub fn tool(&self) -> Option<&str> {
-        if self.method != "tools/call" {
-            return None;
-        }
-        self.variants.first()?["name"].as_str()
+        named_request::tool(&self.method, self.variants.first()?)
     }
 
-    /// Refuses a request that cannot be sent over and over.
     pub fn check(&self) -> Result<(), String> {
-        Err(match self.method.as_str() {
-            "initialize" => "`initialize` opens a session, and is sent once; --sessions N opens many",
-            "subscriptions/listen" => "`subscriptions/listen` is not answered until it ends",
-            "tools/call" if self.tool().is_none_or(str::is_empty) => "`tools/call` needs the name of a tool",
-            method if method.starts_with("notifications/") => "a notification has no reply to wait for",
-            method if method.is_empty() || !method.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                "expected a method, such as tools/list"
-            }
-            _ => return Ok(()),
-        }
-        .to_owned())
+        named_request::check(&self.method, self.variants.first().unwrap_or_default())
     }
 }
 

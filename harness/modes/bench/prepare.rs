@@ -127,10 +127,9 @@ async fn check_unlisted(
     if reply.is_success() || reply.responses.is_empty() {
         return Ok(());
     }
-    let listed = inventory.tools().iter().filter_map(|tool| tool["name"].as_str());
-    let next_step = match listed.min_by_key(|listed| strsim::levenshtein(listed, name)) {
+    let next_step = match inventory.tools_named_like(name).first() {
         Some(nearest) => format!("The nearest name that it lists is {}.", quote(nearest)),
-        None => "It lists no tools. --method M sends another request.".to_owned(),
+        None => "`mcp-conform call` lists its tools. --method M sends another request.".to_owned(),
     };
     Err(ConnectError::new(
         format!("the server lists no tool `{name}`, and a call of it got {}", reply.summary()),

@@ -23,6 +23,7 @@ use crate::{
     os::{Kind, Supervisor},
     peer::server::{BAIT_PATH, Behaviour, ScriptedServer, listener, relay},
     spec::{RequirementId, Revision, Transport, rule},
+    trace,
     transport::{Command, ConnectError},
 };
 
@@ -73,10 +74,11 @@ pub async fn play(play: &Play<'_>) -> Result<Played, ConnectError> {
         }
         _ => &[Value::Null],
     };
-    let mut played = play_item(play, &items[0]).await?;
+    let play_traced = |item| trace::during(&play.case.id, play_item(play, item));
+    let mut played = play_traced(&items[0]).await?;
     for item in &items[1..] {
         if matches!(played.end, End::Exited(_)) {
-            played = played.join(play_item(play, item).await?);
+            played = played.join(play_traced(item).await?);
         }
     }
     Ok(played)

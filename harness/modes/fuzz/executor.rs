@@ -21,6 +21,7 @@ use crate::{
     inventory::Inventory,
     judge::{Violation, unanswered::Provocation},
     peer::client::{Ending, Peer, Setup},
+    redact::text::added_to,
     results::coverage::SAME_ANSWER,
     spec::{Level, Role, Transport, catalogue::Trait},
 };
@@ -213,12 +214,6 @@ impl Executor {
         }
         Ok(Played { symptoms, skip, unread, took })
     }
-}
-
-/// What follows the end of `earlier` in `later`; both are the last so many bytes of one stream.
-fn added_to<'a>(earlier: &str, later: &'a str) -> &'a str {
-    let end = &earlier[earlier.floor_char_boundary(earlier.len().saturating_sub(200))..];
-    later.strip_prefix(earlier).or_else(|| Some(later.rsplit_once(end)?.1)).unwrap_or(later)
 }
 
 fn failures(outcome: Outcome, plan: &Plan, has_timed_out: bool) -> Vec<(FailureKind, Violation)> {

@@ -13,7 +13,7 @@ use super::{
     shrink,
     surface::Call,
 };
-use crate::{case::wire::Wire, inventory::Inventory, results::coverage::SAME_ANSWER};
+use crate::{case::wire::Wire, inventory::Inventory, results::coverage::SAME_ANSWER, trace};
 
 const REMEMBERED_INPUTS: usize = 100;
 const MAX_ROUNDS: u64 = 50_000;
@@ -67,7 +67,8 @@ impl Reproducer<'_> {
     }
 
     async fn attempt(&mut self, plan: &Plan) -> Result<Option<Failure>, String> {
-        let played = self.executor.play(plan, self.inventory, Pace::Careful, self.wait).await?;
+        let playing = self.executor.play(plan, self.inventory, Pace::Careful, self.wait);
+        let played = trace::during("shrinking", playing).await?;
         Ok(self
             .known
             .first_unexplained(played.symptoms)
@@ -194,7 +195,8 @@ pub async fn verify(executor: &mut Executor, cause: &Cause) -> Result<Option<Cau
         }
         let plan = &failure.plan;
         executor.restart().await;
-        let played = executor.play(plan, &cause.inventory, Pace::Careful, wait).await?;
+        let playing = executor.play(plan, &cause.inventory, Pace::Careful, wait);
+        let played = trace::during("confirming", playing).await?;
         if let Some(symptom) =
             played.symptoms.into_iter().find(|symptom| symptom.kind != FailureKind::BrokenRule)
         {

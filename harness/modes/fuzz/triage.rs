@@ -21,6 +21,7 @@ use crate::{
     report::model::Problem,
     results::{Results, coverage::SAME_ANSWER},
     spec::Transport,
+    trace,
 };
 
 /// The wait for a reply while a failure is reproduced, and in the search once a hang has been found.
@@ -75,7 +76,8 @@ impl<'a> Triage<'a> {
             *history = History::default();
         }
         let plan = Plan::of([input.clone()]);
-        let played = self.executor.play(&plan, &target.inventory, Pace::Brisk, self.wait_for(&input)).await?;
+        let playing = self.executor.play(&plan, &target.inventory, Pace::Brisk, self.wait_for(&input));
+        let played = trace::during(&input.name(), playing).await?;
         if let Some(unread) = &played.unread {
             self.pass_over(&input, unread);
         }

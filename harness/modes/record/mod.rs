@@ -9,6 +9,7 @@ mod relay;
 pub mod stdio;
 #[cfg(test)]
 mod tests;
+mod tracing;
 mod verdict;
 
 pub use folder::Folder;

@@ -9,7 +9,7 @@ use std::{
     time::Instant,
 };
 
-use super::{Folder, case_file::CaseFile, case_writer::CaseWriter, verdict::RecordResults};
+use super::{Folder, case_file::CaseFile, case_writer::CaseWriter, tracing::Traces, verdict::RecordResults};
 use crate::{
     judge::{
         Event,
@@ -35,6 +35,7 @@ struct State {
     secrets: Secrets,
     transport: Transport,
     began: Instant,
+    traces: Traces,
     observers: BTreeMap<Channel, Observer>,
     recordings: BTreeMap<(Channel, ConversationId), Recording>,
     /// What the conversations that are over have shown.
@@ -58,6 +59,7 @@ impl Recorder {
             secrets,
             transport,
             began: Instant::now(),
+            traces: Traces::default(),
             observers: BTreeMap::new(),
             recordings: BTreeMap::new(),
             results: RecordResults::default(),
@@ -68,6 +70,7 @@ impl Recorder {
 
     /// When this returns, the event's step is in its file.
     pub(super) fn record(&self, channel: Channel, event: Event) {
+        self.survive(|| self.state().traces.add(channel, &event));
         let oversize = match event {
             Event::Oversize { from, limit } => {
                 Some(format!("the {from} sent a message of more than {limit} bytes (--max-message)"))
@@ -108,6 +111,7 @@ impl Recorder {
     }
 
     pub(super) fn server_quit(&self, reason: CloseReason) {
+        self.survive(|| self.state().traces.add(None, &Event::Closed { reason: reason.clone() }));
         self.guarded(|state| state.observe(None, |observer, at| observer.server_quit(at, reason)));
     }
 

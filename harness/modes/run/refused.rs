@@ -11,6 +11,7 @@ use crate::{
     peer::client::{Ending, Peer, Profile, Reply},
     runner::{Context, Revisions},
     spec::{Revision, Transport, wire::Headers},
+    trace,
 };
 
 /// Plays the cases that judge the guard, which are all that can be played without credentials.
@@ -51,9 +52,9 @@ pub async fn test_protection(run: &Run<'_>) {
             let Ok(mut peer) = Peer::connect(context.setup.clone(), Profile::new(revision)).await else {
                 return;
             };
-            let outcome =
-                checks::server::play(case, &mut peer, inventory.clone(), Value::Null, &context.timeouts)
-                    .await;
+            let playing =
+                checks::server::play(case, &mut peer, inventory.clone(), Value::Null, &context.timeouts);
+            let outcome = trace::during(&case.id, playing).await;
             peer.shut_down().await;
             run.record(revision, case, outcome);
         }

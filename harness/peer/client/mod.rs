@@ -6,6 +6,7 @@ mod envelope;
 mod flood;
 mod handshake;
 mod lines;
+pub mod named_request;
 mod policy;
 mod receiving;
 mod reply_budget;
@@ -194,6 +195,16 @@ impl Peer {
 
     pub fn stderr(&self) -> String {
         self.link.stderr()
+    }
+
+    /// The address at which a stdio server serves MCP over HTTP. For any other server it never ends.
+    pub fn unnamed_url(&self) -> impl Future<Output = url::Url> + use<> {
+        self.link.unnamed_url(self.limits())
+    }
+
+    /// The ports on which a stdio server listens.
+    pub fn listening_ports(&self) -> Vec<u16> {
+        self.link.listening_ports()
     }
 
     /// The start of what the server has written without a line break, or on an event stream a blank line.

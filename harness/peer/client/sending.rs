@@ -35,6 +35,8 @@ pub struct OutgoingMessage {
     pub is_held: bool,
     /// It breaks the protocol, whatever our own parser makes of it.
     pub is_invalid: bool,
+    /// On HTTP it is treated as one that may have an effect, even if it cannot.
+    pub is_sent_once: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
@@ -138,7 +140,8 @@ impl Peer {
                 (exchange, to_send.http_method, to_send.query);
             outgoing.headers = headers.clone();
             let listed = |name: &str| self.judge.conversation().tool(name);
-            outgoing.may_have_effect = frames.iter().any(|frame| may_have_effect(frame, &listed));
+            outgoing.may_have_effect =
+                to_send.is_sent_once || frames.iter().any(|frame| may_have_effect(frame, &listed));
             handle.may_have_effect = outgoing.may_have_effect;
             handle.exchange = Some(exchange);
             let (head, _) = self.record(Event::HttpRequest { exchange, method, headers, is_crafted });

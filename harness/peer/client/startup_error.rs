@@ -25,6 +25,11 @@ pub fn explain(reply: &Reply, peer: &Peer) -> ConnectError {
                 "" => {
                     "It wrote nothing to stderr. Run the command by itself: a stdio server keeps running, and waits for input."
                 }
+                log if log.contains("EADDRINUSE")
+                    || log.to_lowercase().contains("address already in use") =>
+                {
+                    "Its port is taken. If it is running already, test that copy with --url and no command. To have it started, stop that copy, and give both: `--url URL -- COMMAND`."
+                }
                 _ => {
                     "Its stderr should say why. --env K=V passes a setting or key that it lacks, and --cwd sets its folder."
                 }
@@ -68,9 +73,26 @@ pub fn explain(reply: &Reply, peer: &Peer) -> ConnectError {
         Some(text) if is_stdio => format!("{message}; on stdout it wrote {}", quote(&text)),
         _ => message,
     };
+    let ports = if reply.ending == Ending::TimedOut { peer.listening_ports() } else { Vec::new() };
+    let next_step = match ports.first() {
+        Some(port) => format!(
+            "It listens on port {port}. If it serves MCP there, add `--url http://localhost:{port}/PATH` before `--`. If it is slow to start, raise --startup-timeout."
+        ),
+        None => next_step.to_owned(),
+    };
     let is_dead_end = peer.transport() == Transport::Sse && matches!(reply.status, Some(404 | 405));
     let sse_fault = is_dead_end.then_some(SseFault::MissingEndpoint);
     ConnectError { stderr, sse_fault, ..ConnectError::new(message, next_step) }
+}
+
+/// For a server that is silent on stdio, and has answered at `url`.
+pub fn serves_http(url: &url::Url, peer: &Peer) -> ConnectError {
+    let port = url.port_or_known_default().unwrap_or_default();
+    let error = ConnectError::new(
+        format!("the server listens on port {port} and speaks MCP there, but does not answer on stdio"),
+        format!("Add `--url {url}` before `--`. In a settings file, that is `url = \"{url}\"`."),
+    );
+    ConnectError { stderr: peer.stderr(), ..error }
 }
 
 /// The first thing on stdout that is no response, such as a usage text or our own request echoed.

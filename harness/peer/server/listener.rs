@@ -13,6 +13,7 @@ use std::{
 };
 
 use axum::{Router, response::IntoResponse};
+use futures_util::{StreamExt, stream};
 use http::StatusCode;
 use http_body_util::LengthLimitError;
 use tokio::{
@@ -25,7 +26,12 @@ use tokio_util::task::AbortOnDropHandle;
 use super::input::{Body, Input, Inputs, Request};
 use crate::{
     os::Shortage,
-    spec::wire::{ExchangeId, Headers},
+    spec::{
+        Role,
+        wire::{ExchangeId, Headers},
+    },
+    trace::Trace,
+    transport::{Incoming, Tap},
 };
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -39,9 +45,11 @@ pub async fn listen(
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
     let origin = format!("http://{}", listener.local_addr()?);
     let count = Arc::new(AtomicU32::new(0));
+    let trace = Trace::of_new_connection();
     let router = Router::new().fallback(move |request| {
         let watch = HangUpGuard { exchange: count.fetch_add(1, Ordering::Relaxed), inputs: inputs.clone() };
-        async move { hand_on(request, watch, max_message).await.ok_or(StatusCode::SERVICE_UNAVAILABLE) }
+        let trace = trace.of_exchange(Some(watch.exchange));
+        async move { hand_on(request, watch, trace, max_message).await.ok_or(StatusCode::SERVICE_UNAVAILABLE) }
     });
     let listener = Listener(listener);
     Ok((origin, AbortOnDropHandle::new(tokio::spawn(async move { _ = axum::serve(listener, router).await }))))
@@ -88,6 +96,7 @@ impl Drop for HangUpGuard {
 async fn hand_on(
     request: axum::extract::Request,
     watch: HangUpGuard,
+    trace: Trace,
     limit: usize,
 ) -> Option<axum::response::Response> {
     let (parts, body) = request.into_parts();
@@ -105,16 +114,37 @@ async fn hand_on(
         body,
         head,
     };
+    trace.request(&request.verb, Some(&request.target), &request.headers);
+    match &request.body {
+        Some(body) => trace.body(Role::Client, body),
+        None => trace.oversize(Role::Client, limit),
+    }
     watch.inputs.send(Input::Http(request)).await.ok()?;
     let response = response.await.ok()?;
+    trace.response(response.status, &response.headers);
     let body = match response.body {
-        Body::Whole(bytes) => bytes.into(),
+        Body::Whole(bytes) => {
+            trace.body(Role::Server, &bytes);
+            bytes.into()
+        }
         Body::Stream(chunks) => {
-            axum::body::Body::from_stream(futures_util::stream::unfold((chunks, watch), |mut open| async {
-                Some((Ok::<_, Infallible>(open.0.recv().await?), open))
-            }))
+            let mut tap = Tap::of_body(watch.exchange, &response.headers, usize::MAX);
+            let chunks =
+                stream::unfold((chunks, watch), |mut open| async { Some((open.0.recv().await?, open)) });
+            let traced = chunks.inspect(move |chunk| trace_events(&trace, &mut tap, chunk));
+            axum::body::Body::from_stream(traced.map(Ok::<_, Infallible>))
         }
     };
     let headers = axum::response::AppendHeaders(response.headers.0);
     Some((StatusCode::from_u16(response.status).ok()?, headers, body).into_response())
+}
+
+fn trace_events(trace: &Trace, tap: &mut Tap, chunk: &[u8]) {
+    if trace.is_on() {
+        for incoming in tap.read(chunk, false) {
+            if let Incoming::Sse { event, .. } = incoming {
+                trace.event(&event);
+            }
+        }
+    }
 }

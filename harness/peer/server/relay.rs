@@ -19,6 +19,8 @@ use tokio_util::{codec::FramedRead, task::AbortOnDropHandle};
 use super::input::{Input, Inputs, PipeId, Shutdown};
 use crate::{
     os::{self, Shortage},
+    spec::Role,
+    trace::Trace,
     transport::LineCodec,
 };
 
@@ -45,21 +47,32 @@ pub fn listen(inputs: Inputs, max_message: usize) -> io::Result<(PathBuf, TempDi
     let command = shlex::try_join(words.iter().map(String::as_str)).map_err(io::Error::other)?;
     fs::write(&program, format!("#!/bin/sh\nexec {command}\n"))?;
     fs::set_permissions(&program, os::owner_only())?;
+    let trace = Trace::of_new_connection();
     let accepting = tokio::spawn(async move {
         for pipe in 1.. {
             let Ok((socket, _)) = listener.accept().await.inspect_err(Shortage::note) else { break };
-            tokio::spawn(attend(socket, pipe, inputs.clone(), max_message));
+            tokio::spawn(attend(socket, pipe, inputs.clone(), trace.of_another_connection(), max_message));
         }
     });
     Ok((program, folder, AbortOnDropHandle::new(accepting)))
 }
 
-async fn attend(socket: UnixStream, pipe: PipeId, inputs: Inputs, max_message: usize) -> Option<()> {
+async fn attend(
+    socket: UnixStream,
+    pipe: PipeId,
+    inputs: Inputs,
+    trace: Trace,
+    max_message: usize,
+) -> Option<()> {
     let (reader, mut writer) = socket.into_split();
     let (outlet, mut lines) = mpsc::unbounded_channel::<Bytes>();
     inputs.send(Input::Started(pipe, outlet)).await.ok()?;
+    let outward = trace.clone();
     tokio::spawn(async move {
         while let Some(line) = lines.recv().await {
+            if let [MESSAGE, message @ .., b'\n'] = &line[..] {
+                outward.message(Role::Server, message);
+            }
             _ = writer.write_all(&line).await;
         }
     });
@@ -71,6 +84,14 @@ async fn attend(socket: UnixStream, pipe: PipeId, inputs: Inputs, max_message: u
             INPUT_CLOSED => Input::Ended(pipe, Shutdown::InputClosed),
             _ => Input::Ended(pipe, Shutdown::Terminated),
         };
+        match &input {
+            Input::Line(_, Some(line)) => trace.message(Role::Client, line),
+            Input::Line(_, None) => trace.oversize(Role::Client, max_message),
+            Input::Ended(_, Shutdown::InputClosed) => {
+                trace.closed(Role::Client, "the client ended the input")
+            }
+            _ => trace.closed(Role::Client, "the client sent SIGTERM"),
+        }
         inputs.send(input).await.ok()?;
     }
     inputs.send(Input::Ended(pipe, Shutdown::Killed)).await.ok()

@@ -25,6 +25,8 @@ use tokio_util::io::poll_read_buf;
 
 use crate::{
     os::Process,
+    spec::Role,
+    trace::Trace,
     transport::{StreamHalves, http::Socket},
 };
 
@@ -32,7 +34,10 @@ const READ_SIZE: usize = 64 << 10;
 /// WebSocket messages that are taken in at once, so that a flood does not hold up the caller.
 const MAX_BATCH: usize = 256;
 
-pub struct MessageStream(Carrier);
+pub struct MessageStream {
+    carrier: Carrier,
+    trace: Trace,
+}
 
 enum Carrier {
     Lines(Lines),
@@ -71,7 +76,7 @@ impl MessageStream {
         max_line: usize,
     ) -> Self {
         let (output, input) = (Vec::new(), BytesMut::new());
-        Self(Carrier::Lines(Lines {
+        let carrier = Carrier::Lines(Lines {
             reader,
             writer,
             output,
@@ -81,12 +86,13 @@ impl MessageStream {
             searched: 0,
             max_line,
             starting,
-        }))
+        });
+        Self { carrier, trace: Trace::of_new_connection() }
     }
 
-    pub(in crate::transport) fn of_websocket(socket: WebSocketStream<Socket>) -> Self {
+    pub(in crate::transport) fn of_websocket(socket: WebSocketStream<Socket>, trace: Trace) -> Self {
         let (output, input) = Default::default();
-        Self(Carrier::WebSocket(Box::new(Frames {
+        let carrier = Carrier::WebSocket(Box::new(Frames {
             socket,
             output,
             backlog: 0,
@@ -94,20 +100,24 @@ impl MessageStream {
             taken: Bytes::new(),
             end: None,
             has_oversize: false,
-        })))
+        }));
+        Self { carrier, trace }
     }
 
     /// Queues the message that `write` appends.
     #[inline]
     pub fn queue(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
-        match &mut self.0 {
+        match &mut self.carrier {
             Carrier::Lines(lines) => {
+                let start = lines.output.len();
                 write(&mut lines.output);
+                self.trace.message(Role::Client, &lines.output[start..]);
                 lines.output.push(b'\n');
             }
             Carrier::WebSocket(frames) => {
                 let mut message = Vec::with_capacity(512);
                 write(&mut message);
+                self.trace.message(Role::Client, &message);
                 frames.backlog += message.len();
                 frames.output.push_back(message);
             }
@@ -116,7 +126,7 @@ impl MessageStream {
 
     /// The bytes that are queued and not yet written.
     pub fn backlog(&self) -> usize {
-        match &self.0 {
+        match &self.carrier {
             Carrier::Lines(lines) => lines.output.len() - lines.written,
             Carrier::WebSocket(frames) => frames.backlog,
         }
@@ -125,7 +135,7 @@ impl MessageStream {
     /// Writes as much of what is queued as can be written without waiting.
     pub async fn write_some(&mut self) {
         poll_fn(|context| {
-            match &mut self.0 {
+            match &mut self.carrier {
                 Carrier::Lines(lines) => lines.write_some(context),
                 Carrier::WebSocket(frames) => drop(frames.poll_send(context)),
             }
@@ -136,7 +146,7 @@ impl MessageStream {
 
     /// Writes what is queued until something arrives. An error says why nothing more will. Cancel-safe.
     pub async fn transfer(&mut self) -> Result<(), String> {
-        poll_fn(|context| match &mut self.0 {
+        poll_fn(|context| match &mut self.carrier {
             Carrier::Lines(lines) => lines.poll_transfer(context),
             Carrier::WebSocket(frames) => frames.poll_transfer(context),
         })
@@ -145,7 +155,7 @@ impl MessageStream {
 
     /// Whether the stream was given up on for a message of more than `Limits::max_message`.
     pub fn has_oversize(&self) -> bool {
-        match &self.0 {
+        match &self.carrier {
             Carrier::Lines(lines) => lines.searched - lines.taken > lines.max_line,
             Carrier::WebSocket(frames) => frames.has_oversize,
         }
@@ -154,18 +164,20 @@ impl MessageStream {
     /// The next whole message that has arrived.
     #[inline]
     pub fn next_message(&mut self) -> Option<&[u8]> {
-        match &mut self.0 {
-            Carrier::Lines(lines) => lines.next_line(),
+        let message = match &mut self.carrier {
+            Carrier::Lines(lines) => lines.next_line()?,
             Carrier::WebSocket(frames) => {
                 frames.taken = frames.input.pop_front()?;
-                Some(&frames.taken)
+                &frames.taken[..]
             }
-        }
+        };
+        self.trace.message(Role::Server, message);
+        Some(message)
     }
 
     /// Ends the server's input.
     pub async fn close(self) {
-        if let Carrier::WebSocket(mut frames) = self.0 {
+        if let Carrier::WebSocket(mut frames) = self.carrier {
             // It fails only if the server is gone already.
             let _ = tokio::time::timeout(super::CLOSING_WAIT, frames.socket.close(None)).await;
         }

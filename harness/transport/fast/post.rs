@@ -13,11 +13,15 @@ use tokio_util::codec::Decoder;
 use url::Url;
 
 use crate::{
-    spec::wire::{Headers, SseEvent},
+    spec::{
+        Role,
+        wire::{Headers, SseEvent},
+    },
+    trace::Trace,
     transport::{
         Token,
         events::EventCodec,
-        http::{Failure, Framing, Head, MemoryPermit, Origin, Socket},
+        http::{Failure, Framing, Head, MemoryPermit, Origin, Socket, trace_request},
     },
 };
 
@@ -31,6 +35,7 @@ pub struct Poster {
     pub(in crate::transport) origin: Arc<Origin>,
     pub(in crate::transport) url: Url,
     pub(in crate::transport) max_message: usize,
+    pub(in crate::transport) trace: Trace,
     /// Sent with every request, beside the user's own.
     pub headers: Headers,
 }
@@ -52,6 +57,8 @@ pub struct PostConnection {
     body: BytesMut,
     events: EventCodec,
     permit: MemoryPermit,
+    /// Of the latest exchange.
+    trace: Trace,
 }
 
 impl PostConnection {
@@ -70,6 +77,7 @@ impl PostConnection {
             body: BytesMut::new(),
             events: EventCodec::default(),
             permit: MemoryPermit::default(),
+            trace: Trace::default(),
         }
     }
 
@@ -142,8 +150,18 @@ impl PostConnection {
         write!(self.output, "Content-Length: {}\r\n\r\n", body.len())?;
         self.output.extend_from_slice(body);
         self.ensure_socket().await?;
+        if self.poster.trace.is_on() {
+            self.trace = self.poster.trace.of_next_exchange();
+            trace_request(&self.trace, &self.output, body);
+        }
         let is_reused = self.last_read.is_some();
         let outcome = self.exchange().await;
+        if self.trace.is_on() {
+            match &outcome {
+                Ok(status) => self.trace.response(*status, &self.headers()),
+                Err(failure) => self.trace.closed(Role::Server, failure),
+            }
+        }
         if is_reused && matches!(outcome, Err(Failure::NoAnswer)) {
             self.poster.origin.keep_alive.forget();
         }
@@ -227,6 +245,7 @@ impl PostConnection {
                 return Err(Failure::Oversize);
             }
         }
+        self.trace.body(Role::Server, &self.body);
         Ok(&self.body)
     }
 
@@ -235,10 +254,11 @@ impl PostConnection {
         loop {
             if let Some(event) = self.events.decode(&mut self.body)? {
                 self.permit = MemoryPermit::default();
+                self.trace.event(&event);
                 return Ok(Some(event));
             }
             if !self.read_piece().await? {
-                return Ok(self.events.decode_eof(&mut self.body)?);
+                return Ok(self.events.decode_eof(&mut self.body)?.inspect(|event| self.trace.event(event)));
             }
         }
     }

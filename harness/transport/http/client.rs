@@ -20,9 +20,11 @@ use super::{
     keep_alive::KeepAlive,
     request::{RenderedRequest, method},
     throttle::Throttle,
+    trace_request,
 };
 use crate::{
     spec::wire::{Headers, Resend},
+    trace::Trace,
     transport::{Outgoing, Token, TokenSource, inbox::InboxSender, link::LinkStatus, lock},
 };
 
@@ -195,6 +197,10 @@ impl Client {
         }
     }
 
+    pub fn trace(&self) -> &Trace {
+        &self.status.trace
+    }
+
     pub fn throttled_for(&self) -> Duration {
         *lock(&self.status.throttled)
     }
@@ -271,7 +277,15 @@ impl Client {
             headers.to_mut().set("Authorization", token.authorization());
         }
         let request = RenderedRequest::new(outgoing, url, &headers, dialer.forwarding_headers());
-        Response::to(request, dialer.dial().await?).await
+        let connection = dialer.dial().await?;
+        let trace = self.trace().of_exchange(Some(outgoing.exchange));
+        if trace.is_on() {
+            trace_request(&trace, &request.writes.chunks[0], &outgoing.chunks.concat());
+        }
+        let mut response = Response::to(request, connection).await?;
+        trace.response(response.status, &response.headers);
+        response.trace = trace;
+        Ok(response)
     }
 }
 

@@ -15,6 +15,7 @@ mod request;
 mod response;
 mod throttle;
 mod tls;
+mod tracing;
 
 pub use body::Framing;
 pub(super) use client::{Client, Origin, Route, redirect_target};
@@ -26,3 +27,4 @@ pub(super) use head::Head;
 pub(super) use memory::MemoryPermit;
 pub use response::{EventStream, Response};
 pub(super) use tls::Trust;
+pub(super) use tracing::trace_request;

@@ -7,7 +7,11 @@ use super::{
     Failure, Head, MemoryPermit, Socket, body::Framing, connection::Connection, request::RenderedRequest,
 };
 use crate::{
-    spec::wire::{Headers, SseEvent},
+    spec::{
+        Role,
+        wire::{Headers, SseEvent},
+    },
+    trace::Trace,
     transport::events::EventCodec,
 };
 
@@ -20,6 +24,7 @@ pub struct Response {
     pub headers: Headers,
     /// For the body, or the latest event.
     pub(in crate::transport) permit: MemoryPermit,
+    pub(super) trace: Trace,
     connection: Connection,
     framing: Framing,
     keeps_alive: bool,
@@ -39,6 +44,7 @@ impl Response {
                         status,
                         headers,
                         permit: MemoryPermit::default(),
+                        trace: Trace::default(),
                         connection,
                         framing,
                         keeps_alive,
@@ -82,6 +88,12 @@ impl Response {
 
     /// Appends the body to `body`, which keeps what came before a failure.
     pub async fn read_body(&mut self, body: &mut Vec<u8>, limit: usize) -> Result<(), Failure> {
+        let outcome = self.read_pieces(body, limit).await;
+        self.trace.body(Role::Server, body);
+        outcome
+    }
+
+    async fn read_pieces(&mut self, body: &mut Vec<u8>, limit: usize) -> Result<(), Failure> {
         while let Some(piece) = self.next_kept_piece().await? {
             let room = limit.saturating_sub(body.len());
             body.extend_from_slice(&piece[..piece.len().min(room)]);
@@ -123,6 +135,10 @@ impl EventStream {
 
     /// Cancel-safe.
     pub async fn next(&mut self) -> Result<Option<SseEvent>, Failure> {
+        Ok(self.read_event().await?.inspect(|event| self.response.trace.event(event)))
+    }
+
+    async fn read_event(&mut self) -> Result<Option<SseEvent>, Failure> {
         while self.end.is_none() {
             if let Some(event) = self.codec.decode(&mut self.buffer)? {
                 return Ok(Some(event));

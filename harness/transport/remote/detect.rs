@@ -14,10 +14,12 @@ use super::{
 };
 use crate::{
     spec::{Revision, Transport, handshake, keys, wire::Headers},
+    trace::Trace,
     transport::{
         ConnectError, Outgoing,
         http::{Client, Response},
         inbox::inbox,
+        link::LinkStatus,
     },
 };
 
@@ -44,10 +46,11 @@ pub(super) async fn detect(
     limit: Duration,
     retries: &mut Vec<String>,
 ) -> Result<Transport, OpenError> {
-    let (reporter, reported) = inbox();
-    let client = Arc::new(Client::new(config.origin.clone(), Default::default()).reporting_to(reporter));
-    let detector =
-        Detector { config, client, sessions: Sessions::new(config), started: Instant::now(), limit };
+    let (reporter, reported) = inbox(Trace::default());
+    let status = LinkStatus::traced(Trace::of_new_connection());
+    let client = Arc::new(Client::new(config.origin.clone(), status).reporting_to(reporter));
+    let sessions = Sessions::new(config, &client);
+    let detector = Detector { config, client, sessions, started: Instant::now(), limit };
     let detected = match config.chosen {
         Some(Transport::Ws) => detector.check_websocket().await,
         Some(Transport::Sse) => detector.check_stream().await,
@@ -179,7 +182,7 @@ fn looks_like_json_rpc(body: &[u8], is_success: bool) -> bool {
     names_it || has_members || value["error"]["code"].as_i64().is_some_and(|code| code < 0)
 }
 
-fn opening_post(revision: Revision) -> Outgoing {
+pub(super) fn opening_post(revision: Revision) -> Outgoing {
     let message = handshake::opening_request(revision, 1.into(), &handshake::client_info(), &json!({}));
     let mut headers = Headers::default();
     headers.set("Accept", "application/json, text/event-stream");

@@ -1,14 +1,48 @@
-//! Which addresses a local port is bound to, from Linux's socket tables.
+//! Who listens where on this machine, from Linux's socket tables. Elsewhere nobody is found.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use crate::os::Process;
 
 const LISTENING: &str = "0A";
 
 /// `None` when no listener is on record, as on a system without the tables.
 pub(super) fn beyond_loopback(port: u16) -> Option<bool> {
-    let tables =
-        ["/proc/net/tcp", "/proc/net/tcp6"].map(|path| std::fs::read_to_string(path).unwrap_or_default());
-    any_beyond_loopback(&tables.concat(), port)
+    any_beyond_loopback(&read_tables(), port)
+}
+
+pub fn ports_of(process: &Process) -> Vec<u16> {
+    let mut ports: Vec<u16> = of_process(process).iter().map(SocketAddr::port).collect();
+    ports.sort_unstable();
+    ports.dedup();
+    ports
+}
+
+/// The loopback addresses at which `process` or one of its group takes connections.
+pub(super) fn of_process(process: &Process) -> Vec<SocketAddr> {
+    let (sockets, table) = (process.socket_inodes(), read_tables());
+    let is_own = |row: &&str| row.split_whitespace().nth(9).is_some_and(|inode| sockets.contains(inode));
+    let has_ipv4_listener =
+        |port| table.lines().filter_map(listener).any(|(address, bound)| address.is_ipv4() && bound == port);
+    let mut addresses = Vec::new();
+    for (address, port) in table.lines().filter(is_own).filter_map(listener) {
+        if address.to_canonical().is_loopback() {
+            addresses.push((address.to_canonical(), port).into());
+        } else if address == Ipv4Addr::UNSPECIFIED {
+            addresses.push((Ipv4Addr::LOCALHOST, port).into());
+        } else if address == Ipv6Addr::UNSPECIFIED {
+            // It usually takes IPv4 too, unless another socket does.
+            if !has_ipv4_listener(port) {
+                addresses.push((Ipv4Addr::LOCALHOST, port).into());
+            }
+            addresses.push((Ipv6Addr::LOCALHOST, port).into());
+        }
+    }
+    addresses
+}
+
+fn read_tables() -> String {
+    ["/proc/net/tcp", "/proc/net/tcp6"].map(|path| std::fs::read_to_string(path).unwrap_or_default()).concat()
 }
 
 fn any_beyond_loopback(table: &str, port: u16) -> Option<bool> {

@@ -5,11 +5,12 @@ mod config;
 mod detect;
 mod exchanges;
 mod fast;
-mod listeners;
+pub(super) mod listeners;
 mod opening;
 mod server;
 mod sessions;
 mod sse;
+pub(super) mod unnamed_url;
 mod upstream;
 mod websocket;
 
@@ -134,7 +135,7 @@ impl RemoteTarget {
         } else {
             (route.clone(), None)
         };
-        let (client, sessions) = (Arc::new(client), Sessions::new(&self.config));
+        let (sessions, client) = (Sessions::new(&self.config, &client), Arc::new(client));
         let exchanges = Exchanges { client, sessions, route, post_route, handles, process, limit };
         link.spawn(Arc::new(exchanges).run(commands, listening));
         Ok(link)

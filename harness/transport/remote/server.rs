@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{config::RemoteConfig, detect::detect};
+use super::{config::RemoteConfig, detect::detect, listeners};
 use crate::{
     os::{Exit, Kind, Process, Supervisor},
     spec::{Transport, wire::CloseReason},
@@ -103,10 +103,15 @@ impl Server {
         if opened {
             return Ok(running);
         }
+        let next_step = match listeners::ports_of(process).first() {
+            Some(port) => format!("It listens on port {port}: give --url that port."),
+            None => "Check that the command serves HTTP on the URL's host and port; a stdio server takes no --url. \
+                     If it is only slow, raise --startup-timeout."
+                .to_owned(),
+        };
         let error = ConnectError::new(
             format!("the server did not listen at {} within {}", config.shown(), format_duration(limit)),
-            "Check that the command serves HTTP on the URL's host and port. If it is only slow, raise \
-             --startup-timeout.",
+            next_step,
         );
         Err(ConnectError { stderr: process.output(), ..error })
     }

@@ -17,9 +17,11 @@ use tokio::{
 use super::config::RemoteConfig;
 use crate::{
     spec::keys::{SESSION_HEADER, VERSION_HEADER},
+    trace::Trace,
     transport::{
         Outgoing,
         http::{Client, Failure, Origin, Response, Route},
+        link::LinkStatus,
         lock,
     },
 };
@@ -47,6 +49,7 @@ pub(super) struct Sessions {
     runtime: Handle,
     open: Mutex<OpenSessions>,
     unfinished: watch::Receiver<()>,
+    trace: Trace,
 }
 
 #[derive(Default)]
@@ -58,13 +61,14 @@ struct OpenSessions {
 }
 
 impl Sessions {
-    pub fn new(config: &RemoteConfig) -> Arc<Self> {
+    pub fn new(config: &RemoteConfig, client: &Client) -> Arc<Self> {
         Arc::new(Self {
             origin: config.origin.clone(),
             route: config.route.clone(),
             runtime: config.runtime.clone(),
             open: Mutex::default(),
             unfinished: UNFINISHED.subscribe(),
+            trace: client.trace().clone(),
         })
     }
 
@@ -137,7 +141,7 @@ impl Sessions {
 
 impl Drop for Sessions {
     fn drop(&mut self) {
-        let client = Client::new(self.origin.clone(), Arc::default());
+        let client = Client::new(self.origin.clone(), LinkStatus::traced(self.trace.clone()));
         let open = std::mem::take(&mut self.open);
         let (route, unfinished) = (self.route.clone(), self.unfinished.clone());
         self.runtime.spawn(async move {

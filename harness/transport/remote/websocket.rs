@@ -23,7 +23,8 @@ use tokio_tungstenite::{
 use super::{advice, config::RemoteConfig, opening, server::exit_reason};
 use crate::{
     os::Process,
-    spec::wire::CloseReason,
+    spec::{self, wire::CloseReason},
+    trace::Trace,
     transport::{
         ConnectError, Incoming, Outgoing,
         http::{Client, Response, Socket},
@@ -85,7 +86,7 @@ pub(super) async fn run(
     let (sink, stream) = socket.split();
     let writing = async {
         // The reader learns why a write failed.
-        let _ = write(sink, commands).await;
+        let _ = write(sink, commands, &handles.status.trace).await;
         std::future::pending().await
     };
     let reason = tokio::select! {
@@ -99,10 +100,16 @@ pub(super) async fn run(
 async fn write(
     mut sink: impl Sink<Message, Error = Error> + Unpin,
     mut commands: LinkCommands,
+    trace: &Trace,
 ) -> Result<(), Error> {
     while let Some(command) = commands.recv().await {
         match command {
-            LinkCommand::Send(outgoing) => write_fragments(&mut sink, outgoing).await?,
+            LinkCommand::Send(outgoing) => {
+                if trace.is_on() {
+                    trace.message(spec::Role::Client, &outgoing.chunks.concat());
+                }
+                write_fragments(&mut sink, outgoing).await?;
+            }
             LinkCommand::Abandon(_) => {}
             LinkCommand::CloseInput | LinkCommand::ShutDown => break,
         }

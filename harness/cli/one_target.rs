@@ -1,0 +1,65 @@
+//! What `call` and `init` share: they talk to one server, and make no report.
+
+use std::sync::Arc;
+
+use super::{
+    each_target::RevisionArgs,
+    output,
+    settings::Settings,
+    target::{self, TargetArgs},
+};
+use crate::{
+    redact::{Secrets, text},
+    report::{model::Problem, summary::STDERR_LINES},
+    runner::{self, Options, Selection},
+    transport::Endpoint,
+};
+
+pub fn resolve(args: &TargetArgs, settings: &Settings) -> Result<(Endpoint, Secrets), String> {
+    let (targets, secrets) = args.resolve(settings)?;
+    let names: Vec<String> = targets.iter().filter_map(|target| target.name.clone()).collect();
+    let Ok([target]) = <[_; 1]>::try_from(targets) else {
+        return Err(format!("--server NAME picks one of the config file's servers: {}", names.join(", ")));
+    };
+    let endpoint =
+        target.endpoint.map_err(|why| format!("`{}` cannot be reached: {why}", target.description))?;
+    Ok((endpoint, secrets))
+}
+
+/// `allowed` are patterns of tools that may be called, beside those of `--allow-tool`.
+pub fn options(
+    args: &TargetArgs,
+    revisions: &RevisionArgs,
+    settings: &Settings,
+    allowed: &[String],
+) -> Result<Options, String> {
+    Ok(Options {
+        revisions: revisions.wanted(),
+        selection: Selection::default(),
+        jobs: None,
+        limits: args.limits(),
+        max_items: runner::DEFAULT_MAX_ITEMS,
+        max_pages: runner::DEFAULT_MAX_PAGES,
+        calls: args.call_tools,
+        allowed_tools: target::globs("--allow-tool", &[&args.allow_tool, allowed].concat())?,
+        tool_arguments: Arc::new(settings.tool_arguments.clone()),
+        probe_tokens: Default::default(),
+    })
+}
+
+pub fn print_note(note: &str, secrets: &Secrets) {
+    output::print_to_stderr(&format!("{}\n", text::inert(&secrets.mask(note))));
+}
+
+/// On stderr, with the end of the server's own.
+pub fn print_problem(problem: &Problem, secrets: &Secrets) {
+    let secrets = secrets.with_those_in([problem.message.as_bytes(), problem.stderr.as_bytes()]);
+    let mut lines = vec![secrets.mask(&problem.message)];
+    for (index, line) in text::tail(&secrets.mask(&problem.stderr), STDERR_LINES).iter().enumerate() {
+        lines.push(format!("  {:<8}│ {line}", if index == 0 { "stderr" } else { "" }));
+    }
+    if !problem.next_step.is_empty() {
+        lines.push(format!("  next    {}", secrets.mask(&problem.next_step)));
+    }
+    output::print_error(&lines.join("\n"));
+}
