@@ -12,6 +12,7 @@ use crate::spec::{json, shapes::show};
 const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "object", "array", "null"];
 const OPERATORS: &str =
     "<one_of>, <all_of>, <not>, <regex>, <between>, <contains>, <each>, <like>, <digest>, <literal>";
+const NO_MEMBER: &str = "no such member";
 
 #[derive(Debug)]
 pub enum Pattern {
@@ -42,6 +43,11 @@ pub struct Mismatch {
 }
 
 impl Mismatch {
+    /// The member is there, and should not be.
+    pub fn is_unwanted(&self) -> bool {
+        self.expected == NO_MEMBER
+    }
+
     pub fn describe(&self) -> String {
         let found = self.found.as_deref().unwrap_or("missing");
         match self.path.as_slice() {
@@ -118,7 +124,8 @@ impl Pattern {
         let holds = match (self, value) {
             (Self::OneOf(choices), _) => choices.iter().any(|choice| choice.mismatch(value).is_none()),
             (Self::AllOf(parts), _) => return parts.iter().find_map(|part| part.mismatch(value)),
-            (Self::Not(inner), _) => inner.mismatch(value).is_some(),
+            (Self::Not(inner), _) if inner.mismatch(value).is_none() => return Some(inner.forbidden(value)),
+            (Self::Not(_), _) => true,
             (Self::Absent, _) => value.is_none(),
             (_, None) => false,
             (Self::Any, _) => true,
@@ -161,6 +168,23 @@ impl Pattern {
         (!holds).then(|| Mismatch { path: Vec::new(), expected: self.describe(), found: value.map(found) })
     }
 
+    /// Where `value` matches this pattern, which it must not.
+    fn forbidden(&self, value: Option<&Value>) -> Mismatch {
+        let expected = match self {
+            Self::Members(members) if members.len() == 1 => {
+                let (key, inner) = &members[0];
+                let mut mismatch = inner.forbidden(value.and_then(|value| value.get(key)));
+                mismatch.path.insert(0, key.clone());
+                return mismatch;
+            }
+            Self::Any => NO_MEMBER.to_owned(),
+            Self::Absent => Self::Any.describe(),
+            Self::Contains(item) if matches!(**item, Self::Any) => "an empty one".to_owned(),
+            _ => format!("anything but {}", self.describe()),
+        };
+        Mismatch { path: Vec::new(), expected, found: value.map(show) }
+    }
+
     /// Every member that differs, and not only the first.
     pub fn mismatches(&self, value: Option<&Value>) -> Vec<Mismatch> {
         let inner: Vec<(String, &Self, Option<&Value>)> = match (self, value) {
@@ -191,7 +215,7 @@ impl Pattern {
         };
         match self {
             Self::Any => "any value".to_owned(),
-            Self::Absent => "no such member".to_owned(),
+            Self::Absent => NO_MEMBER.to_owned(),
             Self::Type(name) => format!("<{name}>"),
             Self::Equal(value) if value.is_object() || value.is_array() => value.to_string(),
             Self::Equal(value) => show(value),
@@ -270,6 +294,22 @@ mod tests {
     fn a_mismatch_names_the_member() {
         let found = mismatch(json!({"error": {"code": -32601}}), json!({"error": {"code": -32602}}));
         assert_eq!(found.unwrap(), "`error.code` is -32602, expected -32601");
+    }
+
+    #[test]
+    fn what_must_not_match_names_the_member_that_does() {
+        let value = json!({"error": {"code": -32042, "data": [1]}});
+        for (forbidden, words) in [
+            (json!({"error": "<any>"}), "`error` is an object, expected no such member"),
+            (json!({"error": {"code": -32042}}), "`error.code` is -32042, expected anything but -32042"),
+            (
+                json!({"error": {"data": {"<contains>": "<any>"}}}),
+                "`error.data` is an array, expected an empty one",
+            ),
+            (json!({"result": "<absent>"}), "`result` is missing, expected any value"),
+        ] {
+            assert_eq!(mismatch(json!({"<not>": forbidden}), value.clone()).unwrap(), words);
+        }
     }
 
     #[test]

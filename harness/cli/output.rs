@@ -40,6 +40,9 @@ pub struct OutputArgs {
     /// Write the report to DIR as JSON, JUnit XML, HTML, Markdown, SARIF and an SVG badge, in place of an earlier one
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub out: Option<PathBuf>,
+    /// Show everything: each item, the SDK's findings in full, and all the evidence
+    #[arg(long, help_heading = "Output")]
+    pub verbose: bool,
     #[command(flatten)]
     pub evidence: EvidenceArgs,
 }
@@ -156,7 +159,7 @@ impl Output {
         if env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
             tell_github(document, format);
         }
-        self.errors.extend(print(&format.render(document)).err());
+        self.errors.extend(print(&format.render_with(document, self.args.verbose)).err());
         for error in &self.errors {
             print_error(error);
         }

@@ -42,6 +42,9 @@ pub struct ReportArgs {
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
+    /// Show everything in the text: each item, the SDK's findings in full, and all the evidence
+    #[arg(long)]
+    verbose: bool,
     /// Write every format to DIR; for a matrix, matrix.md and matrix.html
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -95,16 +98,16 @@ pub fn execute(args: ReportArgs) -> ExitCode {
     let outcome = match (&args.action, &args.files[..]) {
         (Some(Action::Diff(args)), _) => diff(args),
         (Some(Action::Merge(args)), _) => merge(args),
-        (None, [file]) => render_one(file, format, args.out.as_deref()).map(|()| 0),
+        (None, [file]) => render_one(file, format, &args).map(|()| 0),
         (None, files) => compare(files, format, args.out.as_deref()).map(|()| 0),
     };
     ExitCode::from(outcome.inspect_err(|error| print_error(error)).unwrap_or(BAD_USAGE))
 }
 
-fn render_one(file: &Path, format: Option<Format>, out: Option<&Path>) -> Result<(), String> {
+fn render_one(file: &Path, format: Option<Format>, args: &ReportArgs) -> Result<(), String> {
     let document = Document::load(file)?;
-    out.map_or(Ok(()), |folder| render::write_folder(&document, folder, Some(file)))?;
-    format.map_or(Ok(()), |format| print(&format.render(&document)))
+    args.out.as_ref().map_or(Ok(()), |folder| render::write_folder(&document, folder, Some(file)))?;
+    format.map_or(Ok(()), |format| print(&format.render_with(&document, args.verbose)))
 }
 
 fn compare(paths: &[PathBuf], format: Option<Format>, out: Option<&Path>) -> Result<(), String> {

@@ -16,6 +16,7 @@ use crate::{
     case, checks, golden,
     modes::run,
     report::model::Kind,
+    results,
     runner::{self, Options, Selection},
 };
 
@@ -64,6 +65,9 @@ pub struct RunArgs {
     /// The most pages that are read of one list
     #[arg(long, value_name = "N", default_value_t = runner::DEFAULT_MAX_PAGES, value_parser = target::count, help_heading = "Limits")]
     max_pages: usize,
+    /// Write what `fixtures/real/bare/generate.py` keeps of an SDK to FILE
+    #[arg(long, value_name = "FILE", hide = true)]
+    wire_profile: Option<PathBuf>,
     #[command(flatten)]
     probe_tokens: ProbeTokenArgs,
     #[command(flatten)]
@@ -109,6 +113,12 @@ pub async fn execute(args: RunArgs, settings: Settings) -> Result<ExitCode, Stri
         }
         let mut report =
             run::run(endpoint, &cases, &options, &presentation, show, interrupted.cancelled()).await;
+        if let Some(path) = &args.wire_profile {
+            let profile = presentation.secrets.mask(&results::wire_profile(&report).to_string());
+            if let Err(error) = std::fs::write(path, profile) {
+                report.notes.push(format!("Cannot write {}: {error}.", path.display()));
+            }
+        }
         if args.bless {
             golden::bless_all(&cases, &mut report);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     case::Skip,
     inventory::{FirstCall, Inventory},
-    judge::{Evidence, Violation},
+    judge::{Evidence, Message, Violation},
     spec::RequirementId,
 };
 
@@ -78,6 +78,8 @@ pub struct Outcome {
     pub inventory: Option<Arc<Inventory>>,
     /// What the first call of a tool showed.
     pub first_call: Option<(String, FirstCall)>,
+    /// The first few responses that were errors, or had `isError`.
+    pub failures: Vec<Message>,
     pub called_tools: Vec<String>,
     /// One of those tools may have had an effect, so the case is not played again.
     pub has_written: bool,

@@ -187,13 +187,14 @@ pub(super) fn align(
 /// For each place its path, then what was expected after `-` and what came after `+`.
 pub fn describe(differences: &[Difference]) -> String {
     let mut lines = Vec::new();
-    for difference in differences.iter().take(MAX_SHOWN) {
+    let shown = crate::redact::text::shown_of(differences.len(), MAX_SHOWN);
+    for difference in &differences[..shown] {
         lines.push(difference.path.join("."));
         for (sign, side) in ['-', '+'].into_iter().zip(difference.sides()) {
             lines.extend(side.map(|side| format!("  {sign} {side}")));
         }
     }
-    let rest = differences.len().saturating_sub(MAX_SHOWN);
+    let rest = differences.len() - shown;
     lines.extend((rest > 0).then(|| format!("and {rest} more")));
     lines.join("\n")
 }

@@ -75,6 +75,10 @@ pub struct Violation {
     pub member: Vec<String>,
     /// What led to the fault, ending with the offending entry.
     pub entries: Vec<Entry>,
+    /// In a user's case, the rest of the conversation.
+    pub later_entries: Vec<Entry>,
+    /// What the server wrote to stderr during the call at fault, where that is known.
+    pub stderr: Option<String>,
     pub count: u64,
     /// The rule is about every message alike, so faults on several methods have one cause.
     pub is_general: bool,
@@ -101,6 +105,8 @@ impl Violation {
             message: message.into(),
             member: Vec::new(),
             entries: Vec::new(),
+            later_entries: Vec::new(),
+            stderr: None,
             count: 1,
         }
     }
@@ -146,6 +152,7 @@ impl Violation {
         }
         if alike >= MAX_WITH_ENTRIES {
             self.entries.clear();
+            self.stderr = None;
         }
         true
     }
@@ -237,7 +244,7 @@ impl Verdicts {
     }
 
     /// The violations since the last `take`.
-    pub(super) fn violations(&self) -> impl Iterator<Item = &Violation> {
+    pub fn violations(&self) -> impl Iterator<Item = &Violation> {
         let draft = self.draft.iter().filter(|(_, counts)| *counts).map(|(violation, _)| violation);
         self.evidence.violations.iter().chain(draft)
     }

@@ -1,6 +1,7 @@
 //! What the operating system provides: processes and their groups, signals, private files and limits.
 //! `unix.rs` holds all that is specific to a platform.
 
+mod log;
 mod process;
 mod shortage;
 mod supervisor;

@@ -1,25 +1,24 @@
 //! One process that we started: its output, its exit, and how it is stopped.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::HashSet,
     io::{PipeReader, PipeWriter},
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use tokio::{
-    io::{AsyncRead, AsyncReadExt},
     process::Child,
-    task::JoinSet,
     time::{Instant, sleep_until, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
     Exit, Kind, Signal, lock,
+    log::Log,
     supervisor::{Shared, Wait, poll_until},
     turns::Turn,
-    unix::{self, SignalTarget},
+    unix::{self, OutputPipe, SignalTarget},
 };
 
 /// From the end of a server's input to TERM.
@@ -32,7 +31,6 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(1);
 const LEAST_STARTUP: Duration = Duration::from_secs(1);
 /// How long the rest of a group may hold the pipes after its leader has exited.
 const DRAIN: Duration = Duration::from_millis(250);
-const KEPT_OUTPUT: usize = 64 << 10;
 
 /// Dropping it stops the process and its group, in the background.
 pub struct Process {
@@ -51,7 +49,7 @@ pub(super) struct State {
     id: u32,
     target: SignalTarget,
     began: Instant,
-    output: Mutex<VecDeque<u8>>,
+    log: Log,
     exit: OnceLock<Exit>,
     answered: CancellationToken,
     /// Asks for the end of the input alone.
@@ -67,7 +65,7 @@ pub(super) struct State {
 }
 
 impl Process {
-    pub(super) fn watch(child: Child, pipes: Pipes, starting: Turn, supervisor: Arc<Shared>) -> Self {
+    pub(super) fn watch(mut child: Child, pipes: Pipes, starting: Turn, supervisor: Arc<Shared>) -> Self {
         let id = child.id().expect("nothing has waited for it yet");
         let target = if supervisor.kind == Kind::Transparent {
             SignalTarget::Process(id)
@@ -77,12 +75,14 @@ impl Process {
         if let Some(watchdog) = &*lock(&supervisor.watchdog) {
             watchdog.add(target);
         }
+        let stderr = child.stderr.take().map(|pipe| Box::new(pipe) as Box<dyn OutputPipe>);
+        let stdout = child.stdout.take().map(|pipe| Box::new(pipe) as Box<dyn OutputPipe>);
         let state = Arc::new(State {
             supervisor,
             id,
             target,
             began: Instant::now(),
-            output: Mutex::default(),
+            log: Log::new(stderr.into_iter().chain(stdout).collect()),
             exit: OnceLock::new(),
             answered: CancellationToken::new(),
             end_input: CancellationToken::new(),
@@ -130,7 +130,16 @@ impl Process {
 
     /// The end of what it wrote to its log.
     pub fn output(&self) -> String {
-        String::from_utf8_lossy(lock(&self.state.output).make_contiguous()).into_owned()
+        self.output_between(0, self.output_position())
+    }
+
+    /// How many bytes it has written to its log so far.
+    pub fn output_position(&self) -> u64 {
+        self.state.log.position()
+    }
+
+    pub fn output_between(&self, start: u64, end: u64) -> String {
+        self.state.log.text(start, end)
     }
 
     /// The sockets that it and its group hold, as the system's tables name them.
@@ -174,27 +183,16 @@ impl State {
     }
 
     async fn reap(self: Arc<Self>, mut child: Child) {
-        let mut readers = JoinSet::new();
-        readers.spawn(self.clone().keep_output(child.stderr.take()));
-        readers.spawn(self.clone().keep_output(child.stdout.take()));
+        let state = self.clone();
+        let mut reader = AbortOnDropHandle::new(tokio::spawn(async move { state.log.follow().await }));
         let exit = Exit::of(child.wait().await);
         self.exit.get_or_init(|| exit);
         self.exited.cancel();
-        let _ = timeout(DRAIN, async { while readers.join_next().await.is_some() {} }).await;
+        let _ = timeout(DRAIN, &mut reader).await;
         self.finished.cancel();
         // The rest of the group may log while it stops.
         self.gone.cancelled().await;
-    }
-
-    async fn keep_output(self: Arc<Self>, pipe: Option<impl AsyncRead + Unpin>) {
-        let Some(mut pipe) = pipe else { return };
-        let mut buffer = vec![0; KEPT_OUTPUT];
-        while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
-            let mut output = lock(&self.output);
-            let excess = (output.len() + length).saturating_sub(KEPT_OUTPUT);
-            output.drain(..excess);
-            output.extend(&buffer[..length]);
-        }
+        self.log.close();
     }
 
     async fn supervise(self: Arc<Self>, pipes: Pipes, starting: Turn) {

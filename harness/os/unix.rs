@@ -7,7 +7,7 @@ use std::{
     fs::{self, DirBuilder, File, Metadata, Permissions},
     io::{self, PipeReader, PipeWriter, Write},
     os::{
-        fd::OwnedFd,
+        fd::{AsFd, OwnedFd},
         unix::{
             fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
             process::ExitStatusExt,
@@ -121,6 +121,17 @@ pub(super) fn async_writer(pipe: PipeWriter) -> io::Result<ChildStdin> {
 pub(super) fn async_reader(pipe: PipeReader) -> io::Result<ChildStdout> {
     ChildStdout::from_std(OwnedFd::from(pipe).into())
 }
+
+/// A child's stdout or stderr, which the runtime has made non-blocking.
+pub(super) trait OutputPipe: tokio::io::AsyncRead + AsFd + Send + Unpin {
+    /// Reads what is in the pipe now, even if the runtime has yet to notice it.
+    fn read_waiting(&self, buffer: &mut [u8]) -> usize {
+        nix::unistd::read(self.as_fd(), buffer).unwrap_or(0)
+    }
+}
+
+impl OutputPipe for ChildStdout {}
+impl OutputPipe for tokio::process::ChildStderr {}
 
 /// A process that outlives us, to stop our children if we are killed. It is a shell script, since a
 /// program that uses the library has no `mcp-conform` binary to start.

@@ -15,6 +15,7 @@ pub mod text;
 mod values;
 
 pub use names::is_secret_member;
+pub use rewrite::Rewrite;
 pub use secrets::Secrets;
 pub use settings::{holds_secret, is_credential, own_credential_variables};
 pub use values::{hide_values, locate};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-pub(super) struct Rewrite<'a> {
+pub struct Rewrite<'a> {
     source: &'a [u8],
     mark: Option<Range<usize>>,
     written: Vec<u8>,

@@ -98,8 +98,14 @@ pub fn counted(count: usize, noun: &str) -> String {
     }
 }
 
-/// The first `limit` items, and how many follow.
+/// The first `limit` items, and how many follow. A single one that follows is named instead.
 pub fn listed<T: ToString>(items: &[T], limit: usize) -> String {
-    let shown = items.iter().take(limit).map(T::to_string).collect::<Vec<_>>().join(", ");
-    if items.len() > limit { format!("{shown} and {} more", items.len() - limit) } else { shown }
+    let (shown, rest) = items.split_at(shown_of(items.len(), limit));
+    let shown = shown.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
+    if rest.is_empty() { shown } else { format!("{shown} and {} more", rest.len()) }
+}
+
+/// How many of `count` things to show within `limit`. "And 1 more" would take the room of what it hides.
+pub fn shown_of(count: usize, limit: usize) -> usize {
+    if count.saturating_sub(limit) > 1 { limit } else { count }
 }

@@ -8,7 +8,7 @@ use crate::redact::text::listed;
 const NAMED_SUBJECTS: usize = 3;
 
 /// Joins the findings on one subject, and those of a general rule on all subjects. The first of a group
-/// gives its evidence. An excused fault never joins one that is not.
+/// gives its evidence. An excused fault never joins one that is not, nor one of the SDK the author's own.
 pub fn group(findings: Vec<Finding>) -> Vec<Finding> {
     let general: HashSet<(String, String)> = findings
         .iter()
@@ -23,7 +23,8 @@ pub fn group(findings: Vec<Finding>) -> Vec<Finding> {
         if general.contains(&cause) {
             cause.1.clear();
         }
-        let key = (cause, finding.transport, finding.party, finding.excused, finding.excuse.clone());
+        let whose = (finding.party, finding.origin);
+        let key = (cause, finding.transport, whose, finding.excused, finding.excuse.clone());
         match positions.get(&key) {
             Some(&position) => join(&mut groups[position], finding),
             None => {
@@ -46,6 +47,9 @@ pub fn name_subjects(finding: &mut Finding) {
 fn join(group: &mut Finding, other: Finding) {
     group.level = group.level.max(other.level);
     group.count += other.count;
+    if group.fixed_in != other.fixed_in {
+        group.fixed_in = None;
+    }
     group.revisions.extend(other.revisions);
     group.revisions.sort();
     group.revisions.dedup();

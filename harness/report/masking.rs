@@ -7,7 +7,7 @@ use crate::redact::Secrets;
 impl Secrets {
     pub fn mask_report(&self, report: &mut Report) {
         let Report {
-            target: Target { description, name, version, server, transport: _, revisions: _ },
+            target: Target { description, name, version, server, sdk: _, transport: _, revisions: _ },
             problem,
             bench,
             findings,
@@ -28,6 +28,7 @@ impl Secrets {
             fail_on: _,
             seed: _,
             executions: _,
+            wordings: _,
         } = report;
         self.mask_each([description].into_iter().chain(name).chain(version).chain(server).chain(hint));
         self.mask_each(called.iter_mut().chain(not_called).chain(notes));
@@ -76,6 +77,8 @@ impl Secrets {
             requirement: _,
             transport: _,
             party: _,
+            origin: _,
+            fixed_in: _,
             fingerprint: _,
             level: _,
             revision: _,
@@ -84,6 +87,7 @@ impl Secrets {
             link: _,
             missed_by: _,
             is_general: _,
+            symptoms: _,
             excused: _,
         } = finding;
         self.mask_each(

@@ -14,6 +14,7 @@ mod known_fault;
 mod masking;
 pub mod matrix;
 pub mod model;
+mod overview;
 pub mod render;
 pub mod summary;
 mod table;

@@ -1,6 +1,6 @@
 //! The result of any mode, as `report.json` stores it.
 
-use std::{ops::Range, time::SystemTime};
+use std::{collections::BTreeSet, ops::Range, time::SystemTime};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -52,6 +52,9 @@ pub struct Report {
     /// How many inputs `fuzz` tried, not counting those that confirmed or shrank a finding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub executions: Option<u64>,
+    /// How the server words the errors that its SDK would give. Never shown.
+    #[serde(skip)]
+    pub wordings: BTreeSet<String>,
 }
 
 impl Report {
@@ -78,6 +81,7 @@ impl Report {
             stale: Vec::new(),
             seed: None,
             executions: None,
+            wordings: BTreeSet::new(),
         }
     }
 
@@ -122,6 +126,9 @@ pub struct Target {
     /// The server's name in a host's config file.
     #[serde(default)]
     pub server: Option<String>,
+    /// The SDK whose wording the server's errors have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sdk: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -149,6 +156,12 @@ pub struct Finding {
     pub transport: Transport,
     /// The side that broke the rule.
     pub party: Role,
+    /// Whose code is at fault. Only `run` can tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// For a fault of the SDK, a later release that is known not to have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fixed_in: Option<String>,
     pub case: String,
     /// The tool, resource or method at fault, or the first few of several.
     pub subject: String,
@@ -180,6 +193,9 @@ pub struct Finding {
     /// The rule is about machinery that all subjects share, so their faults are shown as one.
     #[serde(skip)]
     pub is_general: bool,
+    /// The ways in which it showed, to hold against those of an SDK. Never shown.
+    #[serde(skip)]
+    pub symptoms: BTreeSet<String>,
     /// Whether the baseline lists it, so that it does not fail the gate.
     #[serde(default)]
     pub excused: bool,
@@ -206,6 +222,8 @@ impl Finding {
             revisions: vec![revision],
             transport,
             party,
+            origin: None,
+            fixed_in: None,
             case: String::new(),
             subject: subject.to_owned(),
             subjects: Vec::new(),
@@ -222,6 +240,7 @@ impl Finding {
             faults: Vec::new(),
             missed_by: None,
             is_general: false,
+            symptoms: BTreeSet::new(),
             excused: false,
             excuse: None,
         }
@@ -250,6 +269,14 @@ impl Finding {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    /// A bare server on the same SDK has the fault too.
+    Sdk,
+    Server,
+}
+
 fn any() -> String {
     ANY.to_owned()
 }
@@ -276,7 +303,7 @@ pub struct StaleEntry {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Evidence {
     pub conversation: Vec<Line>,
-    /// The end of the server's stderr.
+    /// What the server wrote to stderr during the call at fault.
     pub stderr: String,
 }
 
@@ -289,6 +316,9 @@ pub struct Line {
     pub offending: bool,
     /// The byte range of the offending member within `text`.
     pub mark: Option<(usize, usize)>,
+    /// It is the usual head of an HTTP message, and has no bearing on the fault.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub routine: bool,
 }
 
 impl Line {
@@ -298,6 +328,7 @@ impl Line {
     }
 
     /// The text before the mark, within it, and after it.
+    #[cfg(test)]
     pub(super) fn parts(&self) -> [&str; 3] {
         let Range { start, end } = self.marked_range().unwrap_or(self.text.len()..self.text.len());
         [&self.text[..start], &self.text[start..end], &self.text[end..]]

@@ -12,10 +12,11 @@ use super::{
     bench,
     document::Document,
     gate,
-    model::{Finding, Kind, Report, RequirementResult, Status, Verdict},
+    model::{Finding, Kind, Origin, Report, RequirementResult, Status, Verdict},
+    overview,
 };
 use crate::{
-    redact::text::{counted, listed},
+    redact::text::{counted, listed, shown_of},
     spec::{Level, catalogue},
 };
 
@@ -42,8 +43,7 @@ impl StatusCounts {
 
     /// Counts only the specification's rules: ours say nothing about compliance.
     pub fn of_specification<'a>(results: impl IntoIterator<Item = &'a RequirementResult>) -> Self {
-        let is_own = |result: &RequirementResult| catalogue::find(&result.id).is_some_and(|rule| rule.is_own);
-        Self::of(results.into_iter().filter(|result| !is_own(result)))
+        Self::of(results.into_iter().filter(|result| !is_our_rule(&result.id)))
     }
 
     pub fn add(&mut self, status: Status) {
@@ -54,6 +54,42 @@ impl StatusCounts {
             Status::NotApplicable => &mut self.not_applicable,
         } += 1;
     }
+}
+
+/// Whether the requirement is mcp-conform's, and not the specification's.
+pub fn is_our_rule(id: &str) -> bool {
+    catalogue::find(id).is_some_and(|rule| rule.is_own)
+}
+
+/// Whether a finding gets only a line, since the author cannot mend it and need not.
+pub fn is_folded(finding: &Finding, report: &Report) -> bool {
+    finding.origin == Some(Origin::Sdk) && !gate::fails(finding, report.fail_on)
+}
+
+pub fn folded(report: &Report) -> Vec<&Finding> {
+    report.findings.iter().filter(|finding| is_folded(finding, report)).collect()
+}
+
+/// The other findings. Within a level, what does not work comes first, and the SDK's faults last.
+pub fn unfolded(report: &Report) -> Vec<&Finding> {
+    let mut findings: Vec<_> = report.findings.iter().filter(|finding| !is_folded(finding, report)).collect();
+    findings.sort_by_key(|finding| {
+        let is_about_working = matches!(area(&finding.requirement), "works" | "case");
+        (finding.excused, Reverse(finding.level), finding.origin == Some(Origin::Sdk), !is_about_working)
+    });
+    findings
+}
+
+/// What stands above the folded findings.
+pub fn folded_heading(report: &Report) -> String {
+    format!("From the SDK ({}), not from your code", report.target.sdk.as_deref().unwrap_or("unknown"))
+}
+
+/// What is said of a finding that is the SDK's.
+pub fn origin(finding: &Finding) -> Option<String> {
+    let fixed = finding.fixed_in.as_ref().map(|release| format!("; gone in {release}")).unwrap_or_default();
+    (finding.origin == Some(Origin::Sdk))
+        .then(|| format!("the SDK: a bare server on it does the same{fixed}"))
 }
 
 /// Whether any requirement was tested. If none was, counts and lists of them are only noise.
@@ -79,13 +115,17 @@ pub fn link(finding: &Finding) -> Option<String> {
     Url::parse(finding.link.as_ref()?).ok().filter(|url| url.scheme() == "https").map(String::from)
 }
 
-/// The requirements that are untested in some revision, by reason, with the commonest reason first.
+/// The specification's rules that are untested in some revision, by reason, with the commonest reason first.
 pub fn untested(report: &Report) -> Vec<(&str, Vec<&str>)> {
     if !has_results(report) {
         return Vec::new();
     }
     let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
-    for result in report.requirements.iter().filter(|result| result.status == Status::Untested) {
+    for result in report
+        .requirements
+        .iter()
+        .filter(|result| result.status == Status::Untested && !is_our_rule(&result.id))
+    {
         groups.entry(result.reason.as_deref().unwrap_or("no reason given")).or_default().insert(&*result.id);
     }
     let mut groups: Vec<_> = groups.into_iter().map(|(reason, ids)| (reason, Vec::from_iter(ids))).collect();
@@ -111,6 +151,7 @@ pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
         ("Server", target.server.clone().unwrap_or_default()),
         ("Target", target.description.clone()),
         ("Name", identity.join(" ")),
+        ("SDK", target.sdk.clone().unwrap_or_default()),
         ("Transport", target.transport.map(|transport| transport.to_string()).unwrap_or_default()),
         ("Revisions", listed(&target.revisions, usize::MAX)),
         ("Seed", report.seed.map(|seed| seed.to_string()).unwrap_or_default()),
@@ -126,8 +167,9 @@ pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
 /// What was called, what calling more would add, and the run's notes.
 pub fn remarks(report: &Report, max_tools: usize) -> Vec<String> {
     let tools = &report.tools;
+    // The table of items has them, where there is one.
     let lists = [("Tools called", &tools.called), ("Tools not called", &tools.not_called)];
-    let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
+    let lists = lists.into_iter().filter(|(_, names)| !names.is_empty() && report.items.is_empty());
     let lists = lists.map(|(label, names)| format!("{label}: {}", listed(names, max_tools)));
     let measured = report.bench.iter().flat_map(bench::tables::remarks);
     lists.chain(measured).chain(tools.hint.clone()).chain(report.notes.clone()).collect()
@@ -143,8 +185,8 @@ pub fn where_seen(finding: &Finding) -> String {
     parts.join(" · ")
 }
 
-/// A line for each further thing that is wrong under the same finding, up to a few.
-pub fn other_faults(finding: &Finding) -> Vec<String> {
+/// A line for each further thing that is wrong under the same finding, up to a few unless `is_verbose`.
+pub fn other_faults(finding: &Finding, is_verbose: bool) -> Vec<String> {
     let mut shown = vec![(&finding.detail, &finding.message)];
     let mut lines = Vec::new();
     for fault in &finding.faults {
@@ -153,11 +195,16 @@ pub fn other_faults(finding: &Finding) -> Vec<String> {
             lines.push(format!("{}: {}", fault.subject, fault.message));
         }
     }
-    if lines.len() > MAX_OTHER_FAULTS + 1 {
-        let rest = lines.split_off(MAX_OTHER_FAULTS).len();
-        lines.push(format!("{rest} more, which --json lists"));
+    let rest = lines.split_off(shown_of(lines.len(), if is_verbose { usize::MAX } else { MAX_OTHER_FAULTS }));
+    if !rest.is_empty() {
+        lines.push(format!("{} more, which --verbose lists", rest.len()));
     }
     lines
+}
+
+/// What a run saw work and what to do next; `None` for another mode, and where nothing was tested.
+pub fn conclusion(report: &Report) -> Option<String> {
+    (report.kind == Kind::Run && has_results(report)).then(|| overview::conclusion(report))
 }
 
 pub const STALE_ADVICE: &str = "no longer fails; remove it from the baseline, or run with --update-baseline";
@@ -183,6 +230,11 @@ impl Headline {
             }
             Verdict::Untestable => "The target could not be tested, so there is no verdict.".to_owned(),
             Verdict::Pass | Verdict::Fail => gate_detail(report),
+        };
+        // A run says this in its conclusion.
+        let detail = match overview::cases_sentence(report).filter(|_| report.kind != Kind::Run) {
+            Some(cases) => format!("{detail} {cases}."),
+            None => detail,
         };
         let measured =
             report.bench.as_ref().filter(|bench| bench.total.requests > 0).map(bench::tables::sentence);
@@ -225,7 +277,9 @@ fn topic<'a>(reports: impl IntoIterator<Item = &'a Report>) -> &'static str {
 fn gate_detail(report: &Report) -> String {
     let count =
         |is_wanted: &dyn Fn(&Finding) -> bool| report.findings.iter().filter(|f| is_wanted(f)).count();
-    let open = |level| count(&|finding| finding.level == level && !finding.excused);
+    let open =
+        |level| count(&|finding| finding.level == level && !finding.excused && !is_folded(finding, report));
+    let of_sdk = count(&|finding| !finding.excused && is_folded(finding, report));
     let failing = count(&|finding| gate::fails(finding, report.fail_on));
     let levels = if report.fail_on == Level::Must { "MUST" } else { "MUST or SHOULD" };
     let excused = count(&|finding| finding.excused);
@@ -240,6 +294,7 @@ fn gate_detail(report: &Report) -> String {
         (excused, format!("{excused} excused by the baseline")),
         (below, format!("{} below the gate", counted(below, "SHOULD finding"))),
         (open(Level::Advice), format!("{} of advice", counted(open(Level::Advice), "piece"))),
+        (of_sdk, format!("{} from the SDK", counted(of_sdk, "lesser finding"))),
     ];
     let rest = rest.into_iter().filter(|(count, _)| *count > 0).map(|(_, words)| words);
     [lead].into_iter().chain(rest).collect::<Vec<_>>().join("; ") + "."

@@ -70,11 +70,11 @@ pub fn figures(report: &Report) -> Vec<Table> {
     report.bench.iter().flat_map(super::bench::tables::of).collect()
 }
 
-/// A row for each area that applies, and a column for each labelled set of results.
+/// A row for each area of the specification that applies, and a column for each labelled set of results.
 pub fn areas(columns: &[(String, Vec<&RequirementResult>)]) -> Table {
     let all = columns.iter().flat_map(|(_, results)| results);
     let names: BTreeSet<_> = all
-        .filter(|result| result.status != Status::NotApplicable)
+        .filter(|result| result.status != Status::NotApplicable && !summary::is_our_rule(&result.id))
         .map(|result| summary::area(&result.id))
         .collect();
     let row = |area: &str| {

@@ -10,17 +10,25 @@ use crate::{
     spec::{Role, keys, shapes::show, wire::Headers},
 };
 
-const MAX_EVIDENCE_ENTRIES: usize = 12;
-const MAX_STDERR_BYTES: usize = 2_000;
+const MAX_ENTRIES: usize = 12;
+/// On each side of the offending one.
+const MAX_ENTRIES_OF_USERS_CASE: usize = 200;
+/// Node puts the error before its stack and Python after it, so both ends are kept.
+const FIRST_STDERR_BYTES: usize = 2_000;
+const LAST_STDERR_BYTES: usize = 6_000;
 
 /// A violation's message and evidence, without secrets and, unless asked for, without the user's data.
+/// `stderr` is all that is known, and is shown unless the violation has its own part of it.
 pub fn describe(
     violation: &Violation,
     stderr: &str,
     kind: Kind,
     presentation: &Presentation,
 ) -> (String, Evidence) {
-    let entries = &violation.entries[violation.entries.len().saturating_sub(MAX_EVIDENCE_ENTRIES)..];
+    let is_users_case = violation.requirement.id().is_none() || !violation.later_entries.is_empty();
+    let limit = if is_users_case { MAX_ENTRIES_OF_USERS_CASE } else { MAX_ENTRIES };
+    let leading = &violation.entries[violation.entries.len().saturating_sub(limit)..];
+    let entries: Vec<&Entry> = leading.iter().chain(violation.later_entries.iter().take(limit)).collect();
     // A secret that has its name beside it in one place may come bare in another.
     let frames = entries.iter().filter_map(|entry| Some(&entry.event.frame()?.bytes[..]));
     let secrets = presentation.secrets.with_those_in(frames.chain([stderr.as_bytes()]));
@@ -29,16 +37,42 @@ pub fn describe(
         Kind::Client => Some(Role::Server),
         Kind::Record => None,
     };
+    let is_about_content = is_about_content(violation);
     let conversation = entries.iter().enumerate().map(|(index, entry)| {
-        let member = (index + 1 == entries.len()).then_some(&violation.member[..]);
+        let member = (index + 1 == leading.len()).then_some(&violation.member[..]);
         let shows_values = presentation.shows_values || Some(entry.event.actor()) == own_side;
-        line(entry, member, shows_values, &secrets)
+        Line {
+            routine: is_about_content && is_usual_head(entry),
+            ..line(entry, member, shows_values, &secrets)
+        }
     });
     // Masked before it is cut, so that no half of a secret is left.
-    let stderr = secrets.mask(stderr);
-    let start = stderr.ceil_char_boundary(stderr.len().saturating_sub(MAX_STDERR_BYTES));
-    let evidence = Evidence { conversation: conversation.collect(), stderr: stderr[start..].to_owned() };
-    (message(violation, &secrets), evidence)
+    let stderr = both_ends(secrets.mask(violation.stderr.as_deref().unwrap_or(stderr)));
+    (message(violation, &secrets), Evidence { conversation: conversation.collect(), stderr })
+}
+
+fn both_ends(mut log: String) -> String {
+    if log.len() > FIRST_STDERR_BYTES + LAST_STDERR_BYTES {
+        let gap = log.floor_char_boundary(FIRST_STDERR_BYTES)
+            ..log.ceil_char_boundary(log.len() - LAST_STDERR_BYTES);
+        log.replace_range(gap.clone(), &format!("…\n[{} bytes left out]\n…", gap.len()));
+    }
+    log
+}
+
+/// Whether the fault is in what a message says, and so would be the same on any transport.
+fn is_about_content(violation: &Violation) -> bool {
+    let frame = violation.entries.last().and_then(|entry| entry.event.frame());
+    frame.is_some_and(|frame| frame.json.is_ok())
+        && violation.requirement.id().is_none_or(|id| id.row().transport.is_none())
+}
+
+fn is_usual_head(entry: &Entry) -> bool {
+    match &*entry.event {
+        Event::HttpRequest { method, is_crafted, .. } => method == "POST" && !is_crafted,
+        Event::HttpResponse { status, .. } => matches!(status, 200 | 202),
+        _ => false,
+    }
 }
 
 /// A message may quote the faulty value, which can be too short to be recognised away from its name.

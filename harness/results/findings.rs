@@ -6,7 +6,7 @@ use std::{
     collections::{BTreeSet, HashMap},
 };
 
-use super::{Occurrence, Presentation, evidence, prints, rerun};
+use super::{Occurrence, Presentation, evidence, origin, prints, rerun};
 use crate::{
     case::OPENING_CASE,
     judge::Violation,
@@ -49,6 +49,7 @@ pub fn finding(occurrences: &[&Occurrence], kind: Kind, presentation: &Presentat
         count: occurrences.iter().map(|seen| seen.violation.count).sum(),
         evidence,
         rerun: rerun::command(first, kind, presentation),
+        symptoms: occurrences.iter().map(|seen| origin::symptom(&seen.violation)).collect(),
         is_general: occurrences.iter().any(|seen| seen.violation.is_general),
         ..Finding::new(
             &violation.requirement.to_string(),

@@ -3,19 +3,22 @@
 pub mod coverage;
 mod evidence;
 mod findings;
+mod origin;
 mod own_limits;
 mod prints;
 mod rerun;
 mod statuses;
+mod wording;
 
 use std::collections::BTreeSet;
 
+pub use origin::wire_profile;
 pub use own_limits::withdraw_after_shortage;
 pub use rerun::SERVER_PROCESS;
 pub use statuses::{skipped, why_unchecked};
 
 use crate::{
-    judge::{Evidence, Violation},
+    judge::{Evidence, Message, Violation},
     redact::Secrets,
     report::model::{Finding, Kind, Problem, Report},
     spec::{RequirementId, Revision, Role, Transport},
@@ -61,6 +64,7 @@ pub struct Presentation<'a> {
 pub struct Results {
     occurrences: Vec<Occurrence>,
     held: BTreeSet<(RequirementId, Revision, Role, Transport)>,
+    wordings: BTreeSet<String>,
     notes: Vec<String>,
     untestable: Option<Problem>,
     incomplete: Option<Problem>,
@@ -75,6 +79,11 @@ impl Results {
         }
     }
 
+    /// Notes how the server worded its errors in a built-in case, which shows its SDK.
+    pub fn add_failures(&mut self, case: &str, responses: &[Message]) {
+        self.wordings.extend(origin::wordings(case, responses));
+    }
+
     /// Adds an occurrence, or counts it towards an equal one.
     pub fn add(&mut self, mut new: Occurrence) {
         let known = self.occurrences.iter_mut().map(|seen| {
@@ -82,11 +91,11 @@ impl Results {
             (&mut seen.violation, is_same_place)
         });
         if new.violation.is_new_among(known) {
-            // Only the end is shown, and a flood of findings must not each keep it all.
-            if new.violation.entries.is_empty() {
-                new.stderr.drain(
-                    ..new.stderr.floor_char_boundary(new.stderr.len().saturating_sub(SHORT_STDERR_BYTES)),
-                );
+            // A flood of findings must not each keep it all. A cut between lines leaves no half of a secret.
+            if new.violation.entries.is_empty() && new.stderr.len() > SHORT_STDERR_BYTES {
+                let end =
+                    &new.stderr[new.stderr.floor_char_boundary(new.stderr.len() - SHORT_STDERR_BYTES)..];
+                new.stderr = end.split_once('\n').unwrap_or_default().1.to_owned();
             }
             self.occurrences.push(new);
         }
@@ -147,6 +156,10 @@ impl Results {
     /// Adds the findings, the notes and any problem to `report`.
     pub fn fill(&self, report: &mut Report, presentation: &Presentation) {
         report.findings.extend(findings::findings(&self.occurrences, report.kind, presentation));
+        if report.kind == Kind::Run {
+            report.wordings.clone_from(&self.wordings);
+            origin::mark(report);
+        }
         report.notes.extend(self.notes.iter().cloned());
         if let Some(problem) = &self.untestable {
             report.set_untestable(problem.clone());

@@ -11,7 +11,8 @@ use crate::{
 };
 
 impl Results {
-    /// A result for each requirement that binds `party`. `why_unjudged` explains those with no evidence.
+    /// A result for each requirement that binds `party` and that a tester can observe.
+    /// `why_unjudged` explains those with no evidence.
     pub fn statuses(
         &self,
         party: Role,
@@ -40,6 +41,7 @@ impl Results {
                     (Status::Fail, None)
                 }
                 None if self.held.contains(&(rule.id, revision, party, transport)) => (Status::Pass, None),
+                None if rule.observable == Observable::No || rule.unjudged_of(party).is_some() => continue,
                 None => skipped(why_unjudged(rule)),
             };
             let id = rule.id.to_string();
@@ -74,10 +76,6 @@ pub fn why_unchecked(rule: &Requirement, party: Role, cases: &[Case]) -> Option<
         "`mcp-conform fuzz` tests it"
     } else if coverage::is_checked(rule.id, party, cases) {
         return None;
-    } else if rule.observable == Observable::No {
-        "it cannot be seen on the wire"
-    } else if rule.unjudged_of(party).is_some() {
-        "it cannot be judged from outside; `mcp-conform explain` says why"
     } else {
         "mcp-conform has no check for it yet"
     };

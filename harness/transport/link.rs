@@ -193,9 +193,26 @@ impl Link {
 
     /// The end of what the server wrote to stderr; empty when we did not start it.
     pub fn stderr(&self) -> String {
+        self.stderr_between(0, self.stderr_position())
+    }
+
+    pub fn has_stderr(&self) -> bool {
+        self.process().is_some()
+    }
+
+    /// How many bytes the server has written to stderr so far.
+    pub fn stderr_position(&self) -> u64 {
+        self.process().map_or(0, Process::output_position)
+    }
+
+    pub fn stderr_between(&self, start: u64, end: u64) -> String {
+        self.process().map(|process| process.output_between(start, end)).unwrap_or_default()
+    }
+
+    fn process(&self) -> Option<&Process> {
         match &self.lifetime {
-            Lifetime::Process(process) | Lifetime::Remote(Some(process)) => process.output(),
-            _ => String::new(),
+            Lifetime::Process(process) | Lifetime::Remote(Some(process)) => Some(process),
+            _ => None,
         }
     }
 

@@ -7,6 +7,7 @@ mod timed;
 
 mod bad_days;
 mod call;
+mod evidence;
 mod formats;
 mod gate;
 mod init;

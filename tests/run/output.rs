@@ -12,11 +12,8 @@ fn findings_read_as_bug_reports() {
     // The counts change with every new rule, and the coverage snapshot has them.
     let (findings, _) = ended.stdout.split_once("Untested requirements").unwrap();
     insta::assert_snapshot!(findings.replace(BINARY, "mcp-conform"));
-    assert!(
-        ended.stdout.ends_with("FAIL  1 MUST finding; 1 SHOULD finding below the gate.\n"),
-        "{}",
-        ended.stdout
-    );
+    let last = ended.stdout.lines().last().unwrap();
+    assert!(last.starts_with("FAIL  ") && last.contains("Next: mend "), "{last}");
 }
 
 #[test]

@@ -14,14 +14,13 @@ const ONE_CASE: [&str; 4] = ["--revision", "2025-11-25", "--case", "tools/call"]
 
 /// Logs a key of its own, and its one tool returns a record whose `age` should be a number.
 const SERVER: &str = r#"
-echo "loaded sk_live_51Hx9made0up" >&2
 record='{"name":"Ann Example","email":"ann@example.com","ssn":987654321,"password":"hunter2","age":"forty"}'
 while read -r line; do
   id=$(echo "$line" | sed -nE 's/.*"id":("[^"]*"|[0-9]+).*/\1/p')
   case $line in
     *'"initialize"'*) result='{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"people","version":"1"}}' ;;
     *'"tools/list"'*) result='{"tools":[{"name":"find","description":"Finds a person.","annotations":{"readOnlyHint":true,"openWorldHint":false},"inputSchema":{"type":"object"},"outputSchema":'$1'}]}' ;;
-    *'"tools/call"'*) result='{"content":[{"type":"text","text":"'$(echo "$record" | sed 's/"/\\"/g')'"}],"structuredContent":'$record'}' ;;
+    *'"tools/call"'*) echo "loaded sk_live_51Hx9made0up" >&2; result='{"content":[{"type":"text","text":"'$(echo "$record" | sed 's/"/\\"/g')'"}],"structuredContent":'$record'}' ;;
     *) result='{}' ;;
   esac
   [ -z "$id" ] || printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"

@@ -231,10 +231,13 @@ async fn judge_announcement(
     before: &[String],
 ) -> Result<(), Stop> {
     if snapshot(context, list).await? == before {
-        context.doubt(
-            requirement,
-            Skip::untested("no permitted tool changed a list; --allow-tool NAME permits one that does"),
-        );
+        let inventory = &context.inventory;
+        let reason = if inventory.tools().iter().all(|tool| inventory.policy.permits(tool)) {
+            "no tool changed a list"
+        } else {
+            "no permitted tool changed a list; --allow-tool NAME permits one that does"
+        };
+        context.doubt(requirement, Skip::untested(reason));
         return Ok(());
     }
     let notice = format!("notifications/{}/list_changed", list.capability);

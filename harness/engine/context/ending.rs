@@ -14,6 +14,7 @@ use crate::{
     spec::{Level, RequirementId, Role, rule},
 };
 
+const MAX_FAILURES: usize = 8;
 const MALFORMED_ERROR: [RequirementId; 3] = [
     rule!("jsonrpc/error-code-integer"),
     rule!("jsonrpc/error-has-code-and-message"),
@@ -26,7 +27,9 @@ impl CaseContext<'_> {
         if !self.is_open || self.peer.sent().is_empty() {
             return Ok(());
         }
+        self.steps_end = Some(self.peer.next_seq());
         self.alive().await?;
+        self.await_stderr_of_finding().await;
         if self.has_invalid_input() {
             self.pass(SURVIVES_INVALID_INPUT);
         }
@@ -77,13 +80,14 @@ impl CaseContext<'_> {
                     .iter()
                     .any(|seen| last_of(seen) == last_of(own) && explains(seen))
         });
+        outcome.failures = self.peer.failures().take(MAX_FAILURES).cloned().collect();
         outcome.called_tools = self.peer.take_called_tools();
         outcome.has_written = outcome.called_tools.iter().any(|tool| self.peer.may_write(tool));
         if outcome.loss.is_some()
             || !outcome.observed.violations.is_empty()
             || !outcome.concluded.violations.is_empty()
         {
-            outcome.stderr = self.peer.stderr();
+            self.complete_evidence(&mut outcome);
         }
         outcome.inventory = Some(self.inventory);
         outcome

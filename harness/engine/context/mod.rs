@@ -1,6 +1,7 @@
 //! What steps and procedures act on: a peer, the inventory, and the case's own verdicts.
 
 mod ending;
+mod evidence;
 mod sessions;
 mod waiting;
 
@@ -13,7 +14,7 @@ use super::{Outcome, Stop, TimeoutBudget};
 use crate::{
     case::{Case, Skip, format::Connection},
     inventory::{FirstCall, Inventory},
-    judge::{Entry, Verdicts, Violation, unanswered::Lost},
+    judge::{Entry, Seq, Verdicts, Violation, unanswered::Lost},
     peer::client::{OutgoingMessage, Peer, Profile, Refusal, Reply, SentHandle},
     spec::{RequirementId, Role, rule},
 };
@@ -33,6 +34,8 @@ pub struct CaseContext<'a> {
     /// The handshake is done, so the server must answer the probe.
     pub is_open: bool,
     pub is_spent: bool,
+    /// Where the steps ended, and the closing probe began.
+    steps_end: Option<Seq>,
     timeouts: &'a TimeoutBudget,
     verdicts: Verdicts,
     outcome: Outcome,
@@ -59,6 +62,7 @@ impl<'a> CaseContext<'a> {
             inventory,
             item,
             blame: None,
+            steps_end: None,
             timeouts,
             outcome: Outcome::default(),
         }

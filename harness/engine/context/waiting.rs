@@ -80,7 +80,10 @@ impl CaseContext<'_> {
             (Ending::Silent, Some(status @ 300..=399)) if handle.is_plain_request() && !handle.is_crafted => {
                 Err(self.lose(&reply, Lost::Redirected(status), false))
             }
-            (Ending::Answered | Ending::Silent, _) => Ok(reply),
+            (Ending::Answered | Ending::Silent, _) => {
+                self.await_stderr_of_failure(&reply).await;
+                Ok(reply)
+            }
             (Ending::StillWorking, _) => {
                 self.peer.cancel(handle);
                 self.is_spent = true;

@@ -113,8 +113,19 @@ fn problem(server: &mut ServerEndpoint, reply: &Reply, wanted: &Wanted) -> Resul
         {
             instead(&wanted_reply(&pattern))
         }
-        Some(mismatch) => Ok(Some(Problem::from(mismatch))),
+        Some(mismatch) => Ok(Some(Problem { text: describe(&mismatch, reply), member: mismatch.path })),
     }
+}
+
+/// Of a whole response, or of the member that makes it a result or an error, "an object" would say nothing.
+fn describe(mismatch: &Mismatch, reply: &Reply) -> String {
+    let expected = match &mismatch.path[..] {
+        [] if reply.responses.len() == 1 => &mismatch.expected,
+        [member] if member == "result" && mismatch.is_unwanted() => "an error",
+        [member] if member == "error" && mismatch.is_unwanted() => "a result",
+        _ => return mismatch.describe(),
+    };
+    format!("expected {expected}, got {}", reply.summary())
 }
 
 /// Waits for a request or notification of the server's own that matches `source`.

@@ -111,6 +111,8 @@ fn finding(cause: &Cause, presentation: &Presentation) -> Finding {
     let mut violation = symptom.violation.clone();
     (violation.subject, violation.count) = (cause.subject(), cause.count);
     violation.revision = cause.inventory.revision;
+    // Any message of the plan may be the cause.
+    violation.stderr = None;
     let occurrence = Occurrence::new(violation, cause.inventory.transport, "", &symptom.stderr);
     let mut finding = occurrence.to_finding(Kind::Fuzz, presentation);
     let subject = presentation.secrets.mask(&finding.subject).to_ascii_lowercase();

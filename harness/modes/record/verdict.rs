@@ -56,7 +56,7 @@ impl RecordResults {
             .retain(|violation| violation.requirement != rule!("stdio/discover-probe-first"));
         self.results.add_evidence(summary.evidence, transport, case.as_deref().unwrap_or_default(), "");
         self.case_count += usize::from(case.is_some());
-        if self.cases.len() < MAX_NAMED_CASES {
+        if self.cases.len() <= MAX_NAMED_CASES {
             self.cases.extend(case);
         }
     }
@@ -93,7 +93,9 @@ impl RecordResults {
         }
 
         if self.case_count > 0 {
-            let names: Vec<String> = self.cases.iter().map(|case| format!("{case}.yaml")).collect();
+            let shown = crate::redact::text::shown_of(self.case_count, MAX_NAMED_CASES);
+            let names: Vec<String> =
+                self.cases.iter().take(shown).map(|case| format!("{case}.yaml")).collect();
             let rest = match self.case_count - names.len() {
                 0 => String::new(),
                 count => format!(" and {count} more"),

@@ -1,5 +1,6 @@
 //! The `run` mode: plays the cases in each revision that a server speaks.
 
+mod features;
 mod losses;
 mod outcomes;
 mod pinned;

@@ -10,7 +10,7 @@ use crate::{
     case::{Case, Phase, Skip},
     engine::{Loss, Outcome},
     inventory::Inventory,
-    judge::Evidence,
+    judge::{Evidence, Violation},
     report::model::{Problem, Status},
     results::{Occurrence, Results, skipped},
     spec::{Level, RequirementId, Revision},
@@ -111,6 +111,7 @@ impl Outcomes {
         if case.is_users() {
             return;
         }
+        results.add_failures(&case.id, &outcome.failures);
         if let Some(skip) = outcome.skip {
             outcome.doubts.extend(case.proves().iter().map(|id| (*id, skip.clone())));
         }
@@ -134,7 +135,12 @@ impl RevisionOutcomes {
         for violation in &mut evidence.violations {
             violation.revision = revision;
         }
-        if evidence.violations.iter().any(|violation| violation.level > Level::Advice) {
+        // A user's case is not failed by a recommendation that it says nothing about.
+        let fails_case = |violation: &Violation| match violation.requirement.id() {
+            Some(_) if case.is_users() => violation.level == Level::Must,
+            _ => violation.level > Level::Advice,
+        };
+        if evidence.violations.iter().any(fails_case) {
             self.record_status(case, Status::Fail, None);
         }
         results.add_evidence(evidence, self.inventory.transport, &case.id, stderr);

@@ -92,6 +92,9 @@ fn why_unjudged(
     options: &Options,
     is_interrupted: bool,
 ) -> Skip {
+    if let Some(skip) = super::features::lack(rule, &tested.inventory) {
+        return skip;
+    }
     let lack = tested.inventory.lack_for(rule.area());
     if let Some(skip) = tested.doubts.get(&rule.id).or(lack.as_ref().filter(|lack| !lack.is_applicable)) {
         return skip.clone();

@@ -13,6 +13,7 @@ mod reply_budget;
 pub mod sample;
 mod sending;
 pub mod startup_error;
+mod stderr;
 mod waiting;
 
 use std::{
@@ -93,12 +94,14 @@ pub struct Peer {
     held: Vec<u8>,
     lines: lines::Reassembly,
     flood: flood::Flood,
+    stderr: stderr::StderrPositions,
     recent: Recent,
 }
 
 /// What has happened since the current case began.
 #[derive(Default)]
 struct Recent {
+    first_seq: Seq,
     sent: Vec<Entry>,
     has_invalid_input: bool,
     /// Responses, by the entry that they answer.
@@ -136,6 +139,7 @@ impl Peer {
             held: Vec::new(),
             lines: lines::Reassembly::default(),
             flood: flood::Flood::default(),
+            stderr: stderr::StderrPositions::default(),
             recent: Recent::default(),
         };
         let tools = peer.profile.tools.clone();
@@ -215,7 +219,8 @@ impl Peer {
     /// Forgets the previous case's messages, and its way of answering.
     pub fn begin_case(&mut self) {
         self.recent.streams.retain(|_, stream| stream.is_listening);
-        self.recent = Recent { streams: std::mem::take(&mut self.recent.streams), ..Recent::default() };
+        let streams = std::mem::take(&mut self.recent.streams);
+        self.recent = Recent { first_seq: self.next_seq(), streams, ..Recent::default() };
         self.answers = Answers::default();
     }
 
@@ -234,6 +239,12 @@ impl Peer {
         self.recent.received.iter()
     }
 
+    /// The responses since the case began that are errors, or have `isError`.
+    pub fn failures(&self) -> impl Iterator<Item = &Message> {
+        let responses = self.recent.responses.values().flatten();
+        responses.filter(|response| response.result().is_none_or(|result| result["isError"] == true))
+    }
+
     /// The position that the next event will have in the transcript.
     pub fn next_seq(&self) -> Seq {
         self.judge.transcript().next_seq()
@@ -241,6 +252,11 @@ impl Peer {
 
     pub fn transcript_since(&self, seq: Seq) -> impl Iterator<Item = &Entry> {
         self.judge.transcript().since(seq)
+    }
+
+    /// What has happened on this connection since the case began.
+    pub fn transcript_of_case(&self) -> impl Iterator<Item = &Entry> {
+        self.transcript_since(self.recent.first_seq)
     }
 
     /// How long to wait for the first answer on a connection: on stdio the server has yet to start.
@@ -269,6 +285,7 @@ impl Peer {
     pub fn take_evidence(&mut self) -> Evidence {
         let mut evidence = std::mem::take(&mut self.earlier_evidence);
         evidence.merge(self.judge.take_evidence());
+        self.add_stderr(&mut evidence.violations);
         evidence
     }
 

@@ -152,6 +152,7 @@ impl Peer {
             self.note_sent(&frame, &mut handle);
             let (entry, _) =
                 self.record(Event::Frame { from: Role::Client, exchange: handle.exchange, frame });
+            self.note_stderr_position(&entry);
             handle.frames.push(entry);
         }
         if let Some(stream) = handle.exchange.and_then(|exchange| self.recent.streams.get_mut(&exchange)) {

@@ -7,6 +7,7 @@ use crate::report::{
     bench::tables,
     document::Document,
     model::{Report, Verdict},
+    overview,
     summary::{Headline, StatusCounts},
 };
 
@@ -24,6 +25,11 @@ pub fn render(document: &Document) -> String {
     }
     if pass + fail > 0 {
         message += &format!(" · {pass} of {} tested requirements met · {untested} untested", pass + fail);
+    }
+    let cases: Vec<_> = reports.iter().flat_map(|report| overview::own_cases(report)).collect();
+    if !cases.is_empty() {
+        let passed = cases.iter().filter(|case| case.has_passed()).count();
+        message += &format!(" · {passed} of {} own cases passed", cases.len());
     }
     if let [Report { bench: Some(bench), .. }] = reports[..]
         && bench.total.requests > 0

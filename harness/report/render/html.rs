@@ -11,7 +11,8 @@ use crate::{
         bench::{plots, tables},
         document::Document,
         matrix::Matrix,
-        model::{Finding, Report, Status},
+        model::{Finding, Line, Report, Status},
+        overview,
         summary::{self, Headline},
         table,
     },
@@ -43,7 +44,10 @@ fn report(report: &Report) -> Value {
     let areas = counts.is_some().then(|| table::areas(&summary::by_revision(report)));
     let with_rule = |id: &str| json!({ "id": id, "rule": catalogue::find(id).map(|known| known.rule) });
     let group = |(reason, ids): (&str, Vec<&str>)| json!({ "reason": reason, "requirements": ids.into_iter().map(with_rule).collect::<Vec<_>>() });
-    let passed = report.requirements.iter().filter(|result| result.status == Status::Pass);
+    let passed = report
+        .requirements
+        .iter()
+        .filter(|result| result.status == Status::Pass && !summary::is_our_rule(&result.id));
     let passed = passed.map(|result| (&result.id, result.revision.as_str())).collect::<BTreeSet<_>>();
     let passed = Vec::from_iter(passed);
     let passed = passed.chunk_by(|left, right| left.0 == right.0).map(|same| {
@@ -54,6 +58,9 @@ fn report(report: &Report) -> Value {
     json!({
         "name": summary::name(report),
         "headline": Headline::of(report),
+        "conclusion": summary::conclusion(report),
+        "rows": overview::brief_rows(report),
+        "all_rows": overview::rows(report),
         "facts": summary::facts(report),
         "started_at": report.started_at,
         "seconds": format!("{:.1}", report.duration_ms as f64 / 1000.0),
@@ -67,7 +74,9 @@ fn report(report: &Report) -> Value {
         "areas": areas,
         "figures": table::figures(report),
         "plots": report.bench.as_ref().map(plots::of),
-        "findings": report.findings.iter().map(finding).collect::<Vec<_>>(),
+        "findings": summary::unfolded(report).into_iter().map(|it| finding(it, report)).collect::<Vec<_>>(),
+        "folded": summary::folded(report).into_iter().map(|it| finding(it, report)).collect::<Vec<_>>(),
+        "folded_heading": summary::folded_heading(report),
         "stale": report.stale,
         "stale_advice": summary::STALE_ADVICE,
         "remarks": summary::remarks(report, usize::MAX),
@@ -76,19 +85,25 @@ fn report(report: &Report) -> Value {
     })
 }
 
-fn finding(finding: &Finding) -> Value {
-    let lines = finding.evidence.conversation.iter();
-    let lines = lines.map(
-        |line| json!({ "from": line.from, "offending": line.offending, "parts": line.parts().map(visible) }),
-    );
+fn line(line: &Line) -> Value {
+    let rows = line.rows().into_iter();
+    let rows = rows.map(|row| json!({ "indent": " ".repeat(row.indent), "parts": row.parts.map(visible) }));
+    json!({ "from": line.from, "offending": line.offending, "rows": rows.collect::<Vec<_>>() })
+}
+
+fn finding(finding: &Finding, report: &Report) -> Value {
+    let lines = finding.evidence.conversation.iter().map(line);
     let mut view = json!(finding);
     view["area"] = summary::area(&finding.requirement).into();
     view["link"] = summary::link(finding).into();
     view["where_seen"] = summary::where_seen(finding).into();
-    view["other_faults"] = summary::other_faults(finding).into();
+    view["other_faults"] = summary::other_faults(finding, true).into();
+    view["origin"] = summary::origin(finding).into();
+    view["is_folded"] = summary::is_folded(finding, report).into();
+    view["is_our_rule"] = summary::is_our_rule(&finding.requirement).into();
     view["evidence"] = json!({
         "lines": lines.collect::<Vec<_>>(),
-        "stderr": tail(&finding.evidence.stderr, summary::STDERR_LINES).join("\n"),
+        "stderr": tail(&finding.evidence.stderr, usize::MAX).join("\n"),
     });
     view
 }

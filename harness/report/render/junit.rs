@@ -1,17 +1,19 @@
-//! JUnit XML: a test for each requirement in each revision, which fails exactly when the gate does.
+//! JUnit XML: a test for each item, user's case and requirement. One fails only when the gate does.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::json;
 
-use super::{template, terminal};
+use super::{finding, template};
 use crate::{
     redact::text::{clip, tail, visible},
     report::{
         document::Document,
         gate,
-        model::{Finding, Kind, Report, RequirementResult, Status},
+        items::{Item, ItemStatus},
+        model::{Finding, Kind, Report, RequirementResult, Status, Verdict},
+        overview,
         summary::{self, Headline},
     },
     spec::Role,
@@ -19,6 +21,7 @@ use crate::{
 
 /// Keeps a file of many findings well under GitLab's limit of 30 MB.
 const MAX_DETAILS: usize = 16_000;
+const BROKE_A_RULE: &str = "a requirement was broken while it ran; the test of that requirement says how";
 
 #[derive(Serialize)]
 struct Test {
@@ -56,28 +59,27 @@ fn tests(report: &Report) -> Vec<Test> {
         }
     }
     let package = visible(report.target.server.as_deref().unwrap_or("mcp-conform"));
-    let mut tests = Vec::new();
+    let mut tests: Vec<Test> = report.items.iter().map(|item| item_test(item, &package, report)).collect();
     for ((revision, transport, party, id), (result, findings)) in rows {
         let (outcome, message) = outcome(report, result, &findings);
-        let details: String = findings.iter().map(|finding| terminal::unstyled_finding(finding)).collect();
+        let details: String = findings.iter().map(|found| finding::unstyled(found)).collect();
         let class = format!("{package}.{party} {revision} {transport}");
         tests.push(Test { class, name: id.clone(), outcome, message, details: clip(&details, MAX_DETAILS) });
     }
-    // One of the user's cases that failed is among the findings.
-    for case in report.cases.iter().filter(|case| case.file.is_some() && case.status != Status::Fail) {
+    // A case whose own expectation failed is among the findings.
+    for case in report.cases.iter().filter(|case| case.file.is_some()) {
         let transport = report.target.transport.map_or("", |transport| transport.as_str());
         let party = if report.kind == Kind::Client { Role::Client } else { Role::Server };
         let (class, name) =
             (format!("{package}.{party} {} {transport}", case.revision), format!("case/{}", case.id));
         if !tests.iter().any(|test| test.class == class && test.name == name) {
-            let outcome = (case.status != Status::Pass).then_some("skipped");
-            tests.push(Test {
-                class,
-                name,
-                outcome,
-                message: case.reason.clone().unwrap_or_default(),
-                details: String::new(),
-            });
+            let (outcome, message) = match case.status {
+                Status::Pass => (None, ""),
+                Status::Fail if report.verdict == Verdict::Fail => (Some("failure"), BROKE_A_RULE),
+                Status::Fail => (Some("skipped"), BROKE_A_RULE),
+                _ => (Some("skipped"), case.reason.as_deref().unwrap_or_default()),
+            };
+            tests.push(Test { class, name, outcome, message: message.to_owned(), details: String::new() });
         }
     }
     tests.extend(report.stale.iter().map(|entry| Test {
@@ -111,6 +113,29 @@ fn tests(report: &Report) -> Vec<Test> {
         }),
     });
     tests
+}
+
+fn item_test(item: &Item, package: &str, report: &Report) -> Test {
+    let (outcome, status) = match item.status {
+        ItemStatus::Works => (None, "works"),
+        ItemStatus::Unproven => (Some("skipped"), "unproven"),
+        ItemStatus::NotCalled => (Some("skipped"), "not called"),
+        ItemStatus::Fails => {
+            let mut failing = report.findings.iter().filter(|finding| gate::fails(finding, report.fail_on));
+            if failing.any(|finding| finding.subjects.contains(&item.name)) {
+                (Some("failure"), "fails")
+            } else {
+                (Some("skipped"), "fails, excused or below the gate")
+            }
+        }
+    };
+    Test {
+        class: format!("{package}.{}", item.kind.as_str()),
+        name: visible(&item.name),
+        outcome,
+        message: format!("{status}: {}", overview::note(item, report)),
+        details: String::new(),
+    }
 }
 
 fn outcome(

@@ -4,14 +4,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::terminal;
+use super::finding;
 use crate::{
-    redact::text::{clip, counted, inert, listed, tail},
+    redact::text::{clip, counted, inert, listed, shown_of, tail},
     report::{
         document::Document,
         gate,
         matrix::Matrix,
         model::{Finding, Report, Verdict},
+        overview,
         summary::{self, Headline},
         table::{self, Table, Tone},
     },
@@ -21,12 +22,13 @@ use crate::{
 pub const MAX_BYTES: usize = 65_000;
 const MAX_PROSE: usize = 500;
 const MAX_DETAILS: usize = 8_000;
+const MAX_CELL: usize = 150;
 const MAX_LISTED: usize = 20;
 
 /// Each gives whole blocks, so that the text can be cut between any two. Findings come last, since
 /// they are what may not fit. A mode adds its own here.
-const SECTIONS: [fn(&Report) -> Vec<String>; 7] =
-    [opening, problem, counts, stale, remarks, untested, findings];
+const SECTIONS: [fn(&Report) -> Vec<String>; 9] =
+    [opening, problem, items, stale, counts, remarks, untested, findings, of_sdk];
 
 pub fn render(document: &Document) -> String {
     let reports = document.reports();
@@ -77,7 +79,24 @@ fn heading(name: &str, headline: &Headline) -> String {
 fn opening(report: &Report) -> Vec<String> {
     let facts =
         summary::facts(report).into_iter().map(|(label, value)| format!("**{label}:** {}", code(&value)));
-    [heading(summary::name(report), &Headline::of(report))].into_iter().chain(bullets(facts)).collect()
+    let conclusion = summary::conclusion(report).map(|conclusion| prose(&conclusion));
+    let heading = heading(summary::name(report), &Headline::of(report));
+    [heading].into_iter().chain(conclusion).chain(bullets(facts)).collect()
+}
+
+fn items(report: &Report) -> Vec<String> {
+    let mut lines = vec![
+        "| Status | Kind | Name | Succeeded | Note |
+|---|---|---|--:|---|"
+            .to_owned(),
+    ];
+    for row in overview::brief_rows(report) {
+        let status =
+            if matches!(row.tone, Tone::Bad) { format!("**{}**", row.status) } else { row.status.to_owned() };
+        let [name, note] = [&row.name, &row.note].map(|text| prose(&clip(text, MAX_CELL)));
+        lines.push(format!("| {status} | {} | {name} | {} | {note} |", row.kind, row.succeeded));
+    }
+    Vec::from_iter((lines.len() > 1).then(|| lines.join("\n")))
 }
 
 fn problem(report: &Report) -> Vec<String> {
@@ -121,27 +140,42 @@ fn untested(report: &Report) -> Vec<String> {
 
 fn findings(report: &Report) -> Vec<String> {
     let block = |finding: &Finding| {
-        let level = finding.level.as_str().to_uppercase() + if finding.excused { " (excused)" } else { "" };
-        let mut requirement = code(&finding.requirement);
-        if let Some(link) = summary::link(finding) {
-            requirement = format!("[{requirement}](<{}>)", link.replace('\\', "%5C"));
-        }
         let open = if gate::fails(finding, report.fail_on) { " open" } else { "" };
         format!(
-            "### {level} {requirement} · {}\n\n**Found:** {}\n\n<details{open}><summary>Evidence and fix</summary>\n\n{}\n\n</details>",
+            "### {} · {}\n\n**Found:** {}\n\n<details{open}><summary>Evidence and fix</summary>\n\n{}\n\n</details>",
+            label(finding),
             code(&finding.subject),
             prose(&finding.message),
-            fenced(&terminal::unstyled_details(finding)),
+            fenced(&finding::unstyled_details(finding)),
         )
     };
-    report.findings.iter().map(block).collect()
+    summary::unfolded(report).into_iter().map(block).collect()
+}
+
+fn of_sdk(report: &Report) -> Vec<String> {
+    let lines = summary::folded(report).into_iter().map(|finding| {
+        let fixed = finding.fixed_in.as_ref().map(|release| format!(" (gone in {})", prose(release)));
+        format!("{}: {}{}", label(finding), prose(&finding.message), fixed.unwrap_or_default())
+    });
+    Vec::from_iter(
+        bullets(lines).map(|list| format!("### {}\n\n{list}", prose(&summary::folded_heading(report)))),
+    )
+}
+
+fn label(finding: &Finding) -> String {
+    let level = finding.level.as_str().to_uppercase() + if finding.excused { " (excused)" } else { "" };
+    let requirement = code(&finding.requirement);
+    match summary::link(finding) {
+        Some(link) => format!("{level} [{requirement}](<{}>)", link.replace('\\', "%5C")),
+        None => format!("{level} {requirement}"),
+    }
 }
 
 fn bullets(items: impl Iterator<Item = String>) -> Option<String> {
     let mut lines: Vec<_> = items.map(|item| format!("- {item}")).collect();
-    if lines.len() > MAX_LISTED {
-        let rest = lines.split_off(MAX_LISTED).len();
-        lines.push(format!("- and {rest} more"));
+    let rest = lines.split_off(shown_of(lines.len(), MAX_LISTED));
+    if !rest.is_empty() {
+        lines.push(format!("- and {} more", rest.len()));
     }
     (!lines.is_empty()).then(|| lines.join("\n"))
 }

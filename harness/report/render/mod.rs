@@ -2,6 +2,7 @@
 
 pub mod annotations;
 mod badge;
+mod finding;
 mod folder;
 pub mod html;
 mod junit;
@@ -29,9 +30,17 @@ pub enum Format {
 }
 
 impl Format {
+    /// With `is_verbose`, the text folds and shortens nothing.
+    pub fn render_with(self, document: &Document, is_verbose: bool) -> String {
+        match self {
+            Self::Text => terminal::render(document, is_verbose),
+            _ => self.render(document),
+        }
+    }
+
     pub fn render(self, document: &Document) -> String {
         match self {
-            Self::Text => terminal::render(document),
+            Self::Text => terminal::render(document, false),
             Self::Json => json(document),
             Self::Junit => junit::render(document),
             Self::Sarif => sarif::render(document),

@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 
 use crate::{
-    redact::text::{inert, push_inert},
+    redact::text::{clip, inert, push_inert},
     report::{
         model::Verdict,
         table::{Cell, Table, Tone},
@@ -35,7 +35,7 @@ pub fn verdict_style(verdict: Verdict) -> Style {
     }
 }
 
-fn tone_style(tone: Tone) -> Style {
+pub fn tone_style(tone: Tone) -> Style {
     match tone {
         Tone::Plain => PLAIN,
         Tone::Muted => DIM,
@@ -46,23 +46,40 @@ fn tone_style(tone: Tone) -> Style {
 }
 
 #[derive(Default)]
-pub struct Page(String);
+pub struct Page {
+    text: String,
+    /// Nothing is folded or shortened.
+    pub is_verbose: bool,
+}
 
 impl Page {
+    pub fn new(is_verbose: bool) -> Self {
+        Self { text: String::new(), is_verbose }
+    }
+
+    /// How many things may be shown where a brief page shows `limit`.
+    pub fn limit(&self, limit: usize) -> usize {
+        if self.is_verbose { usize::MAX } else { limit }
+    }
+
+    pub fn clip(&self, text: &str, limit: usize) -> String {
+        clip(text, self.limit(limit))
+    }
+
     pub fn line(&mut self, spans: &[(Style, &str)]) {
         let mut unstyled = String::new();
         for (style, text) in spans.iter().filter(|(_, text)| !text.is_empty()) {
             let start = unstyled.len();
             push_inert(&mut unstyled, text);
-            self.0 += &format!("{style}{}{style:#}", &unstyled[start..]);
+            self.text += &format!("{style}{}{style:#}", &unstyled[start..]);
         }
-        self.0.push('\n');
+        self.text.push('\n');
     }
 
     /// Starts a paragraph.
     pub fn gap(&mut self) {
-        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
-            self.0.push('\n');
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
         }
     }
 
@@ -97,11 +114,11 @@ impl Page {
     }
 
     pub fn into_text(self) -> String {
-        self.0
+        self.text
     }
 
     pub fn into_unstyled(self) -> String {
-        anstream::adapter::strip_str(&self.0).to_string()
+        anstream::adapter::strip_str(&self.text).to_string()
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
         document::Document,
         gate,
         model::{Finding, Report},
-        summary,
+        overview, summary,
     },
     spec::Level,
 };
@@ -50,8 +50,16 @@ pub fn render(document: &Document) -> String {
                 "toolExecutionNotifications": Vec::from_iter(notifications),
             }],
             "results": results,
+            // A result would open an alert even for a pass.
+            "properties": { "cases": reports.iter().flat_map(|report| own_cases(report)).collect::<Vec<_>>() },
         }],
     }))
+}
+
+fn own_cases(report: &Report) -> Vec<Value> {
+    let server = report.target.server.as_ref().map(|server| format!("{server}:")).unwrap_or_default();
+    let cases = overview::own_cases(report).into_iter();
+    cases.map(|case| json!({ "id": format!("{server}{}", case.id()), "status": case.status() })).collect()
 }
 
 fn rule(finding: &Finding) -> Value {
@@ -92,7 +100,7 @@ fn result(report: &Report, finding: &Finding) -> Value {
         }],
         "partialFingerprints": { "primaryLocationLineHash": format!("{server}{fingerprint}") },
         // A rule has one `helpUri`, and its results may be from different revisions.
-        "properties": { "rerun": rerun, "link": summary::link(finding) },
+        "properties": { "rerun": rerun, "link": summary::link(finding), "origin": finding.origin },
     })
 }
 

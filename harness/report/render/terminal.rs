@@ -1,34 +1,38 @@
 //! The report as a person reads it in a terminal or a CI log. It is always styled; anstream takes
 //! the styles out where they are not wanted.
 
-use super::page::*;
+use super::{
+    finding::{brief_details, details, stderr, title},
+    page::*,
+};
 use crate::{
-    redact::text::{clip, counted, inert, listed, tail},
+    redact::text::{clip, counted, inert, listed, shown_of, tail},
     report::{
         diff::Diff,
         document::Document,
         matrix::Matrix,
-        model::{Finding, Line, Report, Verdict},
+        model::{Finding, Report, Verdict},
+        overview,
         summary::{self, Headline},
         table,
     },
-    spec::{Level, Role},
+    spec::Level,
 };
 
 /// In reading order. A section with nothing to say prints nothing; a mode adds its own here.
-const SECTIONS: [fn(&mut Page, &Report); 8] =
-    [target, findings, stale, remarks, untested, counts, problem, verdict];
+const SECTIONS: [fn(&mut Page, &Report); 11] =
+    [opening, target, items, findings, stale, of_sdk, remarks, untested, counts, problem, verdict];
 
-const FINDING_STDERR_LINES: usize = 6;
 const MAX_TOOLS: usize = 8;
-const MAX_REASONS: usize = 6;
-/// Further findings under one requirement get a line each.
+const MAX_REASONS: usize = 3;
+/// Further findings under one requirement get a line each, and those after that are counted.
 const MAX_IN_FULL: usize = 3;
-/// A longer line may wrap, which would put carets under the wrong text.
-const MAX_CARET_COLUMNS: usize = 90;
+const MAX_IN_A_LINE: usize = 20;
+const MAX_NAME: usize = 48;
+const MAX_NOTE: usize = 100;
 
-pub fn render(document: &Document) -> String {
-    let mut page = Page::default();
+pub fn render(document: &Document, is_verbose: bool) -> String {
+    let mut page = Page::new(is_verbose);
     for report in document.reports() {
         for section in SECTIONS.iter() {
             section(&mut page, report);
@@ -91,17 +95,11 @@ pub fn render_diff(diff: &Diff) -> String {
     page.into_text()
 }
 
-/// A finding in full, for formats that show it as preformatted text.
-pub(super) fn unstyled_finding(finding: &Finding) -> String {
-    let mut page = Page::default();
-    title(&mut page, finding);
-    page.into_unstyled() + &unstyled_details(finding)
-}
-
-pub(super) fn unstyled_details(finding: &Finding) -> String {
-    let mut page = Page::default();
-    details(&mut page, finding);
-    page.into_unstyled()
+/// A report that ends with a conclusion begins with its verdict.
+fn opening(page: &mut Page, report: &Report) {
+    if summary::conclusion(report).is_some() {
+        headline(page, &Headline::of(report));
+    }
 }
 
 fn target(page: &mut Page, report: &Report) {
@@ -111,81 +109,76 @@ fn target(page: &mut Page, report: &Report) {
     }
 }
 
+fn items(page: &mut Page, report: &Report) {
+    let rows = if page.is_verbose { overview::rows(report) } else { overview::brief_rows(report) };
+    if rows.is_empty() {
+        return;
+    }
+    let names: Vec<String> = rows.iter().map(|row| inert(&row.name)).collect();
+    // A longer name is shown whole, and pushes the rest of its own row aside.
+    let widths = names.iter().map(|name| name.chars().count()).filter(|width| *width <= MAX_NAME);
+    let name_width = widths.max().unwrap_or(MAX_NAME).max("Name".len());
+    let calls_heading = if rows.iter().any(|row| !row.succeeded.is_empty()) { "Succeeded" } else { "" };
+    let calls_width = rows.iter().map(|row| row.succeeded.len()).fold(calls_heading.len(), usize::max);
+    let columns =
+        |kind: &str, name: &str, calls: &str| format!("{kind:<10}{name:<name_width$}  {calls:<calls_width$}");
+    page.heading(format!("{:<12}{}", "Status", columns("Kind", "Name", calls_heading)).trim_end());
+    for (row, name) in rows.iter().zip(&names) {
+        let cells = columns(row.kind, &page.clip(name, MAX_NOTE), &row.succeeded);
+        let note = page.clip(&row.note, MAX_NOTE);
+        let cells = if note.is_empty() { cells.trim_end().to_owned() } else { cells + "  " };
+        page.line(&[(tone_style(row.tone), &format!("{:<12}", row.status)), (PLAIN, &cells), (DIM, &note)]);
+    }
+}
+
 fn findings(page: &mut Page, report: &Report) {
-    let are_alike = |left: &Finding, right: &Finding| {
-        (&left.requirement, left.level, left.excused) == (&right.requirement, right.level, right.excused)
+    let are_alike = |left: &&Finding, right: &&Finding| {
+        (&left.requirement, left.level, left.excused, left.origin)
+            == (&right.requirement, right.level, right.excused, right.origin)
     };
-    for alike in report.findings.chunk_by(are_alike) {
-        let is_minor = alike[0].excused || alike[0].level == Level::Advice;
-        let (first, rest) = alike.split_at(if is_minor { 1 } else { alike.len().min(MAX_IN_FULL) });
+    for alike in summary::unfolded(report).chunk_by(are_alike) {
+        let is_minor = !page.is_verbose && (alike[0].excused || alike[0].level == Level::Advice);
+        let in_full = page.limit(if is_minor { 1 } else { MAX_IN_FULL });
+        let (first, rest) = alike.split_at(alike.len().min(in_full));
         for finding in first {
             page.gap();
             title(page, finding);
             if is_minor { brief_details(page, finding) } else { details(page, finding) }
         }
-        for finding in rest {
-            page.field("also", &inert(&format!("{}: {}", finding.subject, finding.message)));
+        let (named, unnamed) = rest.split_at(shown_of(rest.len(), MAX_IN_A_LINE));
+        for finding in named {
+            let words = format!("{}: {}", finding.subject, finding.message);
+            page.field("also", &inert(&clip(&words, 2 * MAX_NOTE)));
+        }
+        if !unnamed.is_empty() {
+            page.field("also", &format!("{} more, which --verbose shows", unnamed.len()));
         }
     }
 }
 
-fn title(page: &mut Page, finding: &Finding) {
-    page.line(&[
-        (
-            if finding.excused { DIM } else { level_style(finding.level) },
-            &finding.level.as_str().to_uppercase(),
-        ),
-        (DIM, if finding.excused { " (excused)" } else { "" }),
-        (BOLD, &format!(" {}", finding.requirement)),
-        (PLAIN, &if finding.subject.is_empty() { String::new() } else { format!(" · {}", finding.subject) }),
-    ]);
-    finding.message.lines().for_each(|line| page.line(&[(PLAIN, "  "), (PLAIN, line)]));
-}
-
-fn brief_details(page: &mut Page, finding: &Finding) {
-    page.field("excuse", finding.excuse.as_deref().unwrap_or_default());
-    if !finding.excused {
-        page.field("fix", finding.fix.as_deref().unwrap_or_default());
-        page.field("rerun", &finding.rerun);
-    }
-}
-
-fn details(page: &mut Page, finding: &Finding) {
-    page.field("excuse", finding.excuse.as_deref().unwrap_or_default());
-    page.field("rule", &finding.rule);
-    page.field("", &summary::link(finding).unwrap_or_default());
-    page.field("seen", &summary::where_seen(finding));
-    for line in &finding.evidence.conversation {
-        conversation_line(page, line);
-    }
-    stderr(page, &finding.evidence.stderr, FINDING_STDERR_LINES);
-    for other in summary::other_faults(finding) {
-        page.field("also", &inert(&other));
-    }
-    page.field("fix", finding.fix.as_deref().unwrap_or_default());
-    page.field("rerun", &finding.rerun);
-}
-
-fn conversation_line(page: &mut Page, line: &Line) {
-    let [before, member, after] = line.parts();
-    let label = gutter(line.from.map_or("", Role::as_str));
-    let (style, sign) = if line.offending { (RED, "✗ ") } else { (DIM, "│ ") };
-    page.line(&[(DIM, &label), (style, sign), (PLAIN, before), (RED.underline(), member), (PLAIN, after)]);
-    if member.is_empty() {
+fn of_sdk(page: &mut Page, report: &Report) {
+    let findings = summary::folded(report);
+    if findings.is_empty() {
         return;
     }
-    let (before, member) = (inert(before), inert(member));
-    let pointer = if inert(&line.text).len() <= MAX_CARET_COLUMNS && before.is_ascii() {
-        " ".repeat(before.len()) + &"^".repeat(member.chars().count())
-    } else {
-        format!("^ at {}", clip(&member, MAX_CARET_COLUMNS))
-    };
-    page.line(&[(DIM, &gutter("")), (DIM, "│ "), (RED, &pointer)]);
-}
-
-fn stderr(page: &mut Page, log: &str, lines: usize) {
-    for (index, line) in tail(log, lines).iter().enumerate() {
-        page.line(&[(DIM, &gutter(if index == 0 { "stderr" } else { "" })), (DIM, "│ "), (PLAIN, line)]);
+    page.heading(&summary::folded_heading(report));
+    for finding in findings {
+        if page.is_verbose {
+            page.gap();
+            title(page, finding);
+            details(page, finding);
+            continue;
+        }
+        let fixed = finding.fixed_in.as_ref().map(|release| format!(" (gone in {release})"));
+        page.line(&[
+            (level_style(finding.level), &format!("  {:<8}", finding.level.as_str().to_uppercase())),
+            (PLAIN, &finding.requirement),
+            (DIM, if finding.excused { " (excused)" } else { "" }),
+            (PLAIN, &fixed.unwrap_or_default()),
+        ]);
+    }
+    if !page.is_verbose {
+        page.line(&[(DIM, "  A bare server on this SDK does the same. --verbose shows them in full.")]);
     }
 }
 
@@ -200,7 +193,7 @@ fn stale(page: &mut Page, report: &Report) {
 
 fn remarks(page: &mut Page, report: &Report) {
     page.gap();
-    for remark in summary::remarks(report, MAX_TOOLS) {
+    for remark in summary::remarks(report, page.limit(MAX_TOOLS)) {
         page.line(&[(PLAIN, &remark)]);
     }
 }
@@ -211,16 +204,17 @@ fn untested(page: &mut Page, report: &Report) {
         return;
     }
     page.heading("Untested requirements");
-    for (reason, ids) in groups.iter().take(MAX_REASONS) {
+    let (shown, rest) = groups.split_at(shown_of(groups.len(), page.limit(MAX_REASONS)));
+    for (reason, ids) in shown {
         page.line(&[
             (PLAIN, &format!("  {:>3}  {reason}", ids.len())),
-            (DIM, &format!(" ({})", listed(ids, 1))),
+            (DIM, &format!(" ({})", listed(ids, page.limit(1)))),
         ]);
     }
-    if let Some(rest) = groups.get(MAX_REASONS..).filter(|rest| !rest.is_empty()) {
+    if !rest.is_empty() {
         let count: usize = rest.iter().map(|(_, ids)| ids.len()).sum();
         let reasons = counted(rest.len(), "other reason");
-        page.line(&[(PLAIN, &format!("  {count:>3}  for {reasons}; --out DIR writes them all"))]);
+        page.line(&[(PLAIN, &format!("  {count:>3}  for {reasons}, which --verbose shows"))]);
     }
 }
 
@@ -232,12 +226,13 @@ fn problem(page: &mut Page, report: &Report) {
     let Some(problem) = &report.problem else { return };
     page.gap();
     problem.message.lines().for_each(|line| page.line(&[(BOLD, line)]));
-    stderr(page, &problem.stderr, summary::STDERR_LINES);
+    stderr(page, &tail(&problem.stderr, page.limit(summary::STDERR_LINES)));
     page.field("next", &problem.next_step);
 }
 
 fn verdict(page: &mut Page, report: &Report) {
-    headline(page, &Headline::of(report));
+    let verdict = Headline::of(report);
+    headline(page, &Headline { detail: summary::conclusion(report).unwrap_or(verdict.detail), ..verdict });
 }
 
 fn headline(page: &mut Page, headline: &Headline) {

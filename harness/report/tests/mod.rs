@@ -3,6 +3,7 @@ mod comparison;
 mod evidence;
 mod formats;
 mod gate;
+mod overview;
 pub mod samples;
 mod secrets;
 mod stored;

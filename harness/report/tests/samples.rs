@@ -21,7 +21,7 @@ pub fn clean() -> Report {
         name: Some("weather".into()),
         version: Some("1.4.0".into()),
         revisions: vec![LEGACY, MODERN],
-        server: None,
+        ..Target::default()
     };
     let mut report = Report::new(Kind::Run, target);
     (report.started_at, report.tool_version, report.duration_ms) =
@@ -63,7 +63,24 @@ pub fn clean() -> Report {
         not_called: vec!["subscribe".into()],
         hint: Some("Calling more tools would test 1 more requirement: --call-tools all".into()),
     };
+    let tools = [
+        ("forecast", ItemStatus::Works),
+        ("alerts", ItemStatus::Works),
+        ("subscribe", ItemStatus::NotCalled),
+    ];
+    report.items = tools.map(|(name, status)| item(ItemKind::Tool, name, status)).into();
     report
+}
+
+pub fn item(kind: ItemKind, name: &str, status: ItemStatus) -> Item {
+    let (calls, successes, first_error, reason) = match status {
+        ItemStatus::Works => (3, 3, None, None),
+        ItemStatus::Fails => (3, 0, Some("TypeError: Cannot read properties of undefined"), None),
+        ItemStatus::Unproven => (1, 0, Some("No such city"), None),
+        ItemStatus::NotCalled => (0, 0, None, Some("it is not declared read-only")),
+    };
+    let [first_error, reason] = [first_error, reason].map(|text| text.map(str::to_owned));
+    Item { kind, name: name.to_owned(), status, calls, successes, first_error, reason, fails_in: Vec::new() }
 }
 
 /// `clean`, with a finding in both revisions for each requirement and subject.
@@ -100,6 +117,9 @@ pub fn with(faults: &[(&str, &str)]) -> Report {
             rerun: "mcp-conform run --case tools/call -- node server.js".into(),
             ..Finding::new(requirement, subject, MODERN, Transport::Stdio, Role::Server)
         });
+        for item in report.items.iter_mut().filter(|item| item.name == subject && requirement == SHAPE) {
+            (item.status, item.fails_in) = (ItemStatus::Fails, vec![LEGACY, MODERN]);
+        }
         let results = report.requirements.iter_mut().filter(|result| result.id == requirement);
         results.for_each(|result| result.status = Status::Fail);
         for case in report.cases.iter_mut() {
@@ -168,6 +188,6 @@ pub fn saying(text: &str) -> Report {
     (finding.subject, finding.message, finding.rerun, finding.case) = (owned(), owned(), owned(), owned());
     (finding.rule, finding.fix, finding.evidence.stderr) = (owned(), Some(owned()), owned());
     finding.evidence.conversation =
-        vec![Line { from: None, text: owned(), offending: true, mark: Some((1, 3)) }];
+        vec![Line { from: None, text: owned(), offending: true, mark: Some((1, 3)), routine: false }];
     decided(report, None)
 }
