@@ -14,6 +14,7 @@
 #![warn(missing_docs)]
 
 mod api;
+mod arguments;
 mod auth;
 mod case;
 mod checks;

@@ -24,7 +24,8 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
 /// Faults of deployment rather than of the server. `tests/run/targets.rs` plants the first two. The
 /// next two take a listener beyond loopback, which no test opens: `transport/remote/listeners.rs`
 /// plants one in the socket table that the check reads. The last two are the fuzzer's, and
-/// `tests/fuzz.rs` trips them with latent faults.
+/// `tests/fuzz.rs` trips them with latent faults. The user's own arguments take a settings file, as in
+/// `tests/run/exercise.rs`.
 const PLANTED_ELSEWHERE: &[&str] = &[
     "http/authentication-required",
     "sse/authentication-required",
@@ -32,6 +33,7 @@ const PLANTED_ELSEWHERE: &[&str] = &[
     "sse/local-bind-loopback",
     "robustness/survives-large-input",
     "robustness/same-answer-however-sent",
+    "works/own-arguments-succeed",
 ];
 
 #[test]
@@ -40,6 +42,7 @@ fn each_fault_trips_its_requirement_and_no_unrelated_one() {
         let (name, requirement) = (fault["name"], fault["requirement"]);
         let mut run = vec!["run", "--json", "--fail-on", "should", "--revision", fault["revision"]];
         run.extend(name.starts_with("official-").then_some("--official-tools"));
+        run.extend(if name.starts_with("idle-") { &["--case", "http/idle-stream"][..] } else { &[] });
         let ended = against_reference(&run, fault["transport"], &["--fault", name]);
         let report = ended.json();
         let findings = report["findings"].as_array().unwrap();

@@ -1,5 +1,3 @@
-title: A URI made from each template gets a well-formed answer
+title: Each template can be read, for things that exist and for one that does not
 for_each: templates
-steps:
-  - request: { method: resources/read, params: { uri: "${item.uri}" } }
-  - expect: <any>
+procedure: read-template

@@ -33,6 +33,9 @@ use crate::spec::{RequirementId, Revision, Role, Transport};
 /// The case that is played under any selection, since every conversation has an opening.
 pub const OPENING_CASE: &str = "lifecycle/opening";
 
+/// It takes over a minute, so it is played only when `--case` gives its very id.
+pub const IDLE_CASE: &str = "http/idle-stream";
+
 pub struct Case {
     /// The path under its folder, without the extension.
     pub id: String,
@@ -53,8 +56,12 @@ pub enum Phase {
     Opening,
     /// Learns what the server lists.
     Listing,
+    /// Reads the listed resources, whose ids a tool may want.
+    Reading,
     /// Learns what each permitted tool does.
     FirstCall,
+    /// Tries tools, templates and prompts on what the first calls gave out.
+    Exercise,
     Valid,
     Invalid,
     Closing,

@@ -1,14 +1,14 @@
 //! The things of an inventory that a case loops over, as items with ready-made arguments.
 
-use std::{collections::HashSet, sync::LazyLock, time::Duration};
+use std::{collections::HashSet, time::Duration};
 
-use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::{FirstCall, Inventory, LISTS, List, PROMPTS, RESOURCES, TEMPLATES, TOOLS};
 use crate::{
+    arguments::{Operation, uri_template},
     case::{Case, Collection, Phase, Skip, collections::Source},
-    peer::client::{CallTools, may_write, sample},
+    peer::client::{CallTools, may_write},
     spec::param_headers,
 };
 
@@ -16,14 +16,14 @@ use crate::{
 pub const SLOW: Duration = Duration::from_millis(200);
 const MORE_TOOLS: &str = "; --allow-tool NAME or --call-tools all permits more";
 
-static EXPRESSION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{([+#./;?&]?)([^}]*)\}").expect("a valid pattern"));
-
 /// The items to play `case` for, once each; a lone null for a case without a loop.
 pub fn items_for(case: &Case, inventory: &Inventory) -> Result<Vec<Value>, Skip> {
     inventory.meets(&case.script.when)?;
     // All that is listed is tried once; only the deeper checks are bounded.
-    let is_deeper = !case.is_users() && (case.needs_first_calls() || case.phase() > Phase::Valid);
+    let is_first_try =
+        matches!(case.script.for_each, Some(Source::Found(Collection::Templates | Collection::Prompts)));
+    let is_deeper =
+        !case.is_users() && (case.needs_first_calls() && !is_first_try || case.phase() > Phase::Valid);
     let mut items = match &case.script.for_each {
         None => return Ok(vec![Value::Null]),
         Some(Source::Given(items)) => items.clone(),
@@ -31,8 +31,38 @@ pub fn items_for(case: &Case, inventory: &Inventory) -> Result<Vec<Value>, Skip>
             collection.first_items(inventory, if is_deeper { inventory.max_items } else { usize::MAX })?
         }
     };
+    if !case.is_users() {
+        arrange(case, inventory, &mut items)?;
+    }
     items.truncate(case.script.limit.unwrap_or(usize::MAX));
     Ok(items)
+}
+
+/// Puts the items of a built-in case in their order, and leaves out the tools that it could harm.
+fn arrange(case: &Case, inventory: &Inventory, items: &mut Vec<Value>) -> Result<(), Skip> {
+    let Some(Source::Found(collection)) = case.script.for_each else { return Ok(()) };
+    let operation = |item: &Value| Operation::tool(&item["definition"]);
+    match collection {
+        Collection::Prompts | Collection::Templates => {
+            for item in items.iter_mut().take(inventory.max_items) {
+                item["is_deep"] = true.into();
+            }
+        }
+        Collection::Tools if case.phase() <= Phase::Exercise => {
+            items.sort_by_cached_key(|item| operation(item).turn())
+        }
+        // The cases on these change the arguments, or leave them out.
+        Collection::Tools | Collection::QuickTools | Collection::HeaderTools => {
+            items.retain(|item| inventory.may_vary(&operation(item)));
+            if items.is_empty() {
+                return Err(Skip::untested(
+                    "each permitted tool is destructive, or writes with your own arguments",
+                ));
+            }
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 impl Collection {
@@ -126,9 +156,13 @@ impl Collection {
             }
             Self::Prompts | Self::PromptsWithArguments => (&definition["name"], prompt(definition)),
             _ => {
-                let given =
-                    definition["name"].as_str().and_then(|name| inventory.tool_arguments.get(name)).cloned();
-                let arguments = given.unwrap_or_else(|| sample::valid(&definition["inputSchema"]));
+                let first_call = definition["name"].as_str().and_then(|name| inventory.first_calls.get(name));
+                let arguments = match first_call {
+                    Some(first_call) if !first_call.is_unrepeatable => first_call.arguments.clone(),
+                    _ => {
+                        inventory.generate(&Operation::tool(definition), |generator| generator.plain().value)
+                    }
+                };
                 (&definition["name"], json!({"arguments": arguments}))
             }
         };
@@ -178,7 +212,7 @@ fn harmless_requests(inventory: &Inventory) -> Vec<Value> {
 /// The tools whose first call `is_wanted`: the read-only ones first, then the quickest.
 fn tried(inventory: &Inventory, is_wanted: impl Fn(&FirstCall) -> bool) -> Result<Vec<&Value>, Skip> {
     let first_call = |tool: &Value| {
-        inventory.first_calls.get(tool["name"].as_str()?).filter(|first_call| is_wanted(first_call))
+        inventory.first_calls.get(tool["name"].as_str()?).filter(|it| !it.is_unrepeatable && is_wanted(it))
     };
     let mut tools = listed(inventory, &TOOLS)?;
     tools.retain(|tool| first_call(tool).is_some());
@@ -204,17 +238,6 @@ fn prompt(prompt: &Value) -> Value {
 }
 
 fn expansion(template: &str) -> Value {
-    let variable =
-        EXPRESSION.captures(template).and_then(|found| found.get(2)?.as_str().split([',', '*', ':']).next());
-    json!({"uri": expand(template, "1"), "argument": variable.unwrap_or_default()})
-}
-
-/// A URI template with `value` for each variable of its path, and its optional parts left out.
-pub fn expand(template: &str, value: &str) -> String {
-    let expanded = EXPRESSION.replace_all(template, |found: &regex::Captures| match &found[1] {
-        "" | "+" => value.to_owned(),
-        prefix @ ("/" | ".") => format!("{prefix}{value}"),
-        _ => String::new(),
-    });
-    expanded.into_owned()
+    let variable = uri_template::variables(template).first().map_or("", |(name, _)| name);
+    json!({"uri": uri_template::expand(template, "1"), "argument": variable})
 }

@@ -1,18 +1,26 @@
 //! What a server turned out to offer in one revision. Cases choose what to test from it.
 
 pub mod auth_state;
+mod call_log;
 mod items;
 mod near_names;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 pub use auth_state::{AuthState, ProbeTokens};
-pub use items::{SLOW, expand, items_for};
+pub use call_log::{CallLog, Calls};
+pub use items::{SLOW, items_for};
 use serde_json::Value;
 
 use crate::{
+    arguments::{Generator, KnownValues, Operation},
     case::{Skip, collections::Collection, format::When, template},
     peer::client::{Profile, Reply, ToolPolicy},
+    report::items::ItemKind,
     spec::{Revision, Transport},
 };
 
@@ -56,6 +64,9 @@ pub struct Listing {
 /// What one call of a tool showed.
 #[derive(Clone, Debug, Default)]
 pub struct FirstCall {
+    pub arguments: Value,
+    /// They name something that this run created, and that may be gone or be missing on another connection.
+    pub is_unrepeatable: bool,
     pub succeeded: bool,
     pub duration: Duration,
     pub progress_reports: usize,
@@ -85,6 +96,8 @@ pub struct Inventory {
     pub policy: ToolPolicy,
     /// We started the server, or it is on loopback.
     pub is_local: bool,
+    /// We can stop and start it without disturbing another case.
+    pub can_restart: bool,
     /// The most tools, prompts or resources that one of the deeper checks tries.
     pub max_items: usize,
     pub max_pages: usize,
@@ -101,9 +114,34 @@ pub struct Inventory {
     pub first_calls: BTreeMap<String, FirstCall>,
     /// Requests that the server sent with no tool call to cause them.
     pub asks_unprompted: bool,
+    pub known: Arc<Mutex<KnownValues>>,
+    pub calls: Arc<CallLog>,
 }
 
 impl Inventory {
+    /// What the server has given out so far.
+    pub fn known(&self) -> MutexGuard<'_, KnownValues> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The user's own arguments.
+    pub fn given(&self, operation: &Operation) -> Option<&Value> {
+        self.tool_arguments.get(&operation.name).filter(|_| operation.kind == ItemKind::Tool)
+    }
+
+    pub fn generate<T>(&self, operation: &Operation, make: impl FnOnce(&Generator) -> T) -> T {
+        make(&Generator {
+            operation,
+            known: &self.known(),
+            given: self.given(operation),
+            revision: self.revision,
+        })
+    }
+
+    pub fn may_vary(&self, operation: &Operation) -> bool {
+        self.generate(operation, |generator| generator.may_vary())
+    }
+
     /// `None` when the opening gave no capabilities that could be read.
     pub fn capabilities(&self) -> Option<&Value> {
         self.opening.reply.result()?.get("capabilities").filter(|declared| declared.is_object())

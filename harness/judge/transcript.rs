@@ -27,7 +27,7 @@ impl Entry {
     }
 
     /// The entry without that bulk, but with any member that a finding may point at.
-    pub(super) fn for_evidence(&self) -> Self {
+    pub fn for_evidence(&self) -> Self {
         self.with(self.truncated.as_ref().map_or(&self.event, |short| &short.for_evidence))
     }
 

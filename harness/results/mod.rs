@@ -101,6 +101,10 @@ impl Results {
         }
     }
 
+    pub fn occurrences(&self) -> &[Occurrence] {
+        &self.occurrences
+    }
+
     pub fn violations(&self) -> impl Iterator<Item = &Violation> {
         self.occurrences.iter().map(|seen| &seen.violation)
     }

@@ -17,6 +17,8 @@ pub fn command(occurrence: &Occurrence, kind: Kind, presentation: &Presentation)
     let flags: &[&str] = match kind {
         // A replay takes the client's place, so it shows nothing about the client.
         Kind::Record if violation.party == Role::Client || case.is_empty() => return String::new(),
+        // It may show only beside the same call in the other era.
+        Kind::Run if violation.requirement == rule!("works/input-asked-in-each-era") => &["--case", case],
         Kind::Run | Kind::Record if depends_on_other_cases(violation) => &["--revision", revision],
         Kind::Run | Kind::Record => &["--revision", revision, "--case", case],
         Kind::Client => &["--scenario", case],

@@ -9,9 +9,9 @@ use super::{Options, slots::Slots};
 use crate::{
     case::{Case, OPENING_CASE},
     engine::TimeoutBudget,
-    inventory::{AuthState, Inventory, Opening},
+    inventory::{AuthState, CallLog, Inventory, Opening},
     judge::Violation,
-    peer::client::{CallTools, Profile, Setup, ToolPolicy},
+    peer::client::{Profile, Setup, ToolPolicy},
     report::model::Problem,
     results::{Occurrence, Results},
     spec::{Level, Revision, Role, Transport, rule},
@@ -26,6 +26,7 @@ pub struct Context<'a> {
     pub options: &'a Options,
     pub setup: Arc<Setup>,
     pub auth_state: Arc<AuthState>,
+    pub calls: Arc<CallLog>,
     pub slots: Slots,
     pub timeouts: TimeoutBudget,
     /// The server refuses its own sessions, so no case that needs one would show anything.
@@ -55,15 +56,15 @@ impl<'a> Context<'a> {
         };
         // Behind a URL all connections reach one server, where cases side by side would blur who did what.
         // On stdio, copies that run at once would overwrite what a tool has written through another.
-        let may_write = options.calls == Some(CallTools::All) || !options.allowed_tools.is_empty();
-        let is_parallel = connector.transport() == Transport::Stdio && !may_write;
-        let jobs = options.jobs.unwrap_or(if is_parallel { DEFAULT_JOBS } else { 1 });
         let policy = ToolPolicy::new(options.calls, options.allowed_tools.clone(), connector.is_local());
+        let is_parallel = connector.transport() == Transport::Stdio && !policy.allows_writes();
+        let jobs = options.jobs.unwrap_or(if is_parallel { DEFAULT_JOBS } else { 1 });
         let context = Context {
             cases,
             options,
             auth_state: Arc::new(AuthState::new(options.probe_tokens.clone(), connector.refusal().is_some())),
             setup: Arc::new(Setup { connector, policy, reply_budget: Default::default() }),
+            calls: Arc::default(),
             slots: Slots::new(jobs),
             timeouts: TimeoutBudget::new(options.limits.timeout).with_long_wait(),
             has_broken_sessions: AtomicBool::new(false),
@@ -101,6 +102,8 @@ impl<'a> Context<'a> {
             transport: self.transport(),
             policy: self.setup.policy.clone(),
             is_local: self.setup.connector.is_local(),
+            can_restart: self.setup.connector.has_process()
+                && (self.transport() == Transport::Stdio || self.slots.is_serial()),
             max_items: self.options.max_items,
             max_pages: self.options.max_pages,
             tool_arguments: self.options.tool_arguments.clone(),
@@ -111,6 +114,8 @@ impl<'a> Context<'a> {
             listings: Default::default(),
             first_calls: Default::default(),
             asks_unprompted: false,
+            known: Arc::default(),
+            calls: self.calls.clone(),
         }
     }
 }

@@ -54,7 +54,11 @@ impl Selection {
     pub fn includes(&self, case: &Case) -> bool {
         (self.has_official_tools || case.is_users() || !case.id.starts_with("official/"))
             && (self.only.is_empty() || self.only.is_match(&case.id))
-            && !self.skipped.is_match(&case.id)
+            && !self.skips(case)
+    }
+
+    pub fn skips(&self, case: &Case) -> bool {
+        self.skipped.is_match(&case.id)
     }
 
     /// Whether the user wrote `case`, or asked for it by its very id.

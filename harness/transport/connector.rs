@@ -81,6 +81,11 @@ impl Connector {
         self.remote().is_none_or(RemoteTarget::is_ours)
     }
 
+    /// Whether it is ours, and a process that can be ended however busy it is.
+    pub fn has_process(&self) -> bool {
+        self.is_ours() && !matches!(self.target, Target::Stream(_))
+    }
+
     /// Whether we started the server, or it is on loopback.
     pub fn is_local(&self) -> bool {
         self.is_ours() || self.is_loopback()

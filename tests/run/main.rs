@@ -8,6 +8,7 @@ mod timed;
 mod bad_days;
 mod call;
 mod evidence;
+mod exercise;
 mod formats;
 mod gate;
 mod init;

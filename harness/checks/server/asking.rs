@@ -106,8 +106,10 @@ async fn late_answer(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     context.peer.cancel(&call);
     let is_withdrawn =
         |peer: &Peer| peer.received().any(|message| message.method() == "notifications/cancelled");
+    // The wait begins once the server has read the cancellation, however busy the machine is.
+    context.alive().await?;
     let is_withdrawn =
-        context.peer.wait_until(Instant::now() + Duration::from_millis(100), is_withdrawn).await;
+        context.peer.wait_until(Instant::now() + Duration::from_millis(500), is_withdrawn).await;
 
     context.peer.answers.style = Style::Accept;
     let result = context.peer.answers.result(question.method(), question.params());

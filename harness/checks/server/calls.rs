@@ -5,13 +5,21 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Procedure, call_params, procedure, tracked_call_params};
+use super::{
+    Procedure, call_params, procedure, tracked_call_params,
+    works::{
+        blocking::{self, NOT_BLOCKING},
+        first_call::{self, ASKS_IN_EACH_ERA, GIVEN_ARGUMENTS_WORK, SOMETHING_SUCCEEDS},
+        verdict::NO_CRASH,
+    },
+};
 use crate::{
+    arguments::Operation,
     case::{Phase, Skip, collections::Collection},
     engine::{CaseContext, Stop},
     inventory::{FirstCall, SLOW},
     judge::MessageKind,
-    peer::client::{INVENTED_TOOL, Reply, SentHandle, may_write, sample},
+    peer::client::{INVENTED_TOOL, Reply, SentHandle, sample},
     spec::{
         RequirementId,
         json_schema::{self, Validation},
@@ -32,13 +40,20 @@ const LONGEST_HICCUP: Duration = Duration::from_millis(900);
 const STRAGGLER_WAIT: Duration = Duration::from_millis(120);
 
 pub const PROCEDURES: &[Procedure] = &[
-    procedure!("first-call", first_call, [FAILURE_AS_IS_ERROR, INTERLEAVED, IN_TIME], phase: Some(Phase::FirstCall)),
+    procedure!("first-call", first_call, [
+        FAILURE_AS_IS_ERROR, INTERLEAVED, IN_TIME, NO_CRASH, NOT_BLOCKING, GIVEN_ARGUMENTS_WORK, ASKS_IN_EACH_ERA,
+        SOMETHING_SUCCEEDS,
+    ], phase: Some(Phase::FirstCall)),
     procedure!("near-misses", near_misses, [INPUTS_VALIDATED, DEFAULT_DIALECT, DECLARED_DIALECT], needs_first_calls: true),
     procedure!("name-case", name_case, [CASE_SENSITIVE], needs_first_calls: true),
 ];
 
 /// Calls a tool and notes what it does. The monitors judge nearly all that comes back.
 async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let operation = Operation::tool(&context.item["definition"]);
+    // The tools before this one may have given out what it wants.
+    let arguments = context.inventory.generate(&operation, |generator| generator.plain());
+    context.item["arguments"] = arguments.value.clone();
     let (tool, name) = (context.item.clone(), context.name());
     if tool["definition"]["execution"]["taskSupport"] == "required" {
         return Err(Skip::untested("the tool runs only as a task").into());
@@ -51,12 +66,8 @@ async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let params = tracked_call_params(&tool, format!("progress-{}", context.peer.fresh_id()).into());
     let began = context.peer.age();
     let call = context.request("tools/call", params.clone())?;
-    context.peer.wait_until(Instant::now() + SLOW, |peer| peer.is_over(&call)).await;
-    let bystander = if context.peer.is_over(&call) {
-        None
-    } else {
-        Some(context.request(context.peer.profile.probe, Value::Null)?)
-    };
+    context.inventory.calls.update(&operation, context.inventory.revision, |calls| calls.count += 1);
+    let bystander = blocking::start_bystander(context, &call).await?;
     let companions = start_companions(context, &call).await?;
 
     let first = context.reply(&call).await?;
@@ -66,12 +77,14 @@ async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         needed_retry: first.is_input_required(),
         asked: asked_in(context, &first),
         succeeded: false,
+        is_unrepeatable: context.inventory.known().has_created(&arguments.value),
+        arguments: arguments.value.clone(),
     };
     let is_late = first_call.duration > context.peer.limits().timeout && first_call.progress_reports == 0;
     let problem =
         format!("the call was answered after {} s, with no progress before", first_call.duration.as_secs());
     context.check(IN_TIME, is_late.then_some(problem), &first);
-    let last = context.supply_input("tools/call", &params, first).await?;
+    let last = context.supply_input("tools/call", &params, first.clone()).await?;
     first_call.succeeded = last.is_success();
     let (has_progressed, is_quick) = (first_call.progress_reports > 0, first_call.duration < SLOW);
     if !context.is_modern() && first_call.asked.iter().any(|method| method == "roots/list") {
@@ -81,28 +94,30 @@ async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     }
     context.learn_first_call(name.clone(), first_call.clone());
     judge_failure(context, &last);
+    first_call::judge(context, &operation, &arguments, &last, !first_call.asked.is_empty());
 
     for companion in &companions {
         context.reply(companion).await?;
     }
-    if let Some(bystander) = bystander
-        && context.inventory.probe_succeeds
-    {
+    if let Some(bystander) = bystander {
         let reply = context.reply(&bystander).await?;
-        let problem = reply
-            .result()
-            .is_none()
-            .then(|| format!("a request beside the running call got {}", reply.summary()));
-        context.check(INTERLEAVED, problem, &reply).map(|violation| violation.general());
+        if context.inventory.probe_succeeds {
+            let problem = reply
+                .result()
+                .is_none()
+                .then(|| format!("a request beside the running call got {}", reply.summary()));
+            context.check(INTERLEAVED, problem, &reply).map(|violation| violation.general());
+        }
+        blocking::judge(context, &operation, ("tools/call", &call_params(&tool)), &first, &reply).await?;
     }
     if has_progressed {
         context.linger(STRAGGLER_WAIT).await;
     }
     let may_log = context.is_modern() && context.inventory.declares("logging");
-    let is_read_only = !may_write(&tool["definition"]);
+    let is_read_only = !operation.may_write;
     // A quick tool that was held up once must not be taken for a slow one, or runs would differ.
     let may_be_quick = is_read_only && !has_progressed && first_call.duration < LONGEST_HICCUP;
-    if may_be_quick || is_quick && (has_progressed || may_log) {
+    if may_be_quick || is_quick && (has_progressed || may_log && is_read_only) {
         // Without a token there must be no progress; and modern logs come only when asked for.
         let mut params = call_params(&tool);
         if context.is_modern() {
@@ -177,7 +192,7 @@ async fn near_misses(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         .first_calls
         .get(&context.name())
         .ok_or_else(|| Skip::untested("the tool could not be called"))?;
-    let does_work = first_call.succeeded;
+    let does_work = first_call.succeeded && !first_call.is_unrepeatable;
     let mut misses = sample::near_misses(schema, &tool["arguments"]);
     let is_basic = |keyword: &str| matches!(keyword, "required" | "type" | "enum");
     misses.sort_by_key(|miss| !is_basic(miss.keyword));
@@ -217,7 +232,9 @@ async fn name_case(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         Some(name.to_ascii_uppercase()).filter(|shouted| !is_listed(shouted))
     };
     let tools = Collection::QuickTools.items(&context.inventory)?;
-    let found = tools.iter().find_map(|tool| Some((tool, shouted(tool)?)));
+    let varied =
+        tools.iter().filter(|tool| context.inventory.may_vary(&Operation::tool(&tool["definition"])));
+    let found = varied.into_iter().find_map(|tool| Some((tool, shouted(tool)?)));
     let (tool, name) = found.ok_or_else(|| Skip::untested("no permitted tool has a name in lower case"))?;
     if context.ask("tools/call", json!({"name": INVENTED_TOOL, "arguments": {}})).await?.is_success() {
         return Err(Skip::untested("the server runs a tool of any name").into());

@@ -16,6 +16,7 @@ mod origin;
 mod statelessness;
 mod streams;
 mod traversal;
+pub mod works;
 
 use std::{sync::Arc, time::Duration};
 
@@ -44,7 +45,7 @@ pub struct Procedure {
 
 /// Declares the procedure that the async function `$run` plays.
 macro_rules! procedure {
-    ($name:literal, $run:ident, [$($check:expr),* $(,)?] $(, $field:ident: $value:expr)* $(,)?) => {
+    ($name:literal, $run:path, [$($check:expr),* $(,)?] $(, $field:ident: $value:expr)* $(,)?) => {
         super::Procedure {
             $($field: $value,)*
             ..super::Procedure {
@@ -75,6 +76,7 @@ const ALL: &[&[Procedure]] = &[
     statelessness::PROCEDURES,
     streams::PROCEDURES,
     traversal::PROCEDURES,
+    works::PROCEDURES,
 ];
 
 /// The built-in cases for a server.

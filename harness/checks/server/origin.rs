@@ -35,14 +35,8 @@ async fn post(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     }
 }
 
-/// The handshake is done by hand, so that no other GET stream is in the way.
 async fn get_in_session(context: &mut CaseContext<'_>) -> Result<(), Stop> {
-    let params = context.peer.initialize_params(context.inventory.revision.as_str());
-    if context.ask("initialize", params).await?.result().is_none() {
-        return Err(Stop::untested("a further session could not be opened"));
-    }
-    let initialized = context.send(&handshake::initialized())?;
-    context.peer.await_status(&initialized).await;
+    context.open_without_listening().await?;
     get(context).await
 }
 

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::{Procedure, procedure};
 use crate::{
+    arguments::uri_template::expand,
     engine::{CaseContext, Stop},
-    inventory::{List, RESOURCES, TEMPLATES, expand},
+    inventory::{List, RESOURCES, TEMPLATES},
     peer::client::Reply,
     spec::{RequirementId, Role, rule, shapes::quote},
 };

@@ -52,7 +52,10 @@ impl CaseContext<'_> {
             Err(Stop::SessionRefused(violation)) => outcome.session_refusal = Some(*violation),
         }
         outcome.is_spent = self.is_spent || outcome.loss.is_some() || outcome.session_refusal.is_some();
-        outcome.observed = self.peer.take_evidence();
+        outcome.observed.merge(self.peer.take_evidence());
+        if self.expects_large_replies {
+            outcome.observed.violations.retain(|seen| !seen.is_past_limit());
+        }
         outcome.concluded.merge(self.verdicts.take());
         // A reply that we did not read is not one that never came.
         let is_unread = |seen: &&Violation| seen.is_past_limit() || seen.is_unreadable_reply();

@@ -16,7 +16,7 @@ use crate::{
     inventory::{FirstCall, Inventory},
     judge::{Entry, Seq, Verdicts, Violation, unanswered::Lost},
     peer::client::{OutgoingMessage, Peer, Profile, Refusal, Reply, SentHandle},
-    spec::{RequirementId, Role, rule},
+    spec::{RequirementId, Role, handshake, rule},
 };
 
 pub const SESSION_STAYS: RequirementId = rule!("works/session-stays-known");
@@ -34,6 +34,8 @@ pub struct CaseContext<'a> {
     /// The handshake is done, so the server must answer the probe.
     pub is_open: bool,
     pub is_spent: bool,
+    /// We asked for much, so a reply past our limits is no fault.
+    pub expects_large_replies: bool,
     /// Where the steps ended, and the closing probe began.
     steps_end: Option<Seq>,
     timeouts: &'a TimeoutBudget,
@@ -62,6 +64,7 @@ impl<'a> CaseContext<'a> {
             inventory,
             item,
             blame: None,
+            expects_large_replies: false,
             steps_end: None,
             timeouts,
             outcome: Outcome::default(),
@@ -126,6 +129,12 @@ impl<'a> CaseContext<'a> {
     /// Files a violation that is not judged by the catalogue.
     pub fn add(&mut self, violation: Violation) {
         self.outcome.concluded.add(violation);
+    }
+
+    /// Files a violation that is a fact of the bytes, and so gets no second look.
+    pub fn observe(&mut self, mut violation: Violation) {
+        self.peer.add_stderr([&mut violation]);
+        self.outcome.observed.add(violation);
     }
 
     /// The case ran, and could not judge `requirement`.
@@ -197,6 +206,17 @@ impl<'a> CaseContext<'a> {
     pub async fn reconnect(&mut self, profile: Profile) -> Result<(), Stop> {
         (self.is_open, self.is_spent) = (false, true);
         self.peer.reconnect(profile).await.map_err(|error| Skip::untested(error.message).into())
+    }
+
+    /// The legacy handshake on a bare connection, with no GET stream that could be in the way of the case's own.
+    pub async fn open_without_listening(&mut self) -> Result<(), Stop> {
+        let params = self.peer.initialize_params(self.inventory.revision.as_str());
+        if self.ask("initialize", params).await?.result().is_none() {
+            return Err(Skip::untested("a further session could not be opened").into());
+        }
+        let initialized = self.peer.notify(handshake::INITIALIZED, Value::Null);
+        self.peer.await_status(&initialized).await;
+        Ok(())
     }
 
     /// Replaces the connection with an open one.

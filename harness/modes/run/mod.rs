@@ -1,6 +1,7 @@
 //! The `run` mode: plays the cases in each revision that a server speaks.
 
 mod features;
+mod items;
 mod losses;
 mod outcomes;
 mod pinned;

@@ -21,16 +21,21 @@ impl<'a> Plan<'a> {
         revision: Revision,
         transport: Transport,
         is_selected: impl Fn(&Case) -> bool,
+        is_skipped: impl Fn(&Case) -> bool,
     ) -> Self {
         let mut cases: Vec<&Case> = cases.iter().filter(|case| case.applies(revision, transport)).collect();
         let needs_first_calls = cases.iter().any(|case| is_selected(case) && case.needs_first_calls());
+        let calls_tools = needs_first_calls
+            || cases.iter().any(|case| is_selected(case) && case.phase() == Phase::FirstCall);
         cases.retain(|case| {
             is_selected(case)
                 || case.phase() <= Phase::Listing
-                || case.phase() == Phase::FirstCall && needs_first_calls
+                || case.phase() <= Phase::FirstCall
+                    && calls_tools
+                    && !(case.phase() == Phase::Reading && is_skipped(case))
         });
         cases.sort_by_key(|case| (case.phase(), case.is_users()));
-        let rest = cases.split_off(cases.partition_point(|case| case.phase() <= Phase::FirstCall));
+        let rest = cases.split_off(cases.partition_point(|case| case.phase() <= Phase::Exercise));
         let (shared, apart) = rest.into_iter().partition(|case| case.connection() == Connection::Shared);
         Self { discovering: cases, shared, apart }
     }
@@ -42,7 +47,7 @@ mod tests {
 
     fn planned(is_selected: impl Fn(&Case) -> bool) -> [Vec<String>; 3] {
         let cases = crate::checks::server::cases();
-        let plan = Plan::new(&cases, Revision::NEWEST_LEGACY, Transport::Stdio, is_selected);
+        let plan = Plan::new(&cases, Revision::NEWEST_LEGACY, Transport::Stdio, is_selected, |_| false);
         [plan.discovering, plan.shared, plan.apart]
             .map(|cases| cases.iter().map(|case| case.id.clone()).collect())
     }
@@ -67,7 +72,7 @@ mod tests {
     fn invalid_input_follows_valid_input_and_a_handshake_gets_its_own_connection() {
         let [_, shared, apart] = planned(|_| true);
         let position = |id: &str| shared.iter().position(|known| known == id).unwrap();
-        assert!(position("resources/read") < position("jsonrpc/parse-error"));
+        assert!(position("resources/missing") < position("jsonrpc/parse-error"));
         assert!(apart.contains(&"lifecycle/unknown-version".to_owned()));
         assert!(!shared.iter().any(|id| id.starts_with("http/")));
     }

@@ -23,6 +23,8 @@ pub fn describe(
     for loss in std::mem::take(&mut outcomes.losses).causes() {
         results.add(loss);
     }
+    super::items::judge(results, &outcomes, cases, &options.selection);
+    report.items = super::items::list(results, &outcomes, cases);
     discover::describe(&mut report.target, outcomes.revisions.values().map(|revision| &revision.inventory));
     for (&revision, tested) in &outcomes.revisions {
         let why = |rule: &Requirement| why_unjudged(rule, tested, cases, options, report.interrupted);

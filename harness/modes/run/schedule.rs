@@ -7,11 +7,13 @@ use serde_json::Value;
 
 use super::{Run, plan::Plan, second_look};
 use crate::{
-    case::{Case, Phase, Skip, format::Connection},
+    arguments::Operation,
+    case::{Case, IDLE_CASE, Phase, Skip, format::Connection},
     discover::Found,
     engine::Outcome,
     inventory::{self, Inventory},
     runner::{CaseRunner, Context},
+    spec::Transport,
 };
 
 /// A failure that earlier cases, or cases beside it, may have caused.
@@ -29,12 +31,25 @@ pub async fn test_revision(run: &Run<'_>, found: Found) {
     run.outcomes().begin(&inventory).is_for_users_cases = !is_whole;
     let is_selected =
         |case: &Case| run.context.options.selection.includes(case) && (is_whole || case.is_users());
-    let plan = Plan::new(run.context.cases, inventory.revision, inventory.transport, is_selected);
+    let plan = Plan::new(run.context.cases, inventory.revision, inventory.transport, is_selected, |case| {
+        run.context.options.selection.skips(case)
+    });
 
     let mut runner = CaseRunner::new(&run.context, open);
     let mut suspects = Vec::new();
+    // What may remove things comes last, so that the other tools are tried on something that exists.
+    let mut postponed = Vec::new();
     for case in plan.discovering {
-        suspects.extend(play(run, &mut runner, case, &mut inventory).await);
+        let mut items = items_of(run, case, &inventory);
+        if case.phase() == Phase::FirstCall {
+            let removers = items.extract_if(.., |item| Operation::tool(&item["definition"]).may_remove());
+            postponed.push((case, removers.collect()));
+        }
+        suspects.extend(play(run, &mut runner, case, items, &mut inventory).await);
+        run.outcomes().begin(&inventory);
+    }
+    for (case, items) in postponed {
+        suspects.extend(play(run, &mut runner, case, items, &mut inventory).await);
         run.outcomes().begin(&inventory);
     }
     let (of_shared, of_apart) =
@@ -57,14 +72,29 @@ async fn play_all<'a>(
 ) -> Vec<Suspect<'a>> {
     let mut suspects = Vec::new();
     for case in cases {
-        suspects.extend(play(run, &mut runner, case, &mut inventory).await);
+        let items = items_of(run, case, &inventory);
+        suspects.extend(play(run, &mut runner, case, items, &mut inventory).await);
     }
     runner.close().await;
     suspects
 }
 
-/// The items to play a case for, or why it is not played.
-fn items_of(run: &Run<'_>, case: &Case, inventory: &Inventory) -> Result<Vec<Value>, Skip> {
+/// The items to play a case for. If there are none, the reason is recorded.
+fn items_of(run: &Run<'_>, case: &Case, inventory: &Inventory) -> Vec<Value> {
+    playable_items(run, case, inventory).unwrap_or_else(|skip| {
+        if counts(run, case) {
+            run.record(inventory.revision, case, Outcome { skip: Some(skip), ..Outcome::default() });
+        }
+        Vec::new()
+    })
+}
+
+/// Every conversation has an opening, so what is wrong with it counts under any selection.
+fn counts(run: &Run<'_>, case: &Case) -> bool {
+    run.context.options.selection.includes(case) || case.phase() == Phase::Opening
+}
+
+fn playable_items(run: &Run<'_>, case: &Case, inventory: &Inventory) -> Result<Vec<Value>, Skip> {
     let items = inventory::items_for(case, inventory)?;
     let Context { setup, options, .. } = &run.context;
     if case.sets_log_level() && !setup.connector.is_local() && !options.selection.asks_for(case) {
@@ -74,6 +104,9 @@ fn items_of(run: &Run<'_>, case: &Case, inventory: &Inventory) -> Result<Vec<Val
         );
         return Err(Skip::untested(reason));
     }
+    if case.id == IDLE_CASE && !options.selection.asks_for(case) {
+        return Err(Skip::untested(format!("it takes over a minute; --case {IDLE_CASE} plays it")));
+    }
     Ok(items)
 }
 
@@ -82,16 +115,9 @@ async fn play<'a>(
     run: &Run<'_>,
     runner: &mut CaseRunner<'_>,
     case: &'a Case,
+    items: Vec<Value>,
     inventory: &mut Arc<Inventory>,
 ) -> Vec<Suspect<'a>> {
-    // Every conversation has an opening, so what is wrong with it counts under any selection.
-    let counts = run.context.options.selection.includes(case) || case.phase() == Phase::Opening;
-    let items = items_of(run, case, inventory).unwrap_or_else(|skip| {
-        if counts {
-            run.record(inventory.revision, case, Outcome { skip: Some(skip), ..Outcome::default() });
-        }
-        Vec::new()
-    });
     let mut suspects = Vec::new();
     for item in items {
         let mut outcome = runner.play(case, &item, inventory).await;
@@ -100,7 +126,10 @@ async fn play<'a>(
             Arc::make_mut(inventory).first_calls.insert(tool, first_call);
         }
         run.outcomes().called_tools.extend(outcome.called_tools.drain(..));
-        if !counts {
+        if outcome.is_spent && inventory.transport == Transport::Stdio {
+            inventory.known().forget_created();
+        }
+        if !counts(run, case) {
             continue;
         }
         // Variants of one input that each lose the server are one fault, and each costs a restart.

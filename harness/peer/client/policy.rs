@@ -69,6 +69,11 @@ impl ToolPolicy {
         })
     }
 
+    /// Whether a tool beyond the read-only ones may be called.
+    pub fn allows_writes(&self) -> bool {
+        self.calls == CallTools::All || !self.allowed.is_empty()
+    }
+
     fn permits_by_name(&self, name: &str) -> bool {
         self.calls == CallTools::All || self.allowed.is_match(name)
     }

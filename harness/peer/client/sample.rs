@@ -12,16 +12,73 @@ use crate::spec::json_schema::{self, Validation, ecma};
 const MAX_NODES: u32 = 500;
 const MAX_DEPTH: u32 = 16;
 const MAX_LENGTH: u64 = 4_096;
+const MAX_UNFOLDINGS: usize = 64;
+
+/// Given a member's name and schema, the value to use in place of the plainest one.
+pub type Choose<'a> = &'a dyn Fn(&str, &Value) -> Option<Value>;
 
 /// An object with what `schema` requires and no more. It may still miss a demanding schema.
 pub fn valid(schema: &Value) -> Value {
-    let value = Sampler { root: schema, nodes: 0 }.value(schema, "", 0);
+    let value = property(schema, schema, "");
     if value.is_object() { value } else { json!({}) }
 }
 
 /// A value for one property of `root`.
 pub fn property(root: &Value, schema: &Value, name: &str) -> Value {
-    Sampler { root, nodes: 0 }.value(schema, name, 0)
+    chosen(root, schema, name, &|_, _| None)
+}
+
+/// The same, with the values that `choose` gives at any depth.
+pub fn chosen(root: &Value, schema: &Value, name: &str, choose: Choose) -> Value {
+    Sampler { root, choose, nodes: 0 }.value(schema, name, 0)
+}
+
+/// One schema for each arm of the unions in `schema`, with no `$ref` or combinator at its top.
+pub fn arms(root: &Value, schema: &Value) -> Vec<Value> {
+    let (mut found, mut pending) = (Vec::new(), vec![schema.clone()]);
+    for _ in 0..MAX_UNFOLDINGS {
+        let Some(schema) = pending.pop() else { break };
+        match unfolded(root, &schema) {
+            Some(parts) => pending.extend(parts.into_iter().rev()),
+            None => found.push(schema),
+        }
+    }
+    found
+}
+
+/// `schema` with one local `$ref`, combinator or list of types folded into it, once for each arm.
+/// `None` if it has none.
+fn unfolded(root: &Value, schema: &Value) -> Option<Vec<Value>> {
+    let mut rest = schema.as_object()?.clone();
+    if let Some(reference) = rest.remove("$ref") {
+        let target = reference.as_str().and_then(|text| root.pointer(text.strip_prefix('#')?));
+        return Some(vec![merged(rest, target)]);
+    }
+    if let Some(all) = rest.remove("allOf") {
+        return Some(vec![merged(rest, all.as_array().into_iter().flatten())]);
+    }
+    let choices = match rest.remove("anyOf").or_else(|| rest.remove("oneOf")) {
+        Some(choices) => choices.as_array()?.clone(),
+        None => rest.remove("type")?.as_array()?.iter().map(|kind| json!({"type": kind})).collect(),
+    };
+    // They fit one arm at most.
+    rest.remove("default");
+    rest.remove("examples");
+    Some(choices.iter().take(MAX_UNFOLDINGS).map(|choice| merged(rest.clone(), [choice])).collect())
+}
+
+fn merged<'a>(mut schema: Map<String, Value>, parts: impl IntoIterator<Item = &'a Value>) -> Value {
+    for (keyword, value) in parts.into_iter().filter_map(Value::as_object).flatten() {
+        match (schema.get_mut(keyword), value) {
+            (Some(Value::Object(held)), Value::Object(more)) => held.extend(more.clone()),
+            (Some(Value::Array(held)), Value::Array(more)) if keyword == "required" => {
+                held.extend(more.clone())
+            }
+            (Some(_), _) => {}
+            (None, _) => drop(schema.insert(keyword.clone(), value.clone())),
+        }
+    }
+    Value::Object(schema)
 }
 
 /// An answer to an elicitation form in which every field has the wrong type.
@@ -100,6 +157,7 @@ pub fn near_misses(schema: &Value, arguments: &Value) -> Vec<NearMiss> {
 
 struct Sampler<'a> {
     root: &'a Value,
+    choose: Choose<'a>,
     nodes: u32,
 }
 
@@ -109,49 +167,31 @@ impl Sampler<'_> {
         if self.nodes > MAX_NODES || depth > MAX_DEPTH {
             return Value::Null;
         }
+        if let Some(value) = (self.choose)(name, schema) {
+            return value;
+        }
         let given =
             [schema.get("const"), schema.get("default"), schema["examples"].get(0), schema["enum"].get(0)];
         if let Some(value) = given.into_iter().flatten().find(|value| !value.is_null()) {
             return value.clone();
         }
-        if let Some(merged) = self.inlined(schema) {
-            return self.value(&merged, name, depth + 1);
+        if let Some(arms) = unfolded(self.root, schema) {
+            let arm = arms.iter().find(|arm| arm["type"] != "null");
+            return arm.map_or(Value::Null, |arm| self.value(arm, name, depth + 1));
         }
-        let types = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-        match types.iter().filter_map(Value::as_str).find(|kind| *kind != "null") {
+        match schema["type"].as_str() {
+            Some("null") => Value::Null,
             Some("boolean") => false.into(),
-            Some(kind @ ("integer" | "number")) => number(schema, kind == "integer"),
+            Some(kind @ ("integer" | "number")) => number(schema, kind == "integer", 1.0),
             Some("array") => self.array(schema, name, depth),
             Some("object") => self.object(schema, depth),
-            None if schema["type"] == "null" => Value::Null,
             None if schema.get("properties").is_some() => self.object(schema, depth),
-            _ => string(schema, name).into(),
-        }
-    }
-
-    /// `schema` with one local `$ref` or combinator folded into it; `None` if it has none.
-    fn inlined(&self, schema: &Value) -> Option<Value> {
-        let mut merged = schema.as_object()?.clone();
-        let parts: Vec<Value> = if let Some(reference) = merged.remove("$ref") {
-            let target = reference.as_str().and_then(|text| self.root.pointer(text.strip_prefix('#')?));
-            target.cloned().into_iter().collect()
-        } else if let Some(all) = merged.remove("allOf") {
-            all.as_array().cloned().unwrap_or_default()
-        } else {
-            let choices = merged.remove("anyOf").or_else(|| merged.remove("oneOf"))?;
-            choices.as_array()?.iter().find(|choice| choice["type"] != "null").cloned().into_iter().collect()
-        };
-        for (keyword, value) in parts.iter().filter_map(Value::as_object).flatten() {
-            match (merged.get_mut(keyword), value) {
-                (Some(Value::Object(held)), Value::Object(more)) => held.extend(more.clone()),
-                (Some(Value::Array(held)), Value::Array(more)) if keyword == "required" => {
-                    held.extend(more.clone())
-                }
-                (Some(_), _) => {}
-                (None, _) => drop(merged.insert(keyword.clone(), value.clone())),
+            _ => {
+                let name = name.to_ascii_lowercase();
+                let is_path = name.ends_with("path") || name.ends_with("directory");
+                string(schema, if is_path { "." } else { "test" }).into()
             }
         }
-        Some(Value::Object(merged))
     }
 
     fn object(&mut self, schema: &Value, depth: u32) -> Value {
@@ -171,8 +211,8 @@ impl Sampler<'_> {
     }
 }
 
-/// One, or the nearest number that fits: small numbers ask for little work.
-fn number(schema: &Value, is_integer: bool) -> Value {
+/// `wanted`, or the nearest number that fits.
+pub fn number(schema: &Value, is_integer: bool, wanted: f64) -> Value {
     let bound = |keyword: &str| schema[keyword].as_f64();
     let low = bound("minimum").or(bound("exclusiveMinimum")).unwrap_or(f64::MIN);
     let high = bound("maximum").or(bound("exclusiveMaximum")).unwrap_or(f64::MAX);
@@ -182,8 +222,9 @@ fn number(schema: &Value, is_integer: bool) -> Value {
             && ![bound("exclusiveMinimum"), bound("exclusiveMaximum")].contains(&Some(*value))
             && (!is_integer || value.fract() == 0.0)
     };
-    let candidates =
-        [1.0, low.ceil(), low.floor() + 1.0, high.floor(), high.ceil() - 1.0, low / 2.0 + high / 2.0];
+    let (lowest, highest) = ([low.ceil(), low.floor() + 1.0], [high.floor(), high.ceil() - 1.0]);
+    let [near, far] = if wanted >= high { [highest, lowest] } else { [lowest, highest] };
+    let candidates = [wanted, near[0], near[1], far[0], far[1], low / 2.0 + high / 2.0];
     let candidates = candidates.map(|value| step.map_or(value, |step| (value / step).ceil() * step));
     match candidates.into_iter().filter(|value| value.abs() < 9e15).find(fits).unwrap_or(1.0) {
         value if value.fract() == 0.0 => (value as i64).into(),
@@ -191,8 +232,8 @@ fn number(schema: &Value, is_integer: bool) -> Value {
     }
 }
 
-fn string(schema: &Value, name: &str) -> String {
-    let name = name.to_ascii_lowercase();
+/// `wanted`, unless the format, the pattern or the length of `schema` asks for something else.
+pub fn string(schema: &Value, wanted: &str) -> String {
     let plain = match schema["format"].as_str().unwrap_or_default() {
         "date-time" => "2026-01-01T00:00:00Z",
         "date" => "2026-01-01",
@@ -204,8 +245,7 @@ fn string(schema: &Value, name: &str) -> String {
         "ipv6" => "2001:db8::1",
         "uuid" => "00000000-0000-4000-8000-000000000000",
         "uri" | "url" | "uri-reference" => "https://example.invalid/",
-        _ if name.ends_with("path") || name.ends_with("directory") => ".",
-        _ => "test",
+        _ => wanted,
     };
     if let Some(matching) = schema["pattern"].as_str().and_then(|pattern| matching(pattern, plain)) {
         return matching;

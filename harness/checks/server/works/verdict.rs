@@ -1,0 +1,167 @@
+//! What one valid call shows: that the thing works, that it refuses, or that it crashes.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::crash::{Crash, Failure};
+use crate::{
+    arguments::{Arguments, Invented, Operation},
+    engine::CaseContext,
+    peer::client::Reply,
+    report::items::ItemKind,
+    spec::{Level, RequirementId, json, rule},
+};
+
+pub const NO_CRASH: RequirementId = rule!("works/no-crash");
+
+const MAX_SHOWN_BYTES: usize = 300;
+const MAX_ERROR_BYTES: usize = 16 << 10;
+
+/// How an error begins that a tool returns as if it were a result.
+static ERROR_AS_RESULT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\W{0,4}(?:(?:Error|ERROR)(?: \w+ing\b[^:\n]{0,60})?: |Failed to [^:\n]{1,60}: |An? (?:unexpected )?error occurred)")
+        .expect("a valid pattern")
+});
+static RUNS_CODE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)eval|exec|run|calc|interpret|script|repl\b").expect("a valid pattern"));
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Works,
+    /// With the error.
+    Refuses(String),
+    Crashes,
+    /// It wants more input than we can give.
+    Undecided,
+}
+
+/// Judges the final reply to a call, and keeps what it shows. Of the errors, only a crash is a finding.
+pub fn judge(
+    context: &mut CaseContext<'_>,
+    operation: &Operation,
+    arguments: &Arguments,
+    reply: &Reply,
+) -> Verdict {
+    let inventory = context.inventory.clone();
+    if reply.is_input_required() {
+        return Verdict::Undecided;
+    }
+    let Some(said) = error_text(operation, reply) else {
+        let result = &reply.value()["result"];
+        inventory.known().learn(operation, &arguments.value, inventory.given(operation).is_some(), result);
+        inventory.calls.update(operation, inventory.revision, |calls| calls.successes += 1);
+        context.pass(NO_CRASH);
+        return Verdict::Works;
+    };
+    let crash = match diagnose(context, operation, arguments, reply, &said) {
+        Diagnosis::Crash(crash) => crash,
+        Diagnosis::Refusal(reason) => {
+            inventory.calls.update(operation, inventory.revision, |calls| {
+                calls.first_refusal.get_or_insert_with(|| reason.clone());
+            });
+            return Verdict::Refuses(reason);
+        }
+    };
+    let remark = if arguments.invented == Invented::Id { ", where we invented an id" } else { "" };
+    let problem = format!("it crashes{}{remark}: {}", shown(operation, &arguments.value), crash.error);
+    // A result that only reads like an error may be data.
+    let level = if reply.is_success() { Level::Should } else { crash.level };
+    let mut violation = context.violation(NO_CRASH.into(), level, problem, &reply.entries);
+    violation.with_detail(crash.stable_text(&arguments.value));
+    context.observe(violation);
+    inventory.calls.update(operation, inventory.revision, |calls| {
+        calls.first_crash.get_or_insert(crash.error);
+    });
+    Verdict::Crashes
+}
+
+/// The same question, with nothing kept.
+pub fn is_crash(
+    context: &CaseContext<'_>,
+    operation: &Operation,
+    arguments: &Arguments,
+    reply: &Reply,
+) -> bool {
+    error_text(operation, reply).is_some_and(|said| {
+        matches!(diagnose(context, operation, arguments, reply, &said), Diagnosis::Crash(_))
+    })
+}
+
+enum Diagnosis {
+    Crash(Crash),
+    Refusal(String),
+}
+
+fn diagnose(
+    context: &CaseContext<'_>,
+    operation: &Operation,
+    arguments: &Arguments,
+    reply: &Reply,
+    said: &str,
+) -> Diagnosis {
+    let failure = Failure {
+        said: &said[..said.floor_char_boundary(MAX_ERROR_BYTES)],
+        stderr: &context.peer.stderr_during(&reply.entries),
+        arguments: &arguments.value,
+        invented: arguments.invented,
+    };
+    match failure.crash() {
+        Some(crash) if !reports_on_code(operation, arguments) && operation.takes(&arguments.value) => {
+            Diagnosis::Crash(crash)
+        }
+        _ => Diagnosis::Refusal(failure.reason()),
+    }
+}
+
+/// Completes "it crashes". Arguments too long for a message are in the evidence.
+pub fn shown(operation: &Operation, arguments: &Value) -> String {
+    match arguments.to_string() {
+        _ if operation.kind == ItemKind::Resource => " when it is read".to_owned(),
+        text if text == "{}" => " with no arguments".to_owned(),
+        text if text.len() > MAX_SHOWN_BYTES => " with the arguments below".to_owned(),
+        text => format!(" with {text}"),
+    }
+}
+
+/// `None` for a success.
+fn error_text(operation: &Operation, reply: &Reply) -> Option<String> {
+    let Some(result) = reply.result() else {
+        let error = &reply.value()["error"];
+        let details = error["data"].as_object().into_iter().flat_map(|data| data.iter());
+        let details = details.filter(|(name, _)| *name != "uri").map(|(_, detail)| detail);
+        let texts: Vec<&str> = [&error["message"], &error["data"]]
+            .into_iter()
+            .chain(details)
+            .filter_map(Value::as_str)
+            .collect();
+        return Some(if texts.is_empty() { reply.summary() } else { texts.join(": ") });
+    };
+    let blocks = result["content"].as_array().into_iter().flatten();
+    let texts: Vec<&str> = blocks.filter_map(|block| block["text"].as_str()).collect();
+    if result["isError"] == true {
+        return Some(if texts.is_empty() { "an error without a text".to_owned() } else { texts.join("\n") });
+    }
+    match texts[..] {
+        [text] if operation.kind == ItemKind::Tool && text.len() < 500 => match json::parse(text) {
+            Ok(Value::Object(members)) if members.len() <= 2 && !members.contains_key("id") => {
+                members.get("error")?.as_str().filter(|error| !error.is_empty()).map(str::to_owned)
+            }
+            _ => ERROR_AS_RESULT.is_match(text).then(|| text.to_owned()),
+        },
+        _ => None,
+    }
+}
+
+/// Whether the tool was given code to run, so that the error may be that code's.
+fn reports_on_code(operation: &Operation, arguments: &Arguments) -> bool {
+    let is_code = |name: &String| {
+        matches!(
+            &*name.to_lowercase(),
+            "code" | "expression" | "expr" | "script" | "source" | "formula" | "function"
+        )
+    };
+    let has_code = arguments.value.as_object().is_some_and(|members| members.keys().any(is_code));
+    has_code && (RUNS_CODE.is_match(&operation.name) || RUNS_CODE.is_match(&operation.description))
+}

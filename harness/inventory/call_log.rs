@@ -1,0 +1,57 @@
+//! How the valid calls of each tool, resource, template and prompt went, in all revisions of a run.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use serde_json::Value;
+
+use crate::{arguments::Operation, judge::Violation, report::items::ItemKind, spec::Revision};
+
+type ByItem = BTreeMap<(ItemKind, String), BTreeMap<Revision, Calls>>;
+
+#[derive(Clone, Default)]
+pub struct Calls {
+    pub count: u64,
+    pub successes: u64,
+    pub first_refusal: Option<String>,
+    pub first_crash: Option<String>,
+    /// A call was seen to hold up other requests.
+    pub has_blocked: bool,
+    /// The params of two calls without effects that got different answers.
+    pub unlike_calls: Option<[Value; 2]>,
+    /// The refusal of a tool's first call, which is a fault only beside what other calls show.
+    pub refusal: Option<Violation>,
+}
+
+#[derive(Default)]
+pub struct CallLog(Mutex<ByItem>);
+
+impl CallLog {
+    pub fn update(&self, operation: &Operation, revision: Revision, change: impl FnOnce(&mut Calls)) {
+        change(
+            self.lock()
+                .entry((operation.kind, operation.name.clone()))
+                .or_default()
+                .entry(revision)
+                .or_default(),
+        );
+    }
+
+    pub fn of(&self, kind: ItemKind, name: &str) -> BTreeMap<Revision, Calls> {
+        self.lock().get(&(kind, name.to_owned())).cloned().unwrap_or_default()
+    }
+
+    pub fn all(&self) -> ByItem {
+        self.lock().clone()
+    }
+
+    pub fn unlike_calls(&self, revision: Revision) -> Vec<[Value; 2]> {
+        self.lock().values().filter_map(|calls| calls.get(&revision)?.unlike_calls.clone()).collect()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, ByItem> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
