@@ -118,14 +118,17 @@ impl Operation {
 
     /// Its place in an order in which the tools that give ids come before those that want them.
     pub fn turn(&self) -> u8 {
-        let wants_id = self.required().any(|argument| self.is_reference(argument));
-        match (self.makes_things(), wants_id) {
+        match (self.makes_things(), self.wants_id()) {
             (false, false) => 0,
             (true, false) => 1,
             (true, true) => 2,
             (false, true) if !self.may_write => 3,
             (false, true) => 4,
         }
+    }
+
+    pub fn wants_id(&self) -> bool {
+        self.required().any(|argument| self.is_reference(argument))
     }
 
     fn required(&self) -> impl Iterator<Item = &str> {

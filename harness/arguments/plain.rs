@@ -46,7 +46,8 @@ impl Generator<'_> {
         format!("mcp-conform-{}", self.revision.as_str()[5..].replace('-', ""))
     }
 
-    pub(super) fn sample(&self, schema: &Value, name: &str) -> Value {
+    /// The plainest value of the argument `name`.
+    pub fn sample(&self, schema: &Value, name: &str) -> Value {
         sample::chosen(&self.operation.schema, schema, name, &|name, schema| self.choose(name, schema))
     }
 

@@ -21,6 +21,8 @@ pub struct Golden {
 pub struct Answer {
     pub message: Value,
     pub variables: Variables,
+    /// The ids in it that the server gave out.
+    pub ids: Vec<String>,
 }
 
 impl Golden {

@@ -4,6 +4,7 @@ mod client_form;
 pub mod collections;
 pub mod format;
 mod golden;
+pub mod ids;
 mod load;
 pub mod pattern;
 #[cfg(test)]

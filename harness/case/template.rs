@@ -143,6 +143,14 @@ fn render(
             let parts = parts.iter().map(|part| Ok(as_text(&render(part, scope, path, absent)?)));
             return parts.collect::<Result<String, String>>().map(Value::from);
         }
+        Some(("number", operand)) => {
+            let text = as_text(&render(operand, scope, path, absent)?);
+            return match text.parse() {
+                Ok(number) => Ok(Value::Number(number)),
+                Err(_) if scope.is_none() => Ok(0.into()),
+                Err(_) => Err(format!("`<number>` got `{text}`, which is none")),
+            };
+        }
         Some(("merge", Value::Array(parts))) => {
             let mut merged = Map::new();
             for part in parts {
@@ -152,7 +160,7 @@ fn render(
         }
         Some((name, _)) => {
             return Err(format!(
-                "`<{name}>` cannot be sent; a message takes <literal>, <repeat>, <join> and <merge>"
+                "`<{name}>` cannot be sent; a message takes <literal>, <repeat>, <join>, <number> and <merge>"
             ));
         }
         None => {}

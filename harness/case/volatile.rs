@@ -5,6 +5,9 @@ use std::{borrow::Cow, sync::LazyLock, time::UNIX_EPOCH};
 use regex::{Captures, Regex};
 use sha2::{Digest, Sha256};
 
+use super::ids;
+
+pub const ID: &str = "<id>";
 pub const SECRET: &str = "<secret>";
 pub const ANY_TEXT: &str = "<...>";
 const UUID: &str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
@@ -55,6 +58,9 @@ pub fn generalized(text: &str) -> Cow<'_, str> {
 
 pub fn is_like(pattern: &str, text: &str) -> bool {
     let (pattern, text) = (generalized(pattern), generalized(text));
+    if pattern.contains(ID) {
+        return is_like_with_ids(&pattern, &text);
+    }
     let mut parts = pattern.split(SECRET).flat_map(|part| part.split(ANY_TEXT)).peekable();
     let Some(mut rest) = text.strip_prefix(parts.next().unwrap_or_default()) else { return false };
     while let Some(part) = parts.next() {
@@ -65,6 +71,14 @@ pub fn is_like(pattern: &str, text: &str) -> bool {
         }
     }
     rest.is_empty()
+}
+
+fn is_like_with_ids(pattern: &str, text: &str) -> bool {
+    // An id may read like a time, and the text itself may say `<id>`.
+    let id = format!("(?:{}|<time>|<uuid>|{ID})+", ids::CHARACTER);
+    let source =
+        regex::escape(&pattern.replace(ANY_TEXT, SECRET)).replace(SECRET, "(?s:.*)").replace(ID, &id);
+    Regex::new(&format!("^{source}$")).is_ok_and(|regex| regex.is_match(text))
 }
 
 pub fn digest(text: &str) -> String {

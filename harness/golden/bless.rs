@@ -53,12 +53,13 @@ pub fn bless_all(cases: &[Case], report: &mut Report) {
 /// Rewrites the expectations that differed when `case` was played, and describes each change.
 fn bless(case: &Case, path: &str) -> Result<Vec<String>, String> {
     let answers = case.golden.take_answers();
-    let transcriber = Transcriber::new(case.golden.secrets.clone());
     let (mut changes, mut described) = (Vec::new(), Vec::new());
     for (index, answers) in &answers {
         let step = &case.steps[*index];
         let Some(old) = step.pattern() else { continue };
         let revise = |source: &Value, answer: &Answer| {
+            let mut transcriber = Transcriber::new(case.golden.secrets.clone());
+            transcriber.learn_ids(&answer.ids);
             let comparison = Comparison {
                 variables: &answer.variables,
                 transcriber: &transcriber,

@@ -2,6 +2,7 @@
 
 mod bless;
 pub mod difference;
+mod given_ids;
 mod patch;
 mod saved;
 #[cfg(test)]

@@ -241,3 +241,27 @@ fn a_patch_keeps_the_file_as_its_author_saved_it() {
     assert_eq!(patched(&old, &new).unwrap(), file("- 1 # one\n# three\n- 3\n", "b: [2], c: true"));
     assert_eq!(patched("a: &shared { n: 1 }\nb: *shared\n", &json!({"a": {"n": 2}, "b": {"n": 1}})), None);
 }
+
+#[test]
+fn an_id_that_the_server_gave_out_replays_as_the_one_that_it_gives_then() {
+    let answer = |id: &str, number: u32| {
+        let text = format!("Created note {id} in a list of 7");
+        json!({"content": [{"type": "text", "text": text}], "structuredContent": {"listId": number, "size": 7}})
+    };
+    let mut transcriber = transcriber();
+    transcriber.template("", &json!({"id": "mine-1"}));
+    transcriber.learn_handles("call-1", &answer("k3x9", 7));
+    let pattern = transcriber.pattern("", &answer("k3x9", 7));
+    assert!(matches(&pattern, answer("zz-top", 8)), "{pattern}");
+    assert!(!matches(&pattern, answer("not, as the disk is full,", 8)), "{pattern}");
+    assert_eq!(pattern["structuredContent"], json!({"listId": "<number>", "size": 7}));
+
+    let request = |id: &str, number: u32| json!({"note": id, "list_id": number, "uri": format!("list://{number}"), "limit": 7});
+    let template = transcriber.template("", &request("k3x9", 7));
+    let variables = json!({"call-1": {"ids": case::ids::of_result(&answer("a0b1", 8))}});
+    assert_eq!(sent(&template, variables), request("a0b1", 8));
+
+    let echo = json!({"structuredContent": {"id": "mine-1", "role_id": "admin"}});
+    transcriber.learn_handles("call-2", &echo);
+    assert_eq!(transcriber.pattern("", &echo), echo);
+}

@@ -9,8 +9,9 @@ use std::{
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
+use super::given_ids::GivenIds;
 use crate::{
-    case::{template::operator_name, volatile},
+    case::{ids, template::operator_name, volatile},
     redact::{Secrets, is_secret_member},
 };
 
@@ -31,13 +32,20 @@ pub struct Transcriber {
     /// The variable that holds a value of the server's; `None` for one that the client made up.
     origins: HashMap<String, Option<String>>,
     oldest_first: VecDeque<String>,
+    ids: GivenIds,
     /// A secret was too long, or one too many, to be masked.
     pub has_missed_secret: bool,
 }
 
 impl Transcriber {
     pub fn new(secrets: Secrets) -> Self {
-        Self { secrets, origins: HashMap::new(), oldest_first: VecDeque::new(), has_missed_secret: false }
+        Self {
+            secrets,
+            origins: HashMap::new(),
+            oldest_first: VecDeque::new(),
+            ids: GivenIds::default(),
+            has_missed_secret: false,
+        }
     }
 
     /// One that knows the same secrets, and quotes no earlier message.
@@ -60,6 +68,7 @@ impl Transcriber {
 
     /// Notes what later requests may quote from `result`, which answers the step called `name`.
     pub fn learn_handles(&mut self, name: &str, result: &Value) {
+        self.ids.learn(name, &ids::of_result(result));
         for (index, uuid) in volatile::uuids(&result.to_string()).enumerate().take(MAX_ORIGINS / 4) {
             if !self.origins.contains_key(uuid.as_str()) {
                 self.remember(uuid.as_str(), Some(format!("{name}.uuids[{index}]")));
@@ -79,6 +88,11 @@ impl Transcriber {
         });
     }
 
+    /// For a replay, in which the answers so far have given out `ids`.
+    pub fn learn_ids(&mut self, ids: &[String]) {
+        self.ids.learn("", ids);
+    }
+
     fn remember(&mut self, value: &str, origin: Option<String>) {
         if self.origins.insert(value.to_owned(), origin).is_none() {
             self.oldest_first.push_back(value.to_owned());
@@ -94,6 +108,12 @@ impl Transcriber {
     pub fn template(&mut self, key: &str, value: &Value) -> Value {
         match value {
             Value::String(text) => self.text_template(key, text),
+            Value::Number(number) if ids::is_member(key) => {
+                match &self.ids.in_request(key, number.as_str())[..] {
+                    [(_, variable)] => json!({"<number>": format!("${{{variable}}}")}),
+                    _ => value.clone(),
+                }
+            }
             Value::Array(items) => items.iter().map(|item| self.template(key, item)).collect(),
             Value::Object(members) if has_operator_key(members) => json!({"<literal>": self.masked(value)}),
             Value::Object(members) => members
@@ -158,6 +178,9 @@ impl Transcriber {
                 volatile::uuids(text).filter_map(|uuid| Some((uuid.range(), origin(uuid.as_str())?))),
             );
         }
+        if variables.is_empty() {
+            variables = self.ids.in_request(key, text);
+        }
         for piece in volatile::pieces(text) {
             if !self.origins.contains_key(piece) {
                 self.remember(piece, None);
@@ -169,9 +192,11 @@ impl Transcriber {
     /// What matches `value`, and the same answer on another day.
     pub fn pattern(&self, key: &str, value: &Value) -> Value {
         match value {
+            Value::String(_) if self.ids.is_id(key, value) => "<string>".into(),
             Value::String(text) => self.text_pattern(key, text),
             Value::Number(number)
                 if number.as_f64().is_some_and(volatile::is_now)
+                    || self.ids.is_id(key, value)
                     || self.varies(&number.to_string())
                     || is_secret_member(key, &number.to_string()) =>
             {
@@ -207,13 +232,16 @@ impl Transcriber {
             return "<string>".into();
         } else if secrets.is_empty() && text.len() > MAX_TEXT_BYTES {
             return json!({"<digest>": volatile::digest(text)});
-        } else if !self.varies(text) {
-            return spliced(text, Vec::new());
         }
         let mut masked = text.to_owned();
         for (range, _) in secrets.into_iter().rev() {
             masked.replace_range(range, volatile::SECRET);
         }
+        let masked = match self.ids.generalized(key, &masked) {
+            Some(general) => general,
+            None if self.varies(text) => masked,
+            None => return spliced(text, Vec::new()),
+        };
         match &*volatile::generalized(&masked) {
             whole @ ("<uuid>" | "<time>") => whole.into(),
             like => json!({"<like>": like}),

@@ -109,10 +109,6 @@ impl Results {
         self.occurrences.iter().map(|seen| &seen.violation)
     }
 
-    pub fn occurrences(&self) -> &[Occurrence] {
-        &self.occurrences
-    }
-
     /// Why the target could not be tested, or not in full.
     pub fn problem(&self) -> Option<&Problem> {
         self.untestable.as_ref().or(self.incomplete.as_ref())

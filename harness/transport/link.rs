@@ -15,6 +15,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    Limits,
     inbox::{Inbox, InboxSender, Incoming, inbox},
     lock,
     remote::{listeners, unnamed_url},

@@ -7,7 +7,7 @@ use crate::{
     case::Skip,
     engine::{CaseContext, Stop},
     peer::client::{OutgoingMessage, Reply},
-    spec::{Level, RequirementId, Transport, handshake, rule},
+    spec::{Level, RequirementId, Transport, rule},
 };
 
 const VALIDATED: RequirementId = rule!("http/origin-validated");

@@ -9,6 +9,7 @@ use crate::{
     case::{
         Answer, Case, Skip,
         format::Connection,
+        ids,
         step::{Action, Expectation, ServerAction, Step},
         template::{self, Rendered},
         volatile,
@@ -99,8 +100,22 @@ pub(super) fn keep_response(server: &mut ServerEndpoint<'_, '_>, handle: &SentHa
     };
     let Some(result) = reply.result() else { return };
     variable.insert("result".to_owned(), result.clone());
+    variable.insert("ids".to_owned(), ids::of_result(result).into());
     variable
         .insert("uuids".to_owned(), volatile::uuids(&result.to_string()).map(|uuid| uuid.as_str()).collect());
+}
+
+/// The ids that a recording's answers have given out so far, and that `message` has.
+fn ids_in(server: &ServerEndpoint<'_, '_>, message: &Value) -> Vec<String> {
+    if !server.context.case.script.exact {
+        return Vec::new();
+    }
+    let text = message.to_string();
+    let words: BTreeSet<&str> = ids::words(&text).map(|word| word.as_str()).collect();
+    let given =
+        server.playback.variables.values().filter_map(|variable| variable["ids"].as_array()).flatten();
+    let earlier = given.filter_map(Value::as_str).filter(|id| words.contains(id)).map(str::to_owned);
+    earlier.chain(ids::of_result(&message["result"])).collect()
 }
 
 /// Whether the step's pattern is held against a message by `compare`.
@@ -142,7 +157,8 @@ pub(super) fn compare(
         let variables = used
             .filter_map(|name| Some((name.clone(), server.playback.variables.get(&name)?.clone())))
             .collect();
-        case.golden.note(server.playback.index, Answer { message: message.clone(), variables });
+        let ids = ids_in(server, message);
+        case.golden.note(server.playback.index, Answer { message: message.clone(), variables, ids });
         return player::capture(server, expectation, message, entries);
     }
     let Some(first) = hand_written.or(differences.first()) else {

@@ -14,6 +14,7 @@ use super::{
     triage::{Execution, SHORT_WAIT, Target, Triage},
 };
 use crate::{
+    arguments::Operation,
     case::{Collection, template},
     inventory::Inventory,
     peer::client::Setup,
@@ -143,7 +144,10 @@ impl<'a> Campaign<'a> {
     /// Calls each permitted tool, to see that it answers and how long it takes. Returns those to fuzz.
     async fn try_tools(&mut self, target: &Target, history: &mut History) -> Result<Vec<Call>, String> {
         let (mut calls, mut left_out) = (Vec::new(), Vec::new());
-        for tool in Collection::Tools.items(&target.inventory).unwrap_or_default() {
+        let inventory = &target.inventory;
+        let mut tools = Collection::Tools.items(inventory).unwrap_or_default();
+        tools.sort_by_cached_key(|tool| Operation::tool(&tool["definition"]).wants_id());
+        for mut tool in tools {
             if self.has_found_enough() {
                 break;
             }
@@ -157,20 +161,26 @@ impl<'a> Campaign<'a> {
                 left_out.push(template::as_text(&tool["name"]));
                 continue;
             }
-            let call = Call::of_tool(&tool);
+            let operation = Operation::tool(&tool["definition"]);
+            tool["arguments"] = inventory.generate(&operation, |generator| generator.plain().value);
+            let call = Call::of_tool(&tool, inventory);
             let input = Input::plain(&call.asking_for_progress());
             // It has failed in another revision.
             if self.triage.causes.avoids(&input) {
                 continue;
             }
             let Execution { failure, skip, took } = self.triage.execute(target, input, history).await?;
+            // A saved case replays on a fresh server, which has only what was there before us.
+            if let Some(result) = self.triage.executor.tool_result().filter(|_| !operation.may_write) {
+                inventory.known().learn(&operation, &tool["arguments"], false, result);
+            }
             self.hung_tools += usize::from(failure == Some(FailureKind::Timeout));
             let kind = match (failure, skip) {
                 (Some(kind), _) if kind != FailureKind::BrokenRule => continue,
                 _ if took <= QUICK => Some(CallKind::Quick),
                 (_, Some(_)) => Some(CallKind::Slow),
                 // A first call may be slow for loading code.
-                (_, None) => self.triage.executor.time_tool(&tool, &target.inventory, QUICK).await?,
+                (_, None) => self.triage.executor.time_tool(&tool, inventory, QUICK).await?,
             };
             match kind {
                 Some(kind) => calls.push(Call { kind, ..call }),

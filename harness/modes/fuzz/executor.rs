@@ -111,6 +111,12 @@ impl Executor {
         Ok(peer)
     }
 
+    /// The result of the tool call in the latest plan, if it succeeded.
+    pub fn tool_result(&self) -> Option<&Value> {
+        let answers = self.peer.as_ref()?.all_responses().filter(|message| message.method() == "tools/call");
+        answers.filter_map(|message| message.result()).find(|result| result["isError"] != true)
+    }
+
     /// Ends the connection in good order.
     pub async fn close(&mut self) {
         if let Some(peer) = self.peer.take() {

@@ -1,13 +1,14 @@
-//! The lawful messages that inputs start from, made from what the server offers.
+//! The valid messages that inputs start from, made from what the server offers.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use crate::{
+    arguments::Operation,
     case::{Collection, template},
     inventory::Inventory,
-    peer::client::{may_write, sample},
+    peer::client::may_write,
     spec::keys,
 };
 
@@ -41,6 +42,8 @@ pub struct Call {
     pub text_argument: Option<String>,
     /// A tool's `inputSchema`.
     pub schema: Option<Arc<Value>>,
+    /// A valid value for each of a tool's properties.
+    pub usual_values: Arc<Value>,
 }
 
 /// One member of a message.
@@ -93,6 +96,7 @@ impl Call {
             may_write: false,
             text_argument: None,
             schema: None,
+            usual_values: Arc::default(),
         }
     }
 
@@ -109,8 +113,12 @@ impl Call {
         with(self, &["params", "_meta", "progressToken"], FRESH.into())
     }
 
-    pub fn of_tool(tool: &Value) -> Self {
+    pub fn of_tool(tool: &Value, inventory: &Inventory) -> Self {
         let schema = &tool["definition"]["inputSchema"];
+        let properties = schema["properties"].as_object().into_iter().flatten().take(MAX_PROPERTIES);
+        let usual_values = inventory.generate(&Operation::tool(&tool["definition"]), |generator| {
+            properties.map(|(name, field)| (name.clone(), generator.sample(field, name))).collect()
+        });
         let is_free_text = |field: &Value| {
             field["type"] == "string"
                 && ["enum", "const", "pattern", "format"].iter().all(|it| field.get(it).is_none())
@@ -120,6 +128,7 @@ impl Call {
             label: format!("tool {}", template::as_text(&tool["name"])),
             text_argument: fields.find(|(_, field)| is_free_text(field)).map(|(name, _)| name.clone()),
             schema: Some(Arc::new(schema.clone())),
+            usual_values: Arc::new(usual_values),
             may_write: may_write(&tool["definition"]),
             ..Self::new(CallKind::Quick, "tools/call", tool_params(tool))
         }
@@ -198,7 +207,8 @@ fn protocol_calls(inventory: &Inventory, handshake: Value, is_ours: bool) -> Vec
     ];
     calls.extend(inventory.listings.keys().map(|method| Call::new(Quick, method, Value::Null)));
     for prompt in items(Collection::Prompts).iter().take(MAX_PROMPTS) {
-        let params = json!({"name": prompt["name"], "arguments": prompt["arguments"]});
+        let arguments = inventory.generate(&Operation::prompt(&prompt["definition"]), |it| it.plain().value);
+        let params = json!({"name": prompt["name"], "arguments": arguments});
         let text_argument = prompt["argument"].as_str().map(str::to_owned);
         calls.push(Call { text_argument, ..Call::new(Quick, "prompts/get", params) });
     }
@@ -246,7 +256,7 @@ fn arguments_of(tool: &Call) -> Vec<Arc<Member>> {
     let mut members = Vec::new();
     for (name, field) in root["properties"].as_object().into_iter().flatten().take(MAX_PROPERTIES) {
         let given = tool.message["params"]["arguments"].get(name).cloned();
-        let usual = given.unwrap_or_else(|| quoted(&sample::property(root, field, name)));
+        let usual = given.unwrap_or_else(|| quoted(&tool.usual_values[name]));
         let path = ["params", "arguments", name];
         collect(
             &with(tool, &path, usual.clone()),

@@ -273,6 +273,9 @@ impl CaseWriter {
         if self.is_input_closed && message.error_code().is_some_and(|code| !LASTING_ERRORS.contains(&code)) {
             return self.remark(format!("{name} got an error while the server was shutting down"));
         }
+        if let Some(result) = message.result() {
+            self.transcriber.learn_handles(&name, result);
+        }
         let kind = if message.kind == MessageKind::Result { "result" } else { "error" };
         let mut pattern = self.transcriber.pattern("", &message.value()[kind]);
         // The server's version may change without a change of behaviour.
@@ -292,9 +295,6 @@ impl CaseWriter {
         if !self.step("", whole) {
             self.remark(format!("The {kind} of {name} is nested too deeply to be written down"));
             self.step("", loose);
-        }
-        if let Some(result) = message.result() {
-            self.transcriber.learn_handles(&name, result);
         }
     }
 

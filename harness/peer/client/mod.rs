@@ -239,10 +239,15 @@ impl Peer {
         self.recent.received.iter()
     }
 
-    /// The responses since the case began that are errors, or have `isError`.
+    /// The responses since the case began.
+    pub fn all_responses(&self) -> impl Iterator<Item = &Message> {
+        self.recent.responses.values().flatten()
+    }
+
+    /// Those of them that are errors, or have `isError`.
     pub fn failures(&self) -> impl Iterator<Item = &Message> {
-        let responses = self.recent.responses.values().flatten();
-        responses.filter(|response| response.result().is_none_or(|result| result["isError"] == true))
+        self.all_responses()
+            .filter(|response| response.result().is_none_or(|result| result["isError"] == true))
     }
 
     /// The position that the next event will have in the transcript.

@@ -64,9 +64,9 @@ impl Peer {
             Some(entry) => calls.iter().rfind(|call| (call.seq, call.at) == (entry.seq, entry.at)),
             // The server spoke unasked, so the call is the one that was running.
             None => {
-                let earlier = calls.iter().filter(|call| call.seq <= last.seq);
+                let mut earlier = calls.iter().filter(|call| call.seq <= last.seq);
                 let mut of_case = earlier.clone().filter(|call| call.seq >= self.recent.first_seq);
-                of_case.clone().rfind(|call| !call.is_follow_up).or(of_case.next()).or(earlier.last())
+                of_case.clone().rfind(|call| !call.is_follow_up).or(of_case.next()).or(earlier.next_back())
             }
         };
         let Some(first) = first else { return String::new() };
