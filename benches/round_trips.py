@@ -49,6 +49,8 @@ async def compare(binary: str, url: str, flags: list[str]) -> None:
     far_url = f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}{target.path}"
     near, passed_near = await run(binary, url, flags)
     far, passed_far = await run(binary, far_url, flags)
+    # The proxy has yet to see the last connections out.
+    await asyncio.sleep(4 * ROUND_TRIP)
     print(f"near: {near:.1f} s, {len(passed_near)} rules pass")
     print(f"far: {far:.1f} s, or {far / ROUND_TRIP:.0f} round trips, {len(passed_far)} rules pass")
     for rule in sorted(passed_near - passed_far):

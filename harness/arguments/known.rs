@@ -100,7 +100,8 @@ impl KnownValues {
             let is_of_entity = *entity == wanted.entity && (*field == wanted.field || is_alike);
             match known.origin {
                 Origin::Read if operation.may_write => false,
-                Origin::Issued if operation.may_write => is_of_entity,
+                // An id of 7 may be that of something else, which is not ours.
+                Origin::Issued if operation.may_write && !wanted.is_global() => is_of_entity,
                 Origin::Named => is_of_entity || *field == wanted.field && !field.is_empty(),
                 _ => is_of_entity || *field == wanted.field && wanted.is_global(),
             }

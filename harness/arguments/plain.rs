@@ -73,7 +73,11 @@ impl Generator<'_> {
         match arm["type"].as_str()? {
             _ if !self.operation.may_write => None,
             _ if self.operation.is_identifying(name) => Some(self.unused_id(arm)),
-            "string" if !is_suggested => Some(sample::string(arm, &self.marker()).into()),
+            "string" if !is_suggested => {
+                // To a tool that writes, `.` is somebody's folder.
+                let text = sample::text_for(name).filter(|text| *text != ".");
+                Some(sample::string(arm, text.unwrap_or(&self.marker())).into())
+            }
             _ => None,
         }
     }

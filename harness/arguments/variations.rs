@@ -14,7 +14,8 @@ const MAX_PROPERTIES: usize = 40;
 const MAX_CHOICES: usize = 64;
 const MAX_DEPTH: usize = 3;
 
-const LARGE: f64 = 1e6;
+/// As days it overflows a date, and as a length it does not exhaust the machine.
+const LARGE: f64 = 5e6;
 /// A bound beyond this is a large number.
 const MODEST_TO_READ: f64 = 1_000.0;
 const MODEST_TO_WRITE: f64 = 100.0;

@@ -34,6 +34,9 @@ use crate::spec::{RequirementId, Revision, Role, Transport};
 /// The case that is played under any selection, since every conversation has an opening.
 pub const OPENING_CASE: &str = "lifecycle/opening";
 
+/// It shows whether cases may be played to one server side by side.
+pub const SECOND_CLIENT_CASE: &str = "session/second-client";
+
 /// It takes over a minute, so it is played only when `--case` gives its very id.
 pub const IDLE_CASE: &str = "http/idle-stream";
 

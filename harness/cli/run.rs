@@ -56,7 +56,7 @@ pub struct RunArgs {
     /// The server has the official conformance suite's test tools: call them, and check what each does
     #[arg(long, help_heading = "Tools")]
     official_tools: bool,
-    /// Connections at a time [default: 4 on stdio; 1 behind a URL, or when tools are allowed]
+    /// Connections at a time [default: 4 on stdio, 16 behind a URL that is far away, else 1; 1 when tools are allowed]
     #[arg(long, value_name = "N", value_parser = target::count, help_heading = "Limits")]
     jobs: Option<usize>,
     /// The most tools, prompts or resources that get the deeper checks; each is tried once in any case

@@ -1,5 +1,6 @@
 //! Finds out what a server is: the revisions that it speaks, and what it lists in each.
 
+mod distance;
 mod lists;
 mod revisions;
 

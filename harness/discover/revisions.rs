@@ -7,6 +7,7 @@ use futures_util::future::join;
 use serde_json::Value;
 use tokio::{sync::watch, time::Instant};
 
+use super::distance;
 use crate::{
     case::OPENING_CASE,
     inventory::{Inventory, Opening},
@@ -153,6 +154,10 @@ async fn attempt(
     let mut last_words: Vec<Entry> = peer.sent().iter().chain(retries).cloned().collect();
     last_words.sort_by_key(|entry| entry.seq);
     last_words.extend(peer.closed().cloned());
+    if spoken.is_some() && context.measured_round_trip.get().is_none() {
+        let round_trip = distance::round_trip(&mut peer, &reply).await;
+        context.measured_round_trip.get_or_init(|| round_trip);
+    }
     let mut attempt = Attempt {
         proposed,
         spoken,
@@ -332,8 +337,8 @@ async fn attempt_alone(context: &Context<'_>, revision: Revision) -> Result<Atte
 
 impl Found {
     /// An empty inventory and the open connection, if the server does speak this revision.
-    pub async fn open(self, context: &Context<'_>) -> Option<(Inventory, Option<OpenConnection>)> {
-        let attempt = match self.attempt {
+    pub async fn open(mut self, context: &Context<'_>) -> Option<(Inventory, Option<OpenConnection>)> {
+        let attempt = match self.attempt.take() {
             Some(attempt) => Ok(attempt),
             None => attempt_alone(context, self.revision).await,
         };
@@ -346,13 +351,22 @@ impl Found {
             }
             return None;
         }
+        Some((self.inventory_after(&attempt, context), attempt.open))
+    }
+
+    /// An empty inventory, if the opening has been seen already.
+    pub fn inventory(&self, context: &Context<'_>) -> Option<Inventory> {
+        Some(self.inventory_after(self.attempt.as_ref()?, context))
+    }
+
+    fn inventory_after(&self, attempt: &Attempt, context: &Context<'_>) -> Inventory {
         let opening = Opening {
-            reply: attempt.reply,
+            reply: attempt.reply.clone(),
             proposed: attempt.proposed,
             has_session: attempt.has_session,
-            legacy_revisions: self.legacy_revisions,
-            initialize_refusal: self.initialize_refusal,
+            legacy_revisions: self.legacy_revisions.clone(),
+            initialize_refusal: self.initialize_refusal.clone(),
         };
-        Some((context.empty_inventory(self.revision, opening), attempt.open))
+        context.empty_inventory(self.revision, opening)
     }
 }

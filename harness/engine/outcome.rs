@@ -66,6 +66,8 @@ pub struct Outcome {
     pub is_unplayed: bool,
     /// The server said that it was too busy for a request.
     pub is_turned_away: bool,
+    /// It asked us to slow down, whether or not it served the request in the end.
+    pub was_throttled: bool,
     /// Requirements that the case could not judge, though it ran.
     pub doubts: Vec<(RequirementId, Skip)>,
     /// The session has ended, which is allowed once. The case should be played again in a new one.

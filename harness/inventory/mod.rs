@@ -98,6 +98,8 @@ pub struct Inventory {
     pub is_local: bool,
     /// We can stop and start it without disturbing another case.
     pub can_restart: bool,
+    /// What the network adds to every reply, and is not the time that a tool takes.
+    pub round_trip: Duration,
     /// The most tools, prompts or resources that one of the deeper checks tries.
     pub max_items: usize,
     pub max_pages: usize,

@@ -1,6 +1,6 @@
 //! What the author wants to know first: which of their things work, and what to do next.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -110,9 +110,7 @@ pub fn note(item: &Item, report: &Report) -> String {
         ItemStatus::Works => None,
         ItemStatus::NotCalled => item.reason.as_deref(),
         ItemStatus::Unproven => item.first_error.as_deref().or(item.reason.as_deref()),
-        // Its first error may be a fair refusal, and a fault need not be an error.
-        ItemStatus::Fails if item.successes == 0 && item.first_error.is_some() => item.first_error.as_deref(),
-        ItemStatus::Fails => worst_fault(item, report).or(item.first_error.as_deref()),
+        ItemStatus::Fails => item.first_error.as_deref(),
     };
     let cause = cause.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
     let tested = &report.target.revisions;
@@ -120,12 +118,6 @@ pub fn note(item: &Item, report: &Report) -> String {
         return cause;
     }
     format!("in {} only: {cause}", listed(&item.fails_in, usize::MAX))
-}
-
-fn worst_fault<'a>(item: &Item, report: &'a Report) -> Option<&'a str> {
-    let own = report.findings.iter().filter(|finding| !summary::is_folded(finding, report));
-    let faults = own.flat_map(|finding| &finding.faults).filter(|fault| fault.subject == item.name);
-    faults.min_by_key(|fault| Reverse(fault.level)).map(|fault| fault.message.as_str())
 }
 
 /// One of the user's cases, over all revisions.

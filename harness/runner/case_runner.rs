@@ -59,7 +59,7 @@ impl<'a> CaseRunner<'a> {
     }
 
     pub fn confirming(context: &'a Context<'a>) -> Self {
-        Self { is_confirming: true, ..Self::new(context, None) }
+        Self { is_confirming: true, is_alone: context.shares_server(), ..Self::new(context, None) }
     }
 
     pub fn alone(context: &'a Context<'a>) -> Self {
@@ -73,6 +73,11 @@ impl<'a> CaseRunner<'a> {
     pub async fn play(&mut self, case: &Case, item: &Value, inventory: &Arc<Inventory>) -> Outcome {
         (self.context.progress)(&format!("{} {}", inventory.revision, case.id));
         let mut outcome = trace::during(&case.id, self.play_once(case, item, inventory)).await;
+        let shows_strain = outcome.was_throttled || outcome.loss.is_some() || outcome.has_expired;
+        if shows_strain && self.context.is_crowded() {
+            self.context.slots.turn_serial();
+            self.context.setup.connector.dial_ahead(false);
+        }
         if outcome.has_expired && !outcome.has_written && self.expiries_in_a_row == 1 {
             let second = trace::during(&case.id, self.play_once(case, item, inventory)).await;
             let first = std::mem::replace(&mut outcome, second);
@@ -121,7 +126,13 @@ impl<'a> CaseRunner<'a> {
             return Outcome { skip: Some(skip), ..Outcome::default() };
         }
         let has_clash = |open: &OpenConnection| case.literal_ids().any(|id| open.peer.has_used_id(id));
-        if case.connection() != Connection::Shared || self.open.as_ref().is_some_and(has_clash) {
+        let slots = &self.context.slots;
+        let must_give_way = |open: &OpenConnection| {
+            self.context.shares_server() && slots.is_serial() && open.slot.num_permits() < slots.total()
+        };
+        if case.connection() != Connection::Shared
+            || self.open.as_ref().is_some_and(|open| has_clash(open) || must_give_way(open))
+        {
             self.close().await;
         }
         let mut open = match self.open.take() {

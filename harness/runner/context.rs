@@ -2,7 +2,8 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, atomic::AtomicBool},
+    time::Duration,
 };
 
 use super::{Options, slots::Slots};
@@ -29,6 +30,8 @@ pub struct Context<'a> {
     pub calls: Arc<CallLog>,
     pub slots: Slots,
     pub timeouts: TimeoutBudget,
+    /// It is measured in the first conversation.
+    pub measured_round_trip: OnceLock<Duration>,
     /// The server refuses its own sessions, so no case that needs one would show anything.
     pub has_broken_sessions: AtomicBool,
     /// Tools that may write, whose call got no answer. It may have had its effect, so none is called again.
@@ -54,7 +57,7 @@ impl<'a> Context<'a> {
                 return None;
             }
         };
-        // Behind a URL all connections reach one server, where cases side by side would blur who did what.
+        // Behind a URL all connections reach one server, where cases side by side blur who did what.
         // On stdio, copies that run at once would overwrite what a tool has written through another.
         let policy = ToolPolicy::new(options.calls, options.allowed_tools.clone(), connector.is_local());
         let is_parallel = connector.transport() == Transport::Stdio && !policy.allows_writes();
@@ -67,6 +70,7 @@ impl<'a> Context<'a> {
             calls: Arc::default(),
             slots: Slots::new(jobs),
             timeouts: TimeoutBudget::new(options.limits.timeout).with_long_wait(),
+            measured_round_trip: OnceLock::new(),
             has_broken_sessions: AtomicBool::new(false),
             unanswered_writes: Mutex::default(),
             results,
@@ -96,6 +100,21 @@ impl<'a> Context<'a> {
         self.setup.connector.transport()
     }
 
+    /// Zero for a server that is near.
+    pub fn round_trip(&self) -> Duration {
+        self.measured_round_trip.get().copied().unwrap_or_default()
+    }
+
+    /// Whether cases go to one server on several connections, or did until it showed strain.
+    pub fn shares_server(&self) -> bool {
+        self.transport() != Transport::Stdio && self.slots.total() > 1 && !self.setup.policy.allows_writes()
+    }
+
+    /// Whether a case that begins now may have others beside it on the same server.
+    pub fn is_crowded(&self) -> bool {
+        self.shares_server() && !self.slots.is_serial()
+    }
+
     pub fn empty_inventory(&self, revision: Revision, opening: Opening) -> Inventory {
         Inventory {
             revision,
@@ -104,6 +123,7 @@ impl<'a> Context<'a> {
             is_local: self.setup.connector.is_local(),
             can_restart: self.setup.connector.has_process()
                 && (self.transport() == Transport::Stdio || self.slots.is_serial()),
+            round_trip: self.round_trip(),
             max_items: self.options.max_items,
             max_pages: self.options.max_pages,
             tool_arguments: self.options.tool_arguments.clone(),

@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, Ordering},
+    atomic::{AtomicBool, AtomicU32, Ordering},
 };
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -11,7 +11,7 @@ pub type Slot = OwnedSemaphorePermit;
 
 pub struct Slots {
     free: Arc<Semaphore>,
-    total: u32,
+    total: AtomicU32,
     has_turned_serial: AtomicBool,
 }
 
@@ -20,13 +20,23 @@ impl Slots {
         let total = jobs.clamp(1, 1_024) as u32;
         Self {
             free: Arc::new(Semaphore::new(total as usize)),
-            total,
+            total: AtomicU32::new(total),
             has_turned_serial: AtomicBool::new(false),
         }
     }
 
+    pub fn total(&self) -> usize {
+        self.total.load(Ordering::Relaxed) as usize
+    }
+
+    /// Call it while no slot is taken.
+    pub fn widen(&self, jobs: usize) {
+        self.free.add_permits(jobs - self.total());
+        self.total.store(jobs as u32, Ordering::Relaxed);
+    }
+
     pub fn is_serial(&self) -> bool {
-        self.total == 1 || self.has_turned_serial()
+        self.total() == 1 || self.has_turned_serial()
     }
 
     pub fn has_turned_serial(&self) -> bool {
@@ -38,15 +48,15 @@ impl Slots {
     }
 
     pub async fn take(&self) -> Slot {
-        self.take_many(if self.is_serial() { self.total } else { 1 }).await
+        self.take_many(if self.is_serial() { self.total() } else { 1 }).await
     }
 
     /// Waits until no other connection is open, and keeps it so.
     pub async fn take_all(&self) -> Slot {
-        self.take_many(self.total).await
+        self.take_many(self.total()).await
     }
 
-    async fn take_many(&self, count: u32) -> Slot {
-        self.free.clone().acquire_many_owned(count).await.expect("the semaphore is never closed")
+    async fn take_many(&self, count: usize) -> Slot {
+        self.free.clone().acquire_many_owned(count as u32).await.expect("the semaphore is never closed")
     }
 }

@@ -67,6 +67,13 @@ impl Connector {
         self.remote().map_or(Transport::Stdio, |remote| remote.transport)
     }
 
+    /// Hides the time that connecting takes, at the price of an idle connection for each link.
+    pub fn dial_ahead(&self, is_on: bool) {
+        if let Some(remote) = self.remote() {
+            remote.dial_ahead(is_on);
+        }
+    }
+
     pub fn limits(&self) -> Limits {
         self.limits
     }

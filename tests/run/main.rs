@@ -9,6 +9,7 @@ mod bad_days;
 mod call;
 mod evidence;
 mod exercise;
+mod far;
 mod formats;
 mod gate;
 mod init;

@@ -64,7 +64,7 @@ async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         context.ask("logging/setLevel", json!({"level": "debug"})).await?;
     }
     let params = tracked_call_params(&tool, format!("progress-{}", context.peer.fresh_id()).into());
-    let began = context.peer.age();
+    let began = context.peer.age() + context.inventory.round_trip;
     let call = context.request("tools/call", params.clone())?;
     context.inventory.calls.update(&operation, context.inventory.revision, |calls| calls.count += 1);
     let bystander = blocking::start_bystander(context, &call).await?;
@@ -123,9 +123,9 @@ async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         if context.is_modern() {
             params["_meta"] = json!({keys::LOG_LEVEL: "debug"});
         }
-        let began = context.peer.age();
+        let began = context.peer.age() + context.inventory.round_trip;
         context.converse("tools/call", params).await?;
-        first_call.duration = first_call.duration.min(context.peer.age() - began);
+        first_call.duration = first_call.duration.min(context.peer.age().saturating_sub(began));
         context.learn_first_call(name, first_call);
     }
     Ok(())

@@ -71,7 +71,9 @@ async fn resumption(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let call = context.request("tools/call", tracked_call_params(&context.item, "resumed".into()))?;
     context
         .peer
-        .wait_until(began + usual / 2, |peer| peer.is_over(&call) || peer.last_event_id(&call).is_some())
+        .wait_until(began + context.inventory.round_trip * 2 + usual / 2, |peer| {
+            peer.is_over(&call) || peer.last_event_id(&call).is_some()
+        })
         .await;
     let event_id = if context.peer.is_over(&call) { None } else { context.peer.last_event_id(&call) };
     let Some(event_id) = event_id else {

@@ -11,7 +11,7 @@ use crate::{
         unanswered::{Lost, Provocation, SURVIVES_INVALID_INPUT},
     },
     peer::client::{Ending, Reply},
-    spec::{Level, RequirementId, Role, rule},
+    spec::{Level, RequirementId, Role, rule, wire::Resend},
 };
 
 const MAX_FAILURES: usize = 8;
@@ -83,6 +83,10 @@ impl CaseContext<'_> {
                     .iter()
                     .any(|seen| last_of(seen) == last_of(own) && explains(seen))
         });
+        let is_throttle = |entry: &Entry| {
+            matches!(*entry.event, Event::HttpResent { resend: Resend::Throttled { .. }, .. })
+        };
+        outcome.was_throttled = outcome.is_turned_away || self.peer.transcript_of_case().any(is_throttle);
         outcome.failures = self.peer.failures().take(MAX_FAILURES).cloned().collect();
         outcome.called_tools = self.peer.take_called_tools();
         outcome.has_written = outcome.called_tools.iter().any(|tool| self.peer.may_write(tool));

@@ -1,5 +1,7 @@
 //! The times that a run lost the server. One crash shows in many cases, and is reported once.
 
+use std::collections::BTreeSet;
+
 use crate::{
     engine::Loss,
     judge::{Violation, unanswered::Provocation},
@@ -12,6 +14,9 @@ pub struct Losses {
     /// Those that recurred on a fresh connection.
     explained: Vec<Occurrence>,
     unexplained: Vec<Occurrence>,
+    /// Those of cases that ran side by side, and that did not recur or could not be tried again.
+    in_crowd: Vec<Occurrence>,
+    is_crowd_after_invalid_input: bool,
 }
 
 impl Losses {
@@ -41,8 +46,39 @@ impl Losses {
         self.unexplained.push(Occurrence::new(violation, transport, case, stderr));
     }
 
+    pub fn add_in_crowd(
+        &mut self,
+        transport: Transport,
+        case: &str,
+        loss: Loss,
+        follows_invalid_input: bool,
+    ) {
+        self.in_crowd.push(Occurrence::new(loss.violation, transport, case, ""));
+        self.is_crowd_after_invalid_input |= follows_invalid_input;
+    }
+
+    /// One loss for all the cases that were running, since any of them may be to blame.
+    fn loss_of_crowd(&mut self) -> Option<Occurrence> {
+        let cases: BTreeSet<String> = self.in_crowd.iter().map(|seen| seen.case.clone()).collect();
+        let mut loss = self.in_crowd.pop()?;
+        let violation = &mut loss.violation;
+        let provocation =
+            if self.is_crowd_after_invalid_input { Provocation::Malformed } else { Provocation::None };
+        let (requirement, level) = provocation.rule(true);
+        (violation.requirement, violation.level) = (requirement.into(), level);
+        SERVER_PROCESS.clone_into(&mut violation.subject);
+        violation.message += &format!(
+            "; these cases ran side by side then, and --jobs 1 tells which is to blame: {}",
+            Vec::from_iter(cases).join(", ")
+        );
+        Some(loss)
+    }
+
     /// The losses that no other accounts for.
     pub fn causes(mut self) -> Vec<Occurrence> {
+        if self.explained.is_empty() && self.unexplained.is_empty() {
+            return self.loss_of_crowd().into_iter().collect();
+        }
         // A server that dies of a valid request dies of an invalid one by the same method as well.
         let is_must = |seen: &&Occurrence| seen.violation.level == Level::Must;
         let fatal: Vec<String> =

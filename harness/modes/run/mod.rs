@@ -1,15 +1,18 @@
 //! The `run` mode: plays the cases in each revision that a server speaks.
 
+mod confirm;
 mod features;
 mod items;
 mod losses;
 mod outcomes;
 mod pinned;
 mod plan;
+mod playing;
 mod refused;
 mod reporting;
 mod schedule;
 mod second_look;
+mod side_by_side;
 #[cfg(test)]
 mod tests;
 
@@ -91,6 +94,7 @@ async fn test(run: Run<'_>) {
         return context.setup.connector.shut_down().await;
     }
     let found = discover::find_revisions(context).await;
+    side_by_side::allow_if_far(&run, &found).await;
     let revisions = found.into_iter().map(|found| schedule::test_revision(&run, found));
     if context.slots.is_serial() && !context.slots.has_turned_serial() {
         for revision in revisions {
@@ -103,7 +107,7 @@ async fn test(run: Run<'_>) {
     if context.has_broken_sessions.load(Ordering::Relaxed) {
         context.results().discard(Violation::is_about_get_status);
     }
-    if context.slots.has_turned_serial() {
+    if context.slots.has_turned_serial() && !context.shares_server() {
         context
             .results()
             .note("The server does not run twice at once, so its processes were started one at a time.");

@@ -39,6 +39,12 @@ impl<'a> Plan<'a> {
         let (shared, apart) = rest.into_iter().partition(|case| case.connection() == Connection::Shared);
         Self { discovering: cases, shared, apart }
     }
+
+    /// Without tools that write, nothing needs the exercise to be over before it begins.
+    pub fn leave_exercise_to_shared(&mut self) {
+        let first = self.discovering.partition_point(|case| case.phase() < Phase::Exercise);
+        self.shared.splice(..0, self.discovering.split_off(first));
+    }
 }
 
 #[cfg(test)]

@@ -23,6 +23,13 @@ pub fn is_wanted(case: &Case, outcome: &Outcome) -> bool {
         || has_failed && case.connection() == Connection::Shared && case.phase() != Phase::Opening
 }
 
+/// Among other cases on the same server, even advice or a refusal may be their doing.
+pub fn may_be_disturbed(case: &Case, outcome: &Outcome) -> bool {
+    let is_unjudged = outcome.was_throttled && outcome.skip.is_some() || outcome.is_turned_away;
+    case.phase() != Phase::Opening
+        && (outcome.loss.is_some() || !outcome.concluded.violations.is_empty() || is_unjudged)
+}
+
 /// `may_have_clashed` says that another copy of the server ran beside the first play.
 pub fn reconcile(first: Outcome, mut second: Outcome, may_have_clashed: bool) -> Reconciled {
     let (mut unexplained, mut vanished) = (None, Vec::new());

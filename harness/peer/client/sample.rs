@@ -186,11 +186,7 @@ impl Sampler<'_> {
             Some("array") => self.array(schema, name, depth),
             Some("object") => self.object(schema, depth),
             None if schema.get("properties").is_some() => self.object(schema, depth),
-            _ => {
-                let name = name.to_ascii_lowercase();
-                let is_path = name.ends_with("path") || name.ends_with("directory");
-                string(schema, if is_path { "." } else { "test" }).into()
-            }
+            _ => string(schema, text_for(name).unwrap_or("test")).into(),
         }
     }
 
@@ -209,6 +205,23 @@ impl Sampler<'_> {
         let item = |index| tuple.and_then(|tuple| tuple.get(index)).unwrap_or(&schema["items"]);
         (0..length as usize).map(|index| self.value(item(index), name, depth + 1)).collect()
     }
+}
+
+/// What the name of a string says that it should be, since few schemas give a format.
+pub fn text_for(name: &str) -> Option<&'static str> {
+    let ends_with = |word: &str| {
+        let capital = word[..1].to_uppercase() + &word[1..];
+        let lower = name.to_ascii_lowercase();
+        lower == word || lower.ends_with(&format!("_{word}")) || name.ends_with(&capital)
+    };
+    let texts = [
+        (&["path", "filepath", "directory"][..], "."),
+        (&["url"], "https://example.invalid/"),
+        (&["email"], "someone@example.invalid"),
+        (&["date"], "2026-01-01"),
+        (&["timezone", "tz"], "UTC"),
+    ];
+    texts.into_iter().find(|(words, _)| words.iter().any(|word| ends_with(word))).map(|(_, text)| text)
 }
 
 /// `wanted`, or the nearest number that fits.

@@ -1,6 +1,7 @@
 //! Turns the bytes of a message into a line of evidence, and shows the part of it that matters.
 
 mod abridge;
+mod envelope;
 mod rows;
 mod stderr;
 mod tree;
@@ -52,7 +53,8 @@ impl Line {
 
     /// The line without what is far from its mark.
     pub(super) fn brief(&self) -> Self {
-        let (bytes, mark) = abridge(self.text.as_bytes(), self.marked_range(), BRIEF_BYTES);
+        let (bytes, mark) = envelope::fold(self.text.as_bytes(), self.marked_range());
+        let (bytes, mark) = abridge(&bytes, mark, BRIEF_BYTES);
         let text = String::from_utf8_lossy(&bytes).into_owned();
         Self { text, mark: mark.map(|mark| (mark.start, mark.end)), ..*self }
     }

@@ -16,7 +16,7 @@ use crate::{
         summary::{self, Headline},
         table,
     },
-    spec::Level,
+    spec::{Level, rule},
 };
 
 /// In reading order. A section with nothing to say prints nothing; a mode adds its own here.
@@ -27,6 +27,8 @@ const MAX_TOOLS: usize = 8;
 const MAX_REASONS: usize = 3;
 /// Further findings under one requirement get a line each, and those after that are counted.
 const MAX_IN_FULL: usize = 3;
+/// Each has a stack of its own, which the author needs.
+const MAX_CRASHES_IN_FULL: usize = 10;
 const MAX_IN_A_LINE: usize = 20;
 const MAX_NAME: usize = 48;
 const MAX_NOTE: usize = 100;
@@ -138,7 +140,9 @@ fn findings(page: &mut Page, report: &Report) {
     };
     for alike in summary::unfolded(report).chunk_by(are_alike) {
         let is_minor = !page.is_verbose && (alike[0].excused || alike[0].level == Level::Advice);
-        let in_full = page.limit(if is_minor { 1 } else { MAX_IN_FULL });
+        let are_crashes = alike[0].requirement == rule!("works/no-crash").as_str();
+        let usual_limit = if are_crashes { MAX_CRASHES_IN_FULL } else { MAX_IN_FULL };
+        let in_full = page.limit(if is_minor { 1 } else { usual_limit });
         let (first, rest) = alike.split_at(alike.len().min(in_full));
         for finding in first {
             page.gap();

@@ -16,9 +16,10 @@ use tokio::time::{sleep, timeout};
 use url::Url;
 
 use super::{
-    Dialer, Failure, Response,
+    Dialer, Failure, Response, Socket,
     keep_alive::KeepAlive,
     request::{RenderedRequest, method},
+    spare::Spare,
     throttle::Throttle,
     trace_request,
 };
@@ -37,6 +38,8 @@ pub struct Origin {
     headers: Headers,
     pub tokens: Option<TokenSource>,
     pub keep_alive: KeepAlive,
+    /// Each link opens the connection for its next request ahead of time.
+    pub dials_ahead: AtomicBool,
     /// How often a request has been sent again, on any connection.
     pub resent: AtomicU64,
     /// A 429 or 503 outlasted our longest wait, and no request has been served since.
@@ -50,6 +53,7 @@ impl Origin {
             headers,
             tokens,
             keep_alive: KeepAlive::default(),
+            dials_ahead: AtomicBool::new(false),
             resent: AtomicU64::new(0),
             throttled_past_bound: AtomicBool::new(false),
         }
@@ -110,11 +114,12 @@ pub struct Client {
     /// Is told of each request that is sent again.
     reporter: Option<InboxSender>,
     has_posted: AtomicBool,
+    spare: Spare,
 }
 
 impl Client {
     pub fn new(origin: Arc<Origin>, status: Arc<LinkStatus>) -> Self {
-        Self { origin, status, reporter: None, has_posted: AtomicBool::new(false) }
+        Self { origin, status, reporter: None, has_posted: AtomicBool::new(false), spare: Spare::default() }
     }
 
     pub(in crate::transport) fn reporting_to(self, reporter: InboxSender) -> Self {
@@ -277,7 +282,7 @@ impl Client {
             headers.to_mut().set("Authorization", token.authorization());
         }
         let request = RenderedRequest::new(outgoing, url, &headers, dialer.forwarding_headers());
-        let connection = dialer.dial().await?;
+        let connection = self.connect().await?;
         let trace = self.trace().of_exchange(Some(outgoing.exchange));
         if trace.is_on() {
             trace_request(&trace, &request.writes.chunks[0], &outgoing.chunks.concat());
@@ -286,6 +291,16 @@ impl Client {
         trace.response(response.status, &response.headers);
         response.trace = trace;
         Ok(response)
+    }
+
+    async fn connect(&self) -> Result<Socket, Failure> {
+        let origin = self.origin.clone();
+        if origin.dials_ahead.load(Ordering::Relaxed)
+            && let Some(socket) = self.spare.exchange(async move { origin.dialer.dial().await }).await
+        {
+            return Ok(socket);
+        }
+        self.origin.dialer.dial().await
     }
 }
 

@@ -13,6 +13,7 @@ mod keep_alive;
 mod memory;
 mod request;
 mod response;
+mod spare;
 mod throttle;
 mod tls;
 mod tracing;

@@ -85,6 +85,10 @@ impl RemoteTarget {
         advice::wants_credentials(&self.config, status, headers)
     }
 
+    pub fn dial_ahead(&self, is_on: bool) {
+        self.config.origin.dials_ahead.store(is_on, Ordering::Relaxed);
+    }
+
     pub fn resent_count(&self) -> u64 {
         self.config.origin.resent.load(Ordering::Relaxed)
     }

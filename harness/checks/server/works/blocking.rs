@@ -17,13 +17,16 @@ pub const NOT_BLOCKING: RequirementId = rule!("works/call-does-not-block");
 
 /// Longer than a busy machine or a garbage collector holds up an answer.
 const HELD_UP: Duration = Duration::from_millis(750);
+/// One each for TCP, TLS and the request.
+const CONNECTING_ROUND_TRIPS: u32 = 3;
 
 /// Sends a probe beside `call`, if that turns out to be slow.
 pub async fn start_bystander(
     context: &mut CaseContext<'_>,
     call: &SentHandle,
 ) -> Result<Option<SentHandle>, Stop> {
-    if context.peer.wait_until(Instant::now() + SLOW, |peer| peer.is_over(call)).await {
+    let deadline = Instant::now() + SLOW + context.inventory.round_trip;
+    if context.peer.wait_until(deadline, |peer| peer.is_over(call)).await {
         return Ok(None);
     }
     context.request(context.peer.profile.probe, Value::Null).map(Some)
@@ -41,7 +44,7 @@ pub async fn judge(
     let calls = context.inventory.calls.clone();
     let is_known = calls.of(operation.kind, &operation.name).values().any(|calls| calls.has_blocked);
     let (mut call, mut bystander) = (call.clone(), bystander.clone());
-    if held_up(&bystander).is_some() && !operation.may_write && !is_known {
+    if held_up(context, &bystander).is_some() && !operation.may_write && !is_known {
         let handle = context.request(method, params.clone())?;
         let beside = start_bystander(context, &handle).await?;
         call = context.reply(&handle).await?;
@@ -51,7 +54,7 @@ pub async fn judge(
     let (Some(answer), Some(other)) = (call.responses.first(), bystander.responses.first()) else {
         return Ok(());
     };
-    if let Some(waited) = held_up(&bystander) {
+    if let Some(waited) = held_up(context, &bystander) {
         let problem = format!("while it ran, another request had to wait {:.1} s", waited.as_secs_f32());
         calls.update(operation, context.inventory.revision, |calls| calls.has_blocked = true);
         let mut entries = [&call.entries[..], &bystander.entries].concat();
@@ -63,7 +66,9 @@ pub async fn judge(
     Ok(())
 }
 
-fn held_up(bystander: &Reply) -> Option<Duration> {
+fn held_up(context: &CaseContext<'_>, bystander: &Reply) -> Option<Duration> {
     let waited = bystander.responses.first()?.entry.at.saturating_sub(bystander.entries.first()?.at);
+    // The bystander may have had to connect first.
+    let waited = waited.saturating_sub(context.inventory.round_trip * CONNECTING_ROUND_TRIPS);
     (waited >= HELD_UP).then_some(waited)
 }

@@ -32,16 +32,18 @@ const MISTAKES: &[&str] = &[
     r"NullPointerException|ClassCastException|Object reference not set to an instance|Call to a member function",
     r"Output validation error|has an output schema but no structured|validation errors? for \w+Output\b",
     r"Invalid tools/call result",
+    r"cannot be called from a running event loop|event loop is already running|(?:changed size|mutated) during iteration",
 ];
 /// A value that the code did not reckon with.
 const OVERSIGHTS: &[&str] = &[
     r"(?:list|tuple|string) index out of range|index out of range \[|pop from empty list|IndexOutOfBoundsException",
     r"Reduce of empty array|Invalid array length|Invalid count value|Invalid string length",
     r"arg is an empty sequence|iterable argument is empty|requires at least one data point",
+    r"date value out of range|int too large to convert|math range error",
     r"Maximum call stack size exceeded|maximum recursion depth exceeded",
     r"codec can't encode|(?:^|: )Invalid character$|Cannot convert argument to a ByteString|(?:^|: )URI malformed",
 ];
-/// Text that does not parse. That may be ours.
+/// Text that does not parse, or something that is missing. That may be our doing.
 const CONVERSIONS: &[&str] = &[
     r"Invalid time value|values to unpack|invalid literal for int|could not convert string to float",
     r"no such (?:column|table): |No module named |Cannot find (?:module|package) '",
@@ -53,6 +55,7 @@ static CONVERSION: LazyLock<Regex> = LazyLock::new(|| regex(&CONVERSIONS.join("|
 static DIVISION: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?:^|: )(?:float |integer )?(?:division|modulo|division or modulo|divide) by zero$")
 });
+static MISSING_FILE: LazyLock<Regex> = LazyLock::new(|| regex(r"\[Errno 2\] |\bENOENT: |\(os error 2\)"));
 /// All that Python says of a missing key is the key.
 static MISSING_KEY: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:KeyError: )?(?:'([^']*)'|(\d+|None))$"));
 static NAMED_IN_ERROR: LazyLock<Regex> = LazyLock::new(|| regex(r"([\w$]+)'? is not (?:defined|a function)"));
@@ -86,6 +89,10 @@ pub struct Failure<'a> {
     pub arguments: &'a Value,
     /// What we made up among the values that may be to blame.
     pub invented: Invented,
+    /// The tool does arithmetic, so that a zero is the caller's mistake.
+    pub calculates: bool,
+    /// It reads a resource that the server has listed.
+    pub is_listed: bool,
 }
 
 #[derive(Debug)]
@@ -154,13 +161,15 @@ impl Failure<'_> {
             let is_member = |key: &str| !key.contains(' ') && key.contains(char::is_lowercase);
             is_ours || found.get(1).is_some_and(|key| is_member(key.as_str())) || &found[0] == "None"
         });
-        let divides_by_own_zero = DIVISION.is_match(error) && !sent.iter().any(|text| text == "0");
+        let divides_by_zero =
+            DIVISION.is_match(error) && !(self.calculates && sent.iter().any(|text| text == "0"));
         if MISTAKE.is_match(error) {
             Some(Kind::Mistake)
-        } else if OVERSIGHT.is_match(error) || is_missing_key || divides_by_own_zero {
+        } else if OVERSIGHT.is_match(error) || is_missing_key || divides_by_zero {
             Some(Kind::Oversight)
         } else {
-            CONVERSION.is_match(error).then_some(Kind::Conversion)
+            (CONVERSION.is_match(error) || self.is_listed && MISSING_FILE.is_match(error))
+                .then_some(Kind::Conversion)
         }
     }
 }
@@ -247,7 +256,22 @@ mod tests {
     fn level(said: &str, stderr: &str, invented: Invented) -> Option<Level> {
         let arguments =
             json!({"text": "test", "kind": "OLD", "title": "Cannot destructure property 'a' in the cart"});
-        Failure { said, stderr, arguments: &arguments, invented }.crash().map(|crash| crash.level)
+        let failure =
+            Failure { said, stderr, arguments: &arguments, invented, calculates: false, is_listed: false };
+        failure.crash().map(|crash| crash.level)
+    }
+
+    #[test]
+    fn a_zero_is_the_callers_fault_only_in_arithmetic_and_a_listed_resource_has_its_file() {
+        let arguments = json!({"limit": 0});
+        let level = |said, calculates, is_listed| {
+            let failure =
+                Failure { said, stderr: "", arguments: &arguments, invented: Nothing, calculates, is_listed };
+            failure.crash().map(|crash| crash.level)
+        };
+        let (zero, missing) = ("division by zero", "[Errno 2] No such file or directory: 'a.txt'");
+        assert_eq!([level(zero, false, false), level(zero, true, false)], [Some(Must), None]);
+        assert_eq!([level(missing, false, true), level(missing, false, false)], [Some(Should), None]);
     }
 
     #[test]

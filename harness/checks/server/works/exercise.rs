@@ -76,7 +76,7 @@ pub async fn vary(
     let variations = context.inventory.generate(operation, |generator| generator.variations(&plain.value));
     let (began, mut tried) = (context.peer.age(), Vec::new());
     for mut arguments in variations {
-        if context.peer.age() - began > TIME_FOR_EACH {
+        if context.peer.age() - began > TIME_FOR_EACH + context.inventory.round_trip * tried.len() as u32 {
             break;
         }
         // Text that the plain call took is not to blame. An id may be unknown, though nothing said so.

@@ -14,9 +14,10 @@ pub mod verdict;
 use super::{Procedure, procedure};
 use crate::case::Phase;
 use blocking::NOT_BLOCKING;
-use overlap::OWN_ANSWER;
+pub use overlap::OWN_ANSWER;
 use reading::INTERNAL_ERROR_CODE;
-use verdict::NO_CRASH;
+pub use second_client::SECOND_CLIENT_SERVED;
+pub use verdict::NO_CRASH;
 
 pub const PROCEDURES: &[Procedure] = &[
     procedure!("read-resource", reading::resource, [NO_CRASH, INTERNAL_ERROR_CODE], phase: Some(Phase::Reading)),
@@ -24,7 +25,7 @@ pub const PROCEDURES: &[Procedure] = &[
     procedure!("get-prompt", reading::prompt, [NO_CRASH, INTERNAL_ERROR_CODE], phase: Some(Phase::Exercise), needs_first_calls: true),
     procedure!("vary-arguments", exercise::tool, [NO_CRASH, NOT_BLOCKING, OWN_ANSWER], phase: Some(Phase::Exercise), needs_first_calls: true),
     procedure!("large-numbers", exercise::large_numbers, [NO_CRASH], needs_first_calls: true),
-    procedure!("second-client", second_client::second_client, [second_client::SERVED, OWN_ANSWER], needs_first_calls: true),
+    procedure!("second-client", second_client::second_client, [SECOND_CLIENT_SERVED, OWN_ANSWER], needs_first_calls: true),
     procedure!("cors", browsers::cors, [browsers::CORS_HEADERS]),
     procedure!("idle-stream", idle::idle_stream, [idle::STAYS_OPEN]),
 ];

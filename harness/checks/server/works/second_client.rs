@@ -10,7 +10,7 @@ use crate::{
     spec::{Level, RequirementId, handshake, rule},
 };
 
-pub const SERVED: RequirementId = rule!("works/second-client-served");
+pub const SECOND_CLIENT_SERVED: RequirementId = rule!("works/second-client-served");
 
 /// Tools whose calls are made to overlap.
 const MAX_TOOLS: usize = 3;
@@ -22,14 +22,14 @@ pub async fn second_client(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         Ok(other) => other,
         Err(error) => {
             let problem = format!("while one client was connected, a second could not: {}", error.message);
-            context.fail(SERVED, problem, &[]).at_most(Level::Should);
+            context.fail(SECOND_CLIENT_SERVED, problem, &[]).at_most(Level::Should);
             return Ok(());
         }
     };
     let result = with_both(context, &mut other).await;
     other.shut_down().await;
     // The end of one session must not be the end of all.
-    context.blame = Some(SERVED);
+    context.blame = Some(SECOND_CLIENT_SERVED);
     result
 }
 
@@ -44,7 +44,8 @@ async fn with_both(context: &mut CaseContext<'_>, other: &mut Peer) -> Result<()
         let is_internal = matches!(reply.status, Some(500 | 502)) || reply.error_code() == Some(-32603);
         let problem =
             format!("while one client was connected, the opening of a second got {}", reply.summary());
-        let mut violation = context.violation(SERVED.into(), Level::Must, problem, &reply.entries);
+        let mut violation =
+            context.violation(SECOND_CLIENT_SERVED.into(), Level::Must, problem, &reply.entries);
         violation.stderr = Some(other.stderr_during(&reply.entries));
         // A server may mean to take one client.
         violation.at_most(if is_internal { Level::Must } else { Level::Advice });
@@ -56,9 +57,9 @@ async fn with_both(context: &mut CaseContext<'_>, other: &mut Peer) -> Result<()
         other.finish_handshake().await;
     }
     // With one transport for all, the answers to the first client now go to the second.
-    context.blame = Some(SERVED);
+    context.blame = Some(SECOND_CLIENT_SERVED);
     context.alive().await?;
-    context.pass(SERVED);
+    context.pass(SECOND_CLIENT_SERVED);
     context.blame = None;
 
     let inventory = context.inventory.clone();

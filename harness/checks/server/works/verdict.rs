@@ -26,6 +26,10 @@ static ERROR_AS_RESULT: LazyLock<Regex> = LazyLock::new(|| {
 });
 static RUNS_CODE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)eval|exec|run|calc|interpret|script|repl\b").expect("a valid pattern"));
+static CALCULATES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)divi|\bdiv\b|modul|\bmod\b|remainder|quotient|calc|arithm|math|ratio\b|percent")
+        .expect("a valid pattern")
+});
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -106,6 +110,8 @@ fn diagnose(
         stderr: &context.peer.stderr_during(&reply.entries),
         arguments: &arguments.value,
         invented: arguments.invented,
+        calculates: CALCULATES.is_match(&operation.name) || CALCULATES.is_match(&operation.description),
+        is_listed: operation.kind == ItemKind::Resource,
     };
     match failure.crash() {
         Some(crash) if !reports_on_code(operation, arguments) && operation.takes(&arguments.value) => {
@@ -162,6 +168,7 @@ fn reports_on_code(operation: &Operation, arguments: &Arguments) -> bool {
             "code" | "expression" | "expr" | "script" | "source" | "formula" | "function"
         )
     };
-    let has_code = arguments.value.as_object().is_some_and(|members| members.keys().any(is_code));
+    let mut members = arguments.value.as_object().into_iter().flatten();
+    let has_code = members.any(|(name, value)| is_code(name) && value != "");
     has_code && (RUNS_CODE.is_match(&operation.name) || RUNS_CODE.is_match(&operation.description))
 }
