@@ -99,10 +99,11 @@ pub fn with(faults: &[(&str, &str)]) -> Report {
         let request =
             format!(r#"{{"jsonrpc":"2.0","id":4,"method":"tools/call","params":{{"name":"{subject}"}}}}"#);
         let response = r#"{"jsonrpc":"2.0","id":4,"result":{"content":"sunny"}}"#;
+        let message = "result.content: expected an array, found a string";
         report.findings.push(Finding {
             revisions: vec![LEGACY, MODERN],
             case: CASE.into(),
-            message: "result.content: expected an array, found a string".into(),
+            message: message.into(),
             count: 2,
             rule: "Results have the members and types that the schema gives them.".into(),
             link: Some("https://modelcontextprotocol.io/specification/2026-07-28/basic#schema".into()),
@@ -119,6 +120,7 @@ pub fn with(faults: &[(&str, &str)]) -> Report {
         });
         for item in report.items.iter_mut().filter(|item| item.name == subject && requirement == SHAPE) {
             (item.status, item.fails_in) = (ItemStatus::Fails, vec![LEGACY, MODERN]);
+            item.first_error = Some(message.into());
         }
         let results = report.requirements.iter_mut().filter(|result| result.id == requirement);
         results.for_each(|result| result.status = Status::Fail);
