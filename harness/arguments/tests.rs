@@ -80,7 +80,7 @@ fn a_read_only_tool_gets_each_optional_arm_enum_value_and_edge() {
     assert!(calls.len() <= 33 && calls.iter().all(|call| search.takes(call)));
 
     let large = generator(&search, &known).large_numbers(&calls[0]);
-    assert_eq!(large[0].value, json!({"query": "test", "size": 1_000_000}));
+    assert_eq!(large[0].value, json!({"query": "test", "size": 5_000_000}));
 }
 
 #[test]

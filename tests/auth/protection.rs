@@ -142,7 +142,8 @@ fn a_public_opening_alone_is_no_pass() {
 fn no_rule_applies_to_an_open_server_or_on_stdio() {
     let server = Listening::start("http", &[]);
     let on_stdio = User::new().execute(&[&AUTH_RUN, &["--demo"]]);
-    for ended in [judge(&server, &[]), judge(&server, &[&GOOD_TOKEN]), on_stdio] {
+    assert_eq!(statuses(&on_stdio, "auth/"), BTreeSet::new());
+    for ended in [judge(&server, &[]), judge(&server, &[&GOOD_TOKEN])] {
         let statuses = Vec::from_iter(statuses(&ended, "auth/"));
         assert!(matches!(&statuses[..], [only] if only.starts_with("not-applicable")), "{statuses:?}");
     }
