@@ -67,9 +67,8 @@ pub async fn find_revisions(context: &Context<'_>) -> Vec<Found> {
 
 async fn try_both_eras(context: &Context<'_>) -> Result<(Attempt, Attempt), ConnectError> {
     let (legacy_time, modern_time) = (Answered::new(None), Answered::new(None));
-    let legacy =
-        async |slot| attempt(context, Revision::NEWEST_LEGACY, slot, &legacy_time, &modern_time).await;
-    let modern = async |slot| attempt(context, Revision::NEWEST, slot, &modern_time, &legacy_time).await;
+    let legacy = |slot| Box::pin(attempt(context, Revision::NEWEST_LEGACY, slot, &legacy_time, &modern_time));
+    let modern = |slot| Box::pin(attempt(context, Revision::NEWEST, slot, &modern_time, &legacy_time));
     let slots = &context.slots;
     if slots.is_serial() {
         let first = legacy(slots.take().await).await?;

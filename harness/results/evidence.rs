@@ -29,9 +29,7 @@ pub fn describe(
     let limit = if is_users_case { MAX_ENTRIES_OF_USERS_CASE } else { MAX_ENTRIES };
     let leading = &violation.entries[violation.entries.len().saturating_sub(limit)..];
     let entries: Vec<&Entry> = leading.iter().chain(violation.later_entries.iter().take(limit)).collect();
-    // A secret that has its name beside it in one place may come bare in another.
-    let frames = entries.iter().filter_map(|entry| Some(&entry.event.frame()?.bytes[..]));
-    let secrets = presentation.secrets.with_those_in(frames.chain([stderr.as_bytes()]));
+    let secrets = with_those_of(entries.iter().copied(), stderr, presentation.secrets);
     let own_side = match kind {
         Kind::Run | Kind::Fuzz | Kind::Bench => Some(Role::Client),
         Kind::Client => Some(Role::Server),
@@ -49,6 +47,21 @@ pub fn describe(
     // Masked before it is cut, so that no half of a secret is left.
     let stderr = both_ends(secrets.mask(violation.stderr.as_deref().unwrap_or(stderr)));
     (message(violation, &secrets), Evidence { conversation: conversation.collect(), stderr })
+}
+
+/// A violation's message, for a place that has no evidence beside it.
+pub fn safe_message(violation: &Violation, secrets: &Secrets) -> String {
+    message(violation, &with_those_of(&violation.entries, "", secrets))
+}
+
+/// A secret that has its name beside it in one place may come bare in another.
+pub fn with_those_of<'a>(
+    entries: impl IntoIterator<Item = &'a Entry>,
+    stderr: &'a str,
+    secrets: &Secrets,
+) -> Secrets {
+    let frames = entries.into_iter().filter_map(|entry| Some(&entry.event.frame()?.bytes[..]));
+    secrets.with_those_in(frames.chain([stderr.as_bytes()]))
 }
 
 fn both_ends(mut log: String) -> String {

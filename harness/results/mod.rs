@@ -12,6 +12,7 @@ mod wording;
 
 use std::collections::BTreeSet;
 
+pub use evidence::{safe_message, with_those_of};
 pub use origin::wire_profile;
 pub use own_limits::withdraw_after_shortage;
 pub use rerun::SERVER_PROCESS;

@@ -126,3 +126,40 @@ fn is_telling(wording: &str) -> bool {
         .filter(|word| !word.is_empty())
         .any(|word| !COMMON_WORDS.split(' ').any(|it| it.eq_ignore_ascii_case(word)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        report::model::{Kind, Target},
+        spec::{Revision, Role, Transport},
+    };
+
+    const RULE: &str = "prompts/unknown-name-code";
+    const OF_SDK: &str = "`error.code` is 0, expected -32602 | 0 Unknown prompt NAME";
+    const OF_AUTHOR: &str = "`error.code` is 0, expected -32602 | 0 No such prompt";
+
+    fn marked(wordings: BTreeSet<String>, symptoms: &[&str]) -> (Option<Origin>, Option<String>) {
+        let mut report = Report::new(Kind::Run, Target::default());
+        report.wordings = wordings;
+        report.findings.push(Finding {
+            symptoms: symptoms.iter().map(|it| (*it).to_owned()).collect(),
+            ..Finding::new(RULE, "prompts/get", Revision::NEWEST_LEGACY, Transport::Stdio, Role::Server)
+        });
+        mark(&mut report);
+        (report.findings[0].origin, report.findings[0].fixed_in.clone())
+    }
+
+    #[test]
+    fn a_fault_is_the_sdks_only_on_that_sdk_and_with_its_symptom() {
+        let python = &RELEASES.iter().find(|release| release.sdk == "Python SDK").unwrap().wordings;
+        let fixed = Some("Python SDK 2.4.1".to_owned());
+        assert_eq!(marked(python.clone(), &[OF_SDK]), (Some(Origin::Sdk), fixed));
+
+        let own = (Some(Origin::Server), None);
+        assert_eq!(marked(python.clone(), &[OF_AUTHOR]), own);
+        assert_eq!(marked(python.clone(), &[OF_SDK, OF_AUTHOR]), own);
+        let hand_written = ["jsonrpc/unknown-method: -32601 Method not found".to_owned()];
+        assert_eq!(marked(hand_written.into(), &[OF_SDK]), own);
+    }
+}

@@ -11,6 +11,8 @@ use crate::judge::{Entry, Violation};
 const SUBJECT: &str = "NAME";
 
 static POSITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[\d+\]").expect("a valid pattern"));
+/// An SDK's error is as long as the author's schema makes it.
+static LENGTH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+ lines").expect("a valid pattern"));
 
 /// The kind of a failed `response` and its first `count` words. `None` if it is no failure.
 pub fn of_failure(response: &Value, subject: &str, count: usize) -> Option<String> {
@@ -35,7 +37,7 @@ pub fn of_failure(response: &Value, subject: &str, count: usize) -> Option<Strin
 /// What is wrong, and with what kind of reply. An author's own fault under the same rule differs in one of them.
 pub fn symptom(violation: &Violation, words: usize) -> String {
     let message = POSITION.replace_all(&violation.message, "[]");
-    let message = without(&violation.subject, &message);
+    let message = without(&violation.subject, &LENGTH.replace_all(&message, "several lines"));
     let Some(response) = violation.entries.last().and_then(json_of) else { return message };
     let request = violation.entries.iter().filter_map(json_of).rfind(|sent| sent.get("method").is_some());
     let named = request.and_then(|sent| {

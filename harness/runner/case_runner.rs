@@ -72,14 +72,14 @@ impl<'a> CaseRunner<'a> {
 
     pub async fn play(&mut self, case: &Case, item: &Value, inventory: &Arc<Inventory>) -> Outcome {
         (self.context.progress)(&format!("{} {}", inventory.revision, case.id));
-        let mut outcome = trace::during(&case.id, self.play_once(case, item, inventory)).await;
+        let mut outcome = trace::during(&case.id, Box::pin(self.play_once(case, item, inventory))).await;
         let shows_strain = outcome.was_throttled || outcome.loss.is_some() || outcome.has_expired;
         if shows_strain && self.context.is_crowded() {
             self.context.slots.turn_serial();
             self.context.setup.connector.dial_ahead(false);
         }
         if outcome.has_expired && !outcome.has_written && self.expiries_in_a_row == 1 {
-            let second = trace::during(&case.id, self.play_once(case, item, inventory)).await;
+            let second = trace::during(&case.id, Box::pin(self.play_once(case, item, inventory))).await;
             let first = std::mem::replace(&mut outcome, second);
             outcome.observed.merge(first.observed);
             outcome.called_tools.extend(first.called_tools);

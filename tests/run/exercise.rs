@@ -143,3 +143,17 @@ fn a_hidden_crash_is_shown_with_its_own_stack_and_the_fewest_arguments() {
         "{smallest}"
     );
 }
+
+#[test]
+fn a_secret_that_a_refusal_repeats_is_masked_in_the_table() {
+    let server = Mock::start(&["sign_in"], |request| match request.tool() {
+        Some(_) => Answer::Result(json!({
+            "content": [{"type": "text", "text": "hunter2hunter2 has expired"}],
+            "isError": true,
+            "_meta": {"password": "hunter2hunter2"},
+        })),
+        None => Answer::Usual,
+    });
+    let ended = server.run(&["--case", "tools/call"]);
+    assert_eq!(item(&ended, "sign_in")["first_error"], "$PASSWORD has expired");
+}

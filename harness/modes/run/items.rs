@@ -14,8 +14,9 @@ use crate::{
     inventory::{Calls, Inventory, List, PROMPTS, RESOURCES, TEMPLATES, TOOLS},
     judge::Violation,
     peer::client::{CallTools, may_write},
+    redact::Secrets,
     report::items::{Item, ItemKind, ItemStatus},
-    results::{Occurrence, Results},
+    results::{Occurrence, Results, safe_message},
     runner::Selection,
     spec::{Level, Revision},
 };
@@ -61,7 +62,7 @@ pub fn judge(results: &mut Results, outcomes: &Outcomes, cases: &[Case], selecti
     }
 }
 
-pub fn list(results: &Results, outcomes: &Outcomes, cases: &[Case]) -> Vec<Item> {
+pub fn list(results: &Results, outcomes: &Outcomes, cases: &[Case], secrets: &Secrets) -> Vec<Item> {
     let mut faults: HashMap<(ItemKind, &str), Vec<&Violation>> = HashMap::new();
     for Occurrence { violation, case, .. } in results.occurrences() {
         let is_fault =
@@ -80,7 +81,7 @@ pub fn list(results: &Results, outcomes: &Outcomes, cases: &[Case]) -> Vec<Item>
                     continue;
                 };
                 let faults = faults.get(&(kind, name)).map_or(&[][..], Vec::as_slice);
-                let mut item = item(kind, name, &inventory.calls.of(kind, name), faults);
+                let mut item = item(kind, name, &inventory.calls.of(kind, name), faults, secrets);
                 if item.status == ItemStatus::NotCalled {
                     item.reason = Some(why_not_called(kind, definition, inventory).to_owned());
                 }
@@ -102,7 +103,13 @@ fn kind_tried_by(case: &Case) -> Option<ItemKind> {
     }
 }
 
-fn item(kind: ItemKind, name: &str, calls: &BTreeMap<Revision, Calls>, faults: &[&Violation]) -> Item {
+fn item(
+    kind: ItemKind,
+    name: &str,
+    calls: &BTreeMap<Revision, Calls>,
+    faults: &[&Violation],
+    secrets: &Secrets,
+) -> Item {
     let count = calls.values().map(|calls| calls.count).sum();
     let successes = calls.values().map(|calls| calls.successes).sum();
     let status = if !faults.is_empty() {
@@ -115,8 +122,8 @@ fn item(kind: ItemKind, name: &str, calls: &BTreeMap<Revision, Calls>, faults: &
         ItemStatus::NotCalled
     };
     let crash = calls.values().find_map(|calls| calls.first_crash.clone());
-    let fault =
-        faults.iter().max_by_key(|fault| (fault.revision, &fault.message)).map(|fault| fault.message.clone());
+    let fault = faults.iter().max_by_key(|fault| (fault.revision, &fault.message));
+    let fault = fault.map(|fault| safe_message(fault, secrets));
     let refusal = calls.values().find_map(|calls| calls.first_refusal.clone());
     let first_error = if status == ItemStatus::Fails { crash.or(fault) } else { refusal };
     let fails_in: BTreeSet<Revision> = faults.iter().map(|fault| fault.revision).collect();

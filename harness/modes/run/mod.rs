@@ -68,12 +68,13 @@ pub async fn run(
         return report;
     }
     let (results, outcomes) = (Mutex::new(Results::default()), Mutex::new(Outcomes::default()));
-    let testing = async {
+    // Large futures are boxed: a library user's unoptimised test copies them on a stack of 2 MiB.
+    let testing = Box::pin(async {
         if let Some(context) = Context::reach(endpoint, cases, options, &results, progress).await {
             report.target.transport = Some(context.transport());
             test(Run { context, outcomes: &outcomes }).await;
         }
-    };
+    });
     let is_interrupted = tokio::select! {
         () = testing => false,
         () = interrupt => true,
@@ -81,7 +82,7 @@ pub async fn run(
     report.interrupted = is_interrupted;
     let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     let outcomes = outcomes.into_inner().unwrap_or_else(PoisonError::into_inner);
-    reporting::describe(&mut report, &mut results, outcomes, cases, options);
+    reporting::describe(&mut report, &mut results, outcomes, cases, options, presentation.secrets);
     results.fill(&mut report, presentation);
     report.duration_ms = began.elapsed().as_millis() as u64;
     report
@@ -93,9 +94,9 @@ async fn test(run: Run<'_>) {
         refused::test_protection(&run).await;
         return context.setup.connector.shut_down().await;
     }
-    let found = discover::find_revisions(context).await;
+    let found = Box::pin(discover::find_revisions(context)).await;
     side_by_side::allow_if_far(&run, &found).await;
-    let revisions = found.into_iter().map(|found| schedule::test_revision(&run, found));
+    let revisions = found.into_iter().map(|found| Box::pin(schedule::test_revision(&run, found)));
     if context.slots.is_serial() && !context.slots.has_turned_serial() {
         for revision in revisions {
             revision.await;

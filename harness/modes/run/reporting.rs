@@ -7,6 +7,7 @@ use crate::{
     case::{Case, Skip},
     discover,
     peer::client::CallTools,
+    redact::Secrets,
     report::model::{CaseResult, Problem, Report, Status, ToolUse},
     results::{Results, coverage, why_unchecked},
     runner::Options,
@@ -19,12 +20,13 @@ pub fn describe(
     mut outcomes: Outcomes,
     cases: &[Case],
     options: &Options,
+    secrets: &Secrets,
 ) {
     for loss in std::mem::take(&mut outcomes.losses).causes() {
         results.add(loss);
     }
     super::items::judge(results, &outcomes, cases, &options.selection);
-    report.items = super::items::list(results, &outcomes, cases);
+    report.items = super::items::list(results, &outcomes, cases, secrets);
     discover::describe(&mut report.target, outcomes.revisions.values().map(|revision| &revision.inventory));
     for (&revision, tested) in &outcomes.revisions {
         let why = |rule: &Requirement| why_unjudged(rule, tested, cases, options, report.interrupted);

@@ -10,7 +10,9 @@ use crate::{
     arguments::{Arguments, Invented, Operation},
     engine::CaseContext,
     peer::client::Reply,
+    redact::Secrets,
     report::items::ItemKind,
+    results::with_those_of,
     spec::{Level, RequirementId, json, rule},
 };
 
@@ -59,11 +61,12 @@ pub fn judge(
         context.pass(NO_CRASH);
         return Verdict::Works;
     };
+    let masked = |error: &str| with_those_of(&reply.entries, "", &Secrets::default()).mask(error);
     let crash = match diagnose(context, operation, arguments, reply, &said) {
         Diagnosis::Crash(crash) => crash,
         Diagnosis::Refusal(reason) => {
             inventory.calls.update(operation, inventory.revision, |calls| {
-                calls.first_refusal.get_or_insert_with(|| reason.clone());
+                calls.first_refusal.get_or_insert_with(|| masked(&reason));
             });
             return Verdict::Refuses(reason);
         }
@@ -76,7 +79,7 @@ pub fn judge(
     violation.with_detail(crash.stable_text(&arguments.value));
     context.observe(violation);
     inventory.calls.update(operation, inventory.revision, |calls| {
-        calls.first_crash.get_or_insert(crash.error);
+        calls.first_crash.get_or_insert_with(|| masked(&crash.error));
     });
     Verdict::Crashes
 }
