@@ -1,5 +1,6 @@
 //! Valid arguments for a tool, prompt or template: the plainest call, and variations that cover its schema.
 
+mod described;
 mod known;
 mod names;
 mod operation;

@@ -7,7 +7,7 @@ use super::{
     uri_template,
 };
 use crate::{
-    peer::client::may_write,
+    peer::client::{may_write, sample},
     report::items::ItemKind,
     spec::json_schema::{self, Validation},
 };
@@ -143,6 +143,20 @@ impl Operation {
     pub(super) fn is_identifying(&self, argument: &str) -> bool {
         let name = Name::of(argument);
         !name.field.is_empty() || !name.entity.is_empty() && name.entity == self.entity
+    }
+
+    /// Whether a number that looks identifying may be a quantity: `volume` in `change_volume`, or `number` in `factorial`.
+    pub(super) fn may_be_amount(&self, argument: &str) -> bool {
+        let Name { entity, field } = Name::of(argument);
+        self.is_identifying(argument) && (field.is_empty() || entity.is_empty() && field == "number")
+    }
+
+    /// Whether such a number surely is one: `volume` in `set_volume`, or `days` in `subtract_days`.
+    pub(super) fn is_amount(&self, argument: &str) -> bool {
+        let arms = sample::arms(&self.schema, &self.schema["properties"][argument]);
+        let is_single = arms.iter().any(|arm| matches!(arm["type"].as_str(), Some("integer" | "number")));
+        let is_plural = argument.ends_with('s') && !argument.to_lowercase().ends_with(&self.entity);
+        is_single && (is_plural || self.makes_things() && Name::of(argument).field.is_empty())
     }
 
     /// Whether `argument` names something that must exist already.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Arguments, Invented, KnownValues, Operation, known::is_same, names::Name};
+use super::{Arguments, Invented, KnownValues, Operation, described, known::is_same, names::Name};
 use crate::{
     peer::client::sample,
     report::items::ItemKind,
@@ -69,9 +69,13 @@ impl Generator<'_> {
             // A digit passes for text and for a number alike.
             return Some("1".into());
         }
+        if !is_suggested && let Some(example) = self.described_example(name, arm) {
+            return Some(example);
+        }
         // An example of an id may well be one that exists.
         match arm["type"].as_str()? {
             _ if !self.operation.may_write => None,
+            "integer" | "number" if self.operation.may_be_amount(name) => self.id_or_amount(name, arm),
             _ if self.operation.is_identifying(name) => Some(self.unused_id(arm)),
             "string" if !is_suggested => {
                 // To a tool that writes, `.` is somebody's folder.
@@ -80,6 +84,25 @@ impl Generator<'_> {
             }
             _ => None,
         }
+    }
+
+    fn described_example(&self, name: &str, schema: &Value) -> Option<Value> {
+        if schema["type"] != "string" || schema.get("format").is_some() || sample::text_for(name).is_some() {
+            return None;
+        }
+        let example = described::example(schema["description"].as_str()?)?;
+        let is_harmless = !self.operation.may_write
+            || described::is_date_or_time(example) && !self.operation.is_identifying(name);
+        converted(&example.into(), schema).filter(|_| is_harmless)
+    }
+
+    /// For a tool that may write: as an amount it must be small, and as an id it must name nothing.
+    fn id_or_amount(&self, name: &str, schema: &Value) -> Option<Value> {
+        if self.operation.is_amount(name) {
+            return None;
+        }
+        let zero = sample::number(schema, true, 0.0);
+        Some(if zero == 0 { zero } else { self.unused_id(schema) })
     }
 
     /// The known values that fit `schema`, the best first.

@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::names::{Name, words};
-use crate::{redact::is_secret_member, spec::json};
+use crate::{case::ids, redact::is_secret_member, spec::json};
 
 const MAX_MEMBERS: usize = 2_000;
 const MAX_ITEMS: usize = 100;
@@ -130,6 +130,9 @@ fn shape_of(record: &Map<String, Value>) -> u64 {
 fn in_prose(text: &str, entity: &str) -> Vec<Member> {
     let mut found = Vec::new();
     for mention in ID_IN_PROSE.captures_iter(text).take(MAX_ITEMS) {
+        if mention.get(2).is_some_and(|id| ids::begins_longer_number(text, &id.range())) {
+            continue;
+        }
         let mut name = Name::of(&mention[1]).within(entity);
         // In "project id 7", the id is not that of `entity`.
         let before = text[..mention.get_match().start()].split_whitespace().next_back().unwrap_or_default();

@@ -170,6 +170,7 @@ fn a_tool_that_may_write_gets_only_the_id_of_what_we_created() {
         (json!({"parent": {"note_id": 3}, "parent_note_id": 3}), unused.clone()),
         (json!({"id": 2, "notes": [{"id": 3}]}), unused.clone()),
         (json!("Added to folder id 2"), unused.clone()),
+        (json!("Created note 10:30 stand-up"), unused.clone()),
     ] {
         let result = created.as_str().map_or_else(|| text(&created), text);
         let known = learned(&[listed.clone(), (&create, result)]);
@@ -209,4 +210,37 @@ fn a_template_is_filled_in_and_read_back() {
     assert_eq!(uri_template::match_uri(template, "notes://7"), None);
     let with_page = json!({"folder": "a", "id": "7", "page": "2"});
     assert_eq!(uri_template::expand_with(template, &with_page), "notes://a/7?page=2");
+}
+
+#[test]
+fn an_amount_is_not_made_as_large_as_an_unused_id() {
+    let (any, positive) = (json!({"type": "integer"}), json!({"type": "integer", "minimum": 1}));
+    for (tool, name, field, expected) in [
+        ("add_credits", "credits", &any, json!(1)),
+        ("subtract_days", "days", &positive, json!(1)),
+        ("set_volume", "volume", &positive, json!(1)),
+        ("change_volume", "volume", &any, json!(0)),
+        ("factorial", "number", &any, json!(0)),
+        ("close_issue", "issue", &any, json!(0)),
+        ("close_issue", "number", &positive, json!(i32::MAX)),
+        ("delete_notes", "notes", &json!({"type": "array", "items": positive}), json!([i32::MAX])),
+    ] {
+        let operation = writer(tool, json!({name: field}), &[name]);
+        let sent = calls(&generator(&operation, &KnownValues::default()));
+        assert_eq!(sent, [json!({name: expected})], "{tool}");
+    }
+}
+
+#[test]
+fn an_example_in_a_description_is_used_where_it_can_do_no_harm() {
+    for (description, read, written) in [
+        ("First day, e.g., '2024-01-01'", "2024-01-01", "2024-01-01"),
+        ("A statement such as `DROP TABLE users`", "DROP TABLE users", MARKER),
+        ("Where to connect, for example \"db.example.com\"", "test", MARKER),
+    ] {
+        let properties = json!({"input": {"type": "string", "description": description}});
+        let value = |operation| plain(&operation, &KnownValues::default()).value["input"].clone();
+        assert_eq!(value(reader("check", properties.clone(), &["input"])), read);
+        assert_eq!(value(writer("apply", properties, &["input"])), written);
+    }
 }

@@ -20,6 +20,11 @@ static IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     let announced = format!(r#"{announcement} ["'`#]?({CHARACTER}*[0-9]{CHARACTER}*)"#);
     regex(&format!(r"(?-u:\b)(?:{assigned}|{announced})"))
 });
+/// In "saved in 12 ms", no thing is named.
+static NAMES_NOTHING: LazyLock<Regex> =
+    LazyLock::new(|| regex("^(?i:[a-z]+ (?:after|at|by|for|from|in|on|with)) "));
+/// As in `8:56`, `3.5` and `12/29/2026`.
+static NUMBER_GOES_ON: LazyLock<Regex> = LazyLock::new(|| regex("^(?:[:.][0-9]|/[0-9]{1,2}/[0-9]{4})"));
 
 /// Whether a member of this name holds an id, or a list of them.
 pub fn is_member(name: &str) -> bool {
@@ -33,7 +38,17 @@ pub fn words(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
 
 /// Where `text` says that something is an id.
 pub fn in_text(text: &str) -> impl Iterator<Item = Range<usize>> {
-    IN_TEXT.captures_iter(text).filter_map(|found| Some(found.get(1).or(found.get(2))?.range()))
+    IN_TEXT
+        .captures_iter(text)
+        .filter(|found| !NAMES_NOTHING.is_match(&found[0]))
+        .filter_map(|found| Some(found.get(1).or(found.get(2))?.range()))
+        .filter(|id| !begins_longer_number(text, id))
+}
+
+/// Whether the word at `range` is only the start of a time, a date or a fraction.
+pub fn begins_longer_number(text: &str, range: &Range<usize>) -> bool {
+    text[range.clone()].ends_with(|it: char| it.is_ascii_digit())
+        && NUMBER_GOES_ON.is_match(&text[range.end..])
 }
 
 /// Those of a tool's result or a resource's contents, each as text.
@@ -73,5 +88,13 @@ mod tests {
         let result =
             json!({"content": content, "structuredContent": {"id": 4, "valid": 1, "tagIds": ["a1"]}});
         assert_eq!(of_result(&result), ["4", "a1", "xY", "9", "ISS-7", "12"]);
+    }
+
+    #[test]
+    fn times_and_amounts_are_not_ids() {
+        for text in ["Created at 8 PM", "Saved in 12 ms", "Added meeting 8:56", "Stored price 3.5"] {
+            assert_eq!(in_text(text).next(), None, "{text}");
+        }
+        assert_eq!(in_text("Created note 3. Created with id 4.").count(), 2);
     }
 }

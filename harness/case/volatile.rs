@@ -33,8 +33,8 @@ pub fn uuids(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
 }
 
 /// The UUIDs and times in `text`.
-pub fn pieces(text: &str) -> impl Iterator<Item = &str> {
-    VOLATILE.captures_iter(text).filter(is_volatile).map(|found| found.get_match().as_str())
+pub fn pieces(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
+    VOLATILE.captures_iter(text).filter(is_volatile).map(|found| found.get_match())
 }
 
 /// Whether `number` is the present day, in seconds or milliseconds since 1970.

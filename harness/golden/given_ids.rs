@@ -66,8 +66,9 @@ impl GivenIds {
             return vec![(0..text.len(), variable.clone())];
         }
         let announced: HashSet<Range<usize>> = ids::in_text(text).collect();
+        let times: Vec<Range<usize>> = volatile::pieces(text).map(|piece| piece.range()).collect();
         let mut found = Vec::new();
-        for word in ids::words(text) {
+        for word in ids::words(text).filter(|word| !is_part_of_one(&word.range(), &times)) {
             let Some(variable) = self.variable(word.as_str()) else { continue };
             // Elsewhere, a 7 may be any number.
             if is_distinctive(word.as_str())
@@ -98,6 +99,12 @@ fn may_vary(id: &str) -> bool {
         id.len() >= 8 && id.chars().skip(1).any(char::is_uppercase) && id.contains(char::is_lowercase);
     let is_made_up = id.contains(|it: char| it.is_ascii_digit()) || has_mixed_case;
     is_made_up && id.len() <= MAX_ID_BYTES && volatile::uuids(id).next().is_none()
+}
+
+/// `wholes` are in order. An id may itself read like a time, so a whole one is not a part.
+fn is_part_of_one(part: &Range<usize>, wholes: &[Range<usize>]) -> bool {
+    let next = wholes.get(wholes.partition_point(|whole| whole.end < part.end));
+    next.is_some_and(|whole| whole.start <= part.start && whole != part)
 }
 
 fn is_distinctive(id: &str) -> bool {

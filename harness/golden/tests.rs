@@ -265,3 +265,13 @@ fn an_id_that_the_server_gave_out_replays_as_the_one_that_it_gives_then() {
     transcriber.learn_handles("call-2", &echo);
     assert_eq!(transcriber.pattern("", &echo), echo);
 }
+
+#[test]
+fn a_part_of_a_time_is_not_taken_for_the_id_that_it_equals() {
+    let answer = |text: &str| json!({"content": [{"type": "text", "text": text}]});
+    let mut transcriber = transcriber();
+    transcriber.learn_handles("call-1", &answer("Created note 8"));
+    transcriber.template("", &json!({"id": 8}));
+    let pattern = transcriber.pattern("", &answer("Note 8 was created at 8/8/2026, 8:08:08 PM"));
+    assert!(matches(&pattern, answer("Note 9 was created at 1/2/2027, 10:11:12 AM")), "{pattern}");
+}

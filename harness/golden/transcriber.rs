@@ -181,7 +181,7 @@ impl Transcriber {
         if variables.is_empty() {
             variables = self.ids.in_request(key, text);
         }
-        for piece in volatile::pieces(text) {
+        for piece in volatile::pieces(text).map(|piece| piece.as_str()) {
             if !self.origins.contains_key(piece) {
                 self.remember(piece, None);
             }
@@ -221,7 +221,7 @@ impl Transcriber {
     /// Whether `text` holds a secret, or a UUID or time of the server's. One of the client's is sent again
     /// as it was, so it comes back the same.
     fn varies(&self, text: &str) -> bool {
-        volatile::pieces(text).any(|piece| self.origins.get(piece) != Some(&None))
+        volatile::pieces(text).any(|piece| self.origins.get(piece.as_str()) != Some(&None))
             || !self.secrets.find(text.as_bytes()).is_empty()
     }
 
