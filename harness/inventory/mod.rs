@@ -121,6 +121,11 @@ pub struct Inventory {
 }
 
 impl Inventory {
+    /// What the network adds to a request on a new connection: a round trip each for TCP, TLS and the request.
+    pub fn time_to_connect(&self) -> Duration {
+        self.round_trip * 3
+    }
+
     /// What the server has given out so far.
     pub fn known(&self) -> MutexGuard<'_, KnownValues> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)

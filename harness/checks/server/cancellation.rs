@@ -100,7 +100,7 @@ async fn cancel_calls<const N: usize>(
     ids: [Value; N],
 ) -> Result<[Cancelled; N], Stop> {
     let usual = usual_duration(context);
-    let began = Instant::now();
+    let sent = Instant::now();
     let mut calls: [SentHandle; N] = std::array::from_fn(|_| SentHandle::default());
     for (call, id) in calls.iter_mut().zip(ids) {
         let params =
@@ -109,9 +109,13 @@ async fn cancel_calls<const N: usize>(
         request["id"] = id;
         *call = context.send(&request)?;
     }
+    // On HTTP, a cancellation would overtake a call that has yet to connect.
+    let have_arrived = |peer: &Peer| !calls.iter().any(|call| peer.awaits_status(call));
+    context.peer.wait_until(sent + context.inventory.time_to_connect(), have_arrived).await;
+    let began = Instant::now();
     let are_over = |peer: &Peer| calls.iter().all(|call| peer.is_over(call));
     let head_start = (usual / 5).min(Duration::from_millis(250));
-    context.peer.wait_until(began + head_start, are_over).await;
+    context.peer.wait_until(sent + head_start, are_over).await;
 
     let tool = context.subject.replace("notifications/cancelled".to_owned());
     let running: Vec<&SentHandle> = calls.iter().filter(|call| !context.peer.is_over(call)).collect();

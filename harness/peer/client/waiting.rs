@@ -148,10 +148,11 @@ impl Peer {
 
     /// HTTP requests may overtake each other; this waits until the server has taken one in.
     pub async fn await_status(&mut self, handle: &SentHandle) {
-        let has_status = |peer: &Self| {
-            peer.stream(handle).is_none_or(|stream| stream.head.is_some() || stream.end.is_some())
-        };
-        self.wait_until(Instant::now() + self.limits().timeout, has_status).await;
+        self.wait_until(Instant::now() + self.limits().timeout, |peer| !peer.awaits_status(handle)).await;
+    }
+
+    pub fn awaits_status(&self, handle: &SentHandle) -> bool {
+        self.stream(handle).is_some_and(|stream| stream.head.is_none() && stream.end.is_none())
     }
 
     /// Whether the HTTP response of `handle` has ended.

@@ -17,8 +17,6 @@ pub const NOT_BLOCKING: RequirementId = rule!("works/call-does-not-block");
 
 /// Longer than a busy machine or a garbage collector holds up an answer.
 const HELD_UP: Duration = Duration::from_millis(750);
-/// One each for TCP, TLS and the request.
-const CONNECTING_ROUND_TRIPS: u32 = 3;
 
 /// Sends a probe beside `call`, if that turns out to be slow.
 pub async fn start_bystander(
@@ -69,6 +67,6 @@ pub async fn judge(
 fn held_up(context: &CaseContext<'_>, bystander: &Reply) -> Option<Duration> {
     let waited = bystander.responses.first()?.entry.at.saturating_sub(bystander.entries.first()?.at);
     // The bystander may have had to connect first.
-    let waited = waited.saturating_sub(context.inventory.round_trip * CONNECTING_ROUND_TRIPS);
+    let waited = waited.saturating_sub(context.inventory.time_to_connect());
     (waited >= HELD_UP).then_some(waited)
 }
