@@ -52,10 +52,12 @@ fn a_package_managers_banner_is_named_and_other_output_is_not_taken_for_one() {
     ];
     let failures = failures_in_parallel(outputs, |(output, expected)| {
         let server = ["sh", "-c", r#"printf "$1"; exec "$0" serve"#, BINARY, output];
-        let report =
-            execute(&[&["run", "--json", "--case=lifecycle/ping", "--"], &server[..]].concat()).json();
-        let message = text(&report["findings"][0]["message"]);
-        (!message.contains(expected) || report["verdict"] != "fail").then(|| format!("{output}: {message}"))
+        // In this case a tool call is the first message of a new process, and must not get the blame.
+        let run = ["run", "--json", "--case=stateless/retry-elsewhere", "--"];
+        let report = execute(&[&run[..], &server[..]].concat()).json();
+        let findings = report["findings"].as_array().unwrap();
+        let is_right = findings.len() == 1 && text(&findings[0]["message"]).contains(expected);
+        (!is_right || report["verdict"] != "fail").then(|| format!("{output}: {:#}", report["findings"]))
     });
     assert_eq!(failures, [""; 0]);
 }

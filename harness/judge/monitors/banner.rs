@@ -14,6 +14,8 @@ pub enum Banner {
     Awaited,
     /// The output began with this blank line, as npm's banner does. It is judged with the next.
     AfterBlank(Entry),
+    /// It has been reported. Its other lines are no fault of a call that is waiting for the server to start.
+    Begun,
     Over,
 }
 
@@ -21,17 +23,22 @@ impl Banner {
     /// Whether `frame`, a line on stdout, needs no other verdict.
     pub fn takes(&mut self, entry: &Entry, frame: &Frame, verdicts: &mut Verdicts) -> bool {
         let blank = match std::mem::replace(self, Self::Over) {
-            Self::Over => return false,
+            Self::Begun if goes_on(&plain_text(frame)) => {
+                *self = Self::Begun;
+                return true;
+            }
+            Self::Begun | Self::Over => return false,
             Self::Awaited => None,
             Self::AfterBlank(blank) => Some(blank),
         };
-        let line = anstream::adapter::strip_str(&String::from_utf8_lossy(&frame.bytes)).to_string();
+        let line = plain_text(frame);
         if line.trim().is_empty() && blank.is_none() {
             *self = Self::AfterBlank(entry.clone());
             return true;
         }
         if let Some(advice) = advice(line.trim(), blank.is_some()) {
             verdicts.fail(STDOUT_ONLY_MESSAGES, STDOUT, advice);
+            *self = Self::Begun;
             return true;
         }
         // A line with text makes better evidence than the blank one before it.
@@ -42,6 +49,15 @@ impl Banner {
         }
         false
     }
+}
+
+fn plain_text(frame: &Frame) -> String {
+    anstream::adapter::strip_str(&String::from_utf8_lossy(&frame.bytes)).to_string()
+}
+
+/// After its first line, a banner has the commands that are run, with blank lines between.
+fn goes_on(line: &str) -> bool {
+    line.trim().is_empty() || line.starts_with("> ") || line.starts_with("$ ")
 }
 
 fn advice(line: &str, follows_blank: bool) -> Option<&'static str> {
