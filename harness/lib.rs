@@ -20,6 +20,7 @@ mod case;
 mod checks;
 mod cli;
 mod config;
+mod contract;
 mod discover;
 mod engine;
 #[doc(hidden)]

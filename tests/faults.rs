@@ -25,7 +25,7 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
 /// next two take a listener beyond loopback, which no test opens: `transport/remote/listeners.rs`
 /// plants one in the socket table that the check reads. The last two are the fuzzer's, and
 /// `tests/fuzz.rs` trips them with latent faults. The user's own arguments take a settings file, as in
-/// `tests/run/exercise.rs`.
+/// `tests/run/exercise.rs`, and a contract takes two releases, as in `tests/run/contract.rs`.
 const PLANTED_ELSEWHERE: &[&str] = &[
     "http/authentication-required",
     "sse/authentication-required",
@@ -34,6 +34,12 @@ const PLANTED_ELSEWHERE: &[&str] = &[
     "robustness/survives-large-input",
     "robustness/same-answer-however-sent",
     "works/own-arguments-succeed",
+    "contract/revision-kept",
+    "contract/capability-kept",
+    "contract/item-kept",
+    "contract/input-compatible",
+    "contract/output-compatible",
+    "contract/hints-as-safe",
 ];
 
 #[test]

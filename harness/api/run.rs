@@ -180,7 +180,8 @@ impl Run {
         let presentation = Presentation { target, secrets: &secrets, rerun, shows_values: self.shows_values };
         let began = Instant::now();
         let mut report =
-            run::run(self.endpoint, &cases, &options, &presentation, &|_| {}, std::future::pending()).await;
+            run::run(self.endpoint, &cases, &options, None, &presentation, &|_| {}, std::future::pending())
+                .await;
         os::wait_for_cleanup().await;
         results::withdraw_after_shortage(&mut report, began);
         secrets.mask_report(&mut report);

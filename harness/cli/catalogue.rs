@@ -257,7 +257,9 @@ fn tests(requirement: &Requirement, side: Role, suite: &Suite) -> Vec<String> {
     };
     let fuzzing = (side == Role::Server && coverage::is_fuzzed(requirement.id))
         .then(|| "`mcp-conform fuzz`".to_owned());
-    cases.chain(monitors).chain(fuzzing).chain(remark).collect()
+    let contract =
+        coverage::needs_contract(requirement.id).then(|| "`mcp-conform run --contract FILE`".to_owned());
+    cases.chain(monitors).chain(fuzzing).chain(contract).chain(remark).collect()
 }
 
 pub fn explain(args: &ExplainArgs) -> Result<ExitCode, String> {

@@ -13,7 +13,9 @@ use super::{
     trace::TraceArgs,
 };
 use crate::{
-    case, checks, golden,
+    case, checks,
+    contract::ContractFile,
+    golden,
     modes::run,
     report::model::Kind,
     results,
@@ -31,8 +33,18 @@ Examples:
 const OFFICIAL_TOOLS: [&str; 2] = ["test_*", "json_schema_2020_12_tool"];
 
 /// Flags that a command which reruns one finding does without.
-const NOT_RERUN: &[&str] =
-    &["case", "skip", "revision", "json", "out", "baseline", "update-baseline", "server", "bless"];
+const NOT_RERUN: &[&str] = &[
+    "case",
+    "skip",
+    "revision",
+    "json",
+    "out",
+    "baseline",
+    "update-baseline",
+    "update-contract",
+    "server",
+    "bless",
+];
 
 #[derive(Args, Debug)]
 #[command(after_help = EXAMPLES)]
@@ -72,6 +84,12 @@ pub struct RunArgs {
     probe_tokens: ProbeTokenArgs,
     #[command(flatten)]
     gate: GateArgs,
+    /// What the server offered before; a change that breaks its callers fails the run
+    #[arg(long, value_name = "FILE", help_heading = "Gate")]
+    contract: Option<PathBuf>,
+    /// Write what the server offers to the contract, creating it if need be
+    #[arg(long, help_heading = "Gate")]
+    update_contract: bool,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -97,6 +115,7 @@ pub async fn execute(args: RunArgs, settings: Settings) -> Result<ExitCode, Stri
     if let Some(name) = users.flat_map(|case| case.environment()).next() {
         args.target.check_one_server(&format!("the variable {name}, which a case sends,"), &settings)?;
     }
+    let contract = args.contract_file()?;
     let mode = Mode {
         kind: Kind::Run,
         target: &args.target,
@@ -111,8 +130,16 @@ pub async fn execute(args: RunArgs, settings: Settings) -> Result<ExitCode, Stri
         for case in cases.iter_mut() {
             golden::prepare(case, presentation.secrets, args.bless);
         }
-        let mut report =
-            run::run(endpoint, &cases, &options, &presentation, show, interrupted.cancelled()).await;
+        let mut report = run::run(
+            endpoint,
+            &cases,
+            &options,
+            contract.as_ref(),
+            &presentation,
+            show,
+            interrupted.cancelled(),
+        )
+        .await;
         if let Some(path) = &args.wire_profile {
             let profile = presentation.secrets.mask(&results::wire_profile(&report).to_string());
             if let Err(error) = std::fs::write(path, profile) {
@@ -128,6 +155,17 @@ pub async fn execute(args: RunArgs, settings: Settings) -> Result<ExitCode, Stri
 }
 
 impl RunArgs {
+    fn contract_file(&self) -> Result<Option<ContractFile>, String> {
+        match &self.contract {
+            None if self.update_contract => Err("--update-contract needs --contract FILE".to_owned()),
+            None => Ok(None),
+            Some(_) if self.target.is_whole_config() => {
+                Err("a contract is one server's; name it with --server".to_owned())
+            }
+            Some(path) => ContractFile::open(path, self.update_contract).map(Some),
+        }
+    }
+
     fn options(&self, settings: &Settings) -> Result<Options, String> {
         let mut selection = Selection::new(&self.case, &self.skip)?;
         selection.has_official_tools = self.official_tools;

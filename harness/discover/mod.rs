@@ -10,16 +10,19 @@ pub use lists::{Listed, Lists, list};
 pub use revisions::{Found, find_revisions};
 
 use crate::{
-    case::Phase,
+    case::{Case, Phase},
     checks,
+    engine::Outcome,
     inventory::{self, Inventory},
     peer::client::Setup,
     report::model::{Kind, Report, Target},
     results::{Occurrence, Presentation, Results},
-    runner::{CaseRunner, Context, Options},
+    runner::{CaseRunner, Context, Options, Revisions},
     spec::{Level, keys},
     transport::Endpoint,
 };
+
+const TEMPLATES_CASE: &str = "resources/templates";
 
 /// What the server lists in each wanted revision, the newest first. No tool is called. `report` gets
 /// the target and, if the result is `None`, the reason why it cannot be tested.
@@ -61,23 +64,51 @@ pub async fn take_inventory(
 }
 
 async fn read_lists(context: &Context<'_>) -> Vec<Arc<Inventory>> {
+    let record_failures = |case: &Case, outcome: Outcome| {
+        let violations = outcome.concluded.violations.into_iter();
+        let failures = violations.chain(outcome.loss.map(|loss| loss.violation));
+        for violation in failures.filter(|violation| violation.level == Level::Must) {
+            context.results().add(Occurrence::new(violation, context.transport(), &case.id, &outcome.stderr));
+        }
+    };
+    read_lists_in(context, &context.options.revisions, record_failures).await
+}
+
+/// What the server lists in every revision that it speaks. The error says why its templates are not known.
+pub async fn in_every_revision(context: &Context<'_>) -> Result<Vec<Arc<Inventory>>, String> {
+    // Unlike the other lists, that of templates may fairly be missing from an inventory.
+    let mut failure = None;
+    let note_failure = |case: &Case, outcome: Outcome| {
+        let skip = outcome.skip.filter(|skip| skip.is_applicable).map(|skip| skip.reason);
+        if let Some(cause) = outcome.loss.map(|loss| loss.violation.message).or(skip)
+            && case.id == TEMPLATES_CASE
+        {
+            failure = Some(format!("in the case {TEMPLATES_CASE}, {cause}"));
+        }
+    };
+    let inventories = read_lists_in(context, &Revisions::All, note_failure).await;
+    failure.map_or(Ok(inventories), Err)
+}
+
+/// `on_list` hears how the reading of each list ended.
+async fn read_lists_in(
+    context: &Context<'_>,
+    revisions: &Revisions,
+    mut on_list: impl FnMut(&Case, Outcome),
+) -> Vec<Arc<Inventory>> {
+    let mut cases: Vec<&Case> = context.cases.iter().filter(|case| case.phase() <= Phase::Listing).collect();
+    cases.sort_by_key(|case| case.phase());
     let mut inventories = Vec::new();
-    for found in find_revisions(context).await {
+    for found in find_revisions(context, revisions).await {
         let Some((inventory, open)) = found.open(context).await else { continue };
         let (mut inventory, mut runner) = (Arc::new(inventory), CaseRunner::new(context, open));
-        for case in context.cases {
+        for case in &cases {
             if case.applies(inventory.revision, inventory.transport) {
                 for item in inventory::items_for(case, &inventory).unwrap_or_default() {
-                    let outcome = runner.play(case, &item, &inventory).await;
-                    inventory = outcome.inventory.unwrap_or(inventory);
+                    let mut outcome = runner.play(case, &item, &inventory).await;
+                    inventory = outcome.inventory.take().unwrap_or(inventory);
                     if case.phase() == Phase::Listing {
-                        let violations = outcome.concluded.violations.into_iter();
-                        let failures = violations.chain(outcome.loss.map(|loss| loss.violation));
-                        for violation in failures.filter(|violation| violation.level == Level::Must) {
-                            let failure =
-                                Occurrence::new(violation, inventory.transport, &case.id, &outcome.stderr);
-                            context.results().add(failure);
-                        }
+                        on_list(case, outcome);
                     }
                 }
             }

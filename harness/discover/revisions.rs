@@ -45,6 +45,8 @@ struct Attempt {
 /// A revision to test, whose conversation may be open already.
 pub struct Found {
     revision: Revision,
+    /// The user asked for it by name.
+    is_named: bool,
     /// It is tested only because a user's case needs it.
     pub is_for_users_cases: bool,
     attempt: Option<Attempt>,
@@ -55,9 +57,9 @@ pub struct Found {
 /// When the other era got its answer, counted from its start.
 type Answered = watch::Sender<Option<Duration>>;
 
-pub async fn find_revisions(context: &Context<'_>) -> Vec<Found> {
+pub async fn find_revisions(context: &Context<'_>, wanted: &Revisions) -> Vec<Found> {
     match try_both_eras(context).await {
-        Ok((legacy, modern)) => choose(context, legacy, modern).await,
+        Ok((legacy, modern)) => choose(context, wanted, legacy, modern).await,
         Err(error) => {
             context.cannot_connect(error);
             Vec::new()
@@ -218,7 +220,12 @@ impl Attempt {
     }
 }
 
-async fn choose(context: &Context<'_>, mut legacy: Attempt, mut modern: Attempt) -> Vec<Found> {
+async fn choose(
+    context: &Context<'_>,
+    asked: &Revisions,
+    mut legacy: Attempt,
+    mut modern: Attempt,
+) -> Vec<Found> {
     if modern.reply.result().is_none()
         && legacy.reply.result().is_some_and(|result| result.get("resultType").is_some())
     {
@@ -231,7 +238,7 @@ async fn choose(context: &Context<'_>, mut legacy: Attempt, mut modern: Attempt)
     }
     let spoken: Vec<Revision> = legacy.spoken.into_iter().chain(modern.spoken).collect();
     let mut extra = Vec::new();
-    let wanted: Vec<Revision> = match &context.options.revisions {
+    let wanted: Vec<Revision> = match asked {
         _ if spoken.is_empty() => {
             // A copy that exited beside one that lives may only have found its port or its lock taken.
             let has_lost_race =
@@ -258,6 +265,7 @@ async fn choose(context: &Context<'_>, mut legacy: Attempt, mut modern: Attempt)
         }
     }
 
+    let is_named = matches!(asked, Revisions::Named(_));
     let legacy_revisions = Vec::from_iter(legacy.spoken);
     let initialize_refusal = legacy.spoken.is_none().then(|| legacy.reply.clone());
     let mut attempts = vec![legacy, modern];
@@ -265,12 +273,13 @@ async fn choose(context: &Context<'_>, mut legacy: Attempt, mut modern: Attempt)
     for revision in wanted.into_iter().rev() {
         let position = attempts.iter().position(|attempt| attempt.spoken == Some(revision));
         if position.is_none() && (revision.is_modern() || legacy_revisions.is_empty()) {
-            lacks_revision(context, revision, &spoken);
+            lacks_revision(context, revision, &spoken, is_named);
             continue;
         }
         let attempt = position.map(|position| attempts.remove(position));
         found.push(Found {
             revision,
+            is_named,
             is_for_users_cases: extra.contains(&revision),
             attempt,
             legacy_revisions: legacy_revisions.clone(),
@@ -299,8 +308,8 @@ fn extra_revisions(context: &Context<'_>, spoken: &[Revision]) -> Vec<Revision> 
 }
 
 /// A revision that was asked for by name and is not spoken fails the run: nothing was shown about it.
-fn lacks_revision(context: &Context<'_>, revision: Revision, spoken: &[Revision]) {
-    if let Revisions::Named(_) = context.options.revisions {
+fn lacks_revision(context: &Context<'_>, revision: Revision, spoken: &[Revision], is_named: bool) {
+    if is_named {
         let spoken: Vec<&str> = spoken.iter().map(|revision| revision.as_str()).collect();
         context.results().set_untestable(Problem::new(
             format!("the server does not speak {revision}"),
@@ -345,7 +354,7 @@ impl Found {
         if attempt.spoken != Some(self.revision) {
             attempt.release().await;
             match attempt.is_responsive {
-                true => lacks_revision(context, self.revision, &self.legacy_revisions),
+                true => lacks_revision(context, self.revision, &self.legacy_revisions, self.is_named),
                 false => context.give_up(&attempt.failure.message),
             }
             return None;

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 const MAX_MIB: u64 = 64;
 
 /// A text file without its byte order mark.
-pub(super) fn read(path: &Path) -> io::Result<String> {
+pub fn read(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_MIB << 20 {
@@ -59,7 +59,7 @@ fn cannot_write(path: &Path, error: &io::Error) -> String {
 }
 
 /// Refuses a `format_version` that this release does not know.
-pub(super) fn check_version(found: Option<i64>, known: u32) -> Result<(), String> {
+pub fn check_version(found: Option<i64>, known: u32) -> Result<(), String> {
     match found {
         Some(version) if version > known.into() => Err(format!(
             "its format_version is {version}, and this release reads up to {known}; upgrade mcp-conform"

@@ -1,7 +1,11 @@
 //! Masks secrets in a whole report. Every struct is taken apart in full, so that a new member does
 //! not compile until someone has said whether it can hold a secret.
 
-use super::{items::Item, model::*};
+use super::{
+    changes::{Change, ContractResult},
+    items::Item,
+    model::*,
+};
 use crate::redact::Secrets;
 
 impl Secrets {
@@ -15,6 +19,7 @@ impl Secrets {
             cases,
             tools: ToolUse { called, not_called, hint },
             items,
+            contract,
             notes,
             // The gate fills this in later, from the baseline.
             stale: _,
@@ -48,6 +53,12 @@ impl Secrets {
             items
         {
             self.mask_each([name].into_iter().chain(first_error).chain(reason));
+        }
+        if let Some(ContractResult { file, changes, updated: _ }) = contract {
+            self.mask_each([file]);
+            for Change { subject, message, diff, kind: _ } in changes {
+                self.mask_each([subject, message].into_iter().chain(diff));
+            }
         }
         for CaseResult { id, file, title, reason, revision: _, status: _ } in cases {
             self.mask_each([id, title].into_iter().chain(file).chain(reason));

@@ -2,6 +2,7 @@
 
 pub mod baseline;
 pub mod bench;
+pub mod changes;
 pub mod diff;
 pub mod document;
 mod excerpt;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     bench::Bench,
+    changes::ContractResult,
     fingerprint::{ANY, fingerprint},
     items::Item,
 };
@@ -41,6 +42,9 @@ pub struct Report {
     /// Each tool, resource, template and prompt that `run` found.
     #[serde(default)]
     pub items: Vec<Item>,
+    /// How the server differs from the file of `--contract`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contract: Option<ContractResult>,
     /// What the reader should know about the run itself, such as a bound that was reached.
     pub notes: Vec<String>,
     /// Baseline entries whose fault was tested for and is gone. They fail the gate.
@@ -77,6 +81,7 @@ impl Report {
             cases: Vec::new(),
             tools: ToolUse::default(),
             items: Vec::new(),
+            contract: None,
             notes: Vec::new(),
             stale: Vec::new(),
             seed: None,

@@ -13,7 +13,10 @@ use super::{
 };
 use crate::{
     redact::text::{clip, counted, listed, shown_of},
-    spec::{Level, Revision},
+    spec::{
+        Level, Revision,
+        catalogue::{self, Trait},
+    },
 };
 
 /// Up to this many things get a row each. Of more, only the first few that need attention do.
@@ -252,6 +255,12 @@ fn mend(finding: &Finding, report: &Report) -> String {
             Some(release) => format!("upgrade to {release}, which does not break {requirement}."),
             None => format!("work round {requirement}, which is the SDK's fault, or list it in a baseline."),
         };
+    }
+    if catalogue::find(requirement).is_some_and(|rule| rule.has(Trait::NeedsContract)) {
+        return format!(
+            "undo the change to {}, or accept it with --update-contract.",
+            clip(&finding.subject, MAX_NAME)
+        );
     }
     let item = finding.subjects.iter().find(|name| report.items.iter().any(|item| item.name == **name));
     match (requirement.strip_prefix("case/"), item) {

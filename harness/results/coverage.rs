@@ -6,7 +6,7 @@ use crate::{
         monitors::{COVERAGE, client},
         unanswered::SURVIVES_LARGE_INPUT,
     },
-    spec::{RequirementId, Role, rule},
+    spec::{RequirementId, Role, catalogue::Trait, rule},
 };
 
 pub const SAME_ANSWER: RequirementId = rule!("robustness/same-answer-however-sent");
@@ -14,6 +14,11 @@ pub const SAME_ANSWER: RequirementId = rule!("robustness/same-answer-however-sen
 /// Whether it is the `fuzz` mode that judges `requirement`.
 pub fn is_fuzzed(requirement: RequirementId) -> bool {
     matches!(requirement, SAME_ANSWER | SURVIVES_LARGE_INPUT)
+}
+
+/// Whether only `--contract` judges `requirement`.
+pub fn needs_contract(requirement: RequirementId) -> bool {
+    requirement.row().has(Trait::NeedsContract)
 }
 
 /// The built-in cases that judge `requirement`.
@@ -37,7 +42,7 @@ pub fn monitors(requirement: RequirementId, side: Role) -> impl Iterator<Item = 
 
 /// `own_cases` are those that are played to `side`.
 pub fn is_checked(requirement: RequirementId, side: Role, own_cases: &[Case]) -> bool {
-    side == Role::Server && is_fuzzed(requirement)
+    side == Role::Server && (is_fuzzed(requirement) || needs_contract(requirement))
         || monitors(requirement, side).next().is_some()
         || cases(requirement, own_cases).next().is_some()
 }

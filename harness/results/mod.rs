@@ -115,6 +115,10 @@ impl Results {
         self.untestable.as_ref().or(self.incomplete.as_ref())
     }
 
+    pub fn is_untestable(&self) -> bool {
+        self.untestable.is_some()
+    }
+
     /// Drops the violations that something found later has explained.
     pub fn discard(&mut self, is_explained: impl Fn(&Violation) -> bool) {
         self.occurrences.retain(|seen| !is_explained(&seen.violation));

@@ -2,9 +2,10 @@
 
 use super::{Occurrence, Presentation};
 use crate::{
+    case::OPENING_CASE,
     judge::Violation,
     report::model::Kind,
-    spec::{Role, rule},
+    spec::{Role, catalogue::Trait, rule},
 };
 
 /// The subject of a lost server that no single case brings about.
@@ -17,6 +18,8 @@ pub fn command(occurrence: &Occurrence, kind: Kind, presentation: &Presentation)
     let flags: &[&str] = match kind {
         // A replay takes the client's place, so it shows nothing about the client.
         Kind::Record if violation.party == Role::Client || case.is_empty() => return String::new(),
+        // The lists are read under any selection, and this is the quickest.
+        Kind::Run if violation.requirement.has(Trait::NeedsContract) => &["--case", OPENING_CASE],
         // It may show only beside the same call in the other era.
         Kind::Run if violation.requirement == rule!("works/input-asked-in-each-era") => &["--case", case],
         Kind::Run | Kind::Record if depends_on_other_cases(violation) => &["--revision", revision],

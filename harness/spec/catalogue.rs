@@ -38,6 +38,8 @@ pub enum Trait {
     NeedsHistory,
     /// A request or a response that we could not read would seem to break it.
     NeedsEveryMessage,
+    /// Is judged only against the file of `--contract`.
+    NeedsContract,
 }
 
 impl Trait {
@@ -49,6 +51,7 @@ impl Trait {
             "needs-handshake" => Self::NeedsHandshake,
             "needs-history" => Self::NeedsHistory,
             "needs-every-message" => Self::NeedsEveryMessage,
+            "needs-contract" => Self::NeedsContract,
             _ => return None,
         })
     }

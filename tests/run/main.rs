@@ -7,6 +7,7 @@ mod timed;
 
 mod bad_days;
 mod call;
+mod contract;
 mod evidence;
 mod exercise;
 mod far;

@@ -1,6 +1,7 @@
 //! The `run` mode: plays the cases in each revision that a server speaks.
 
 mod confirm;
+mod contract;
 mod features;
 mod items;
 mod losses;
@@ -23,10 +24,11 @@ use tokio::time::Instant;
 
 use crate::{
     case::Case,
+    contract::ContractFile,
     discover,
     engine::Outcome,
     judge::Violation,
-    report::model::{Kind, Report, Target},
+    report::model::{Kind, Problem, Report, Target},
     results::{Presentation, Results},
     runner::{Context, Options},
     spec::Revision,
@@ -56,6 +58,7 @@ pub async fn run(
     endpoint: Endpoint,
     cases: &[Case],
     options: &Options,
+    contract: Option<&ContractFile>,
     presentation: &Presentation<'_>,
     progress: &(dyn Fn(&str) + Sync),
     interrupt: impl Future<Output = ()>,
@@ -68,10 +71,17 @@ pub async fn run(
         return report;
     }
     let (results, outcomes) = (Mutex::new(Results::default()), Mutex::new(Outcomes::default()));
+    let mut offered = None;
     // Large futures are boxed: a library user's unoptimised test copies them on a stack of 2 MiB.
     let testing = Box::pin(async {
         if let Some(context) = Context::reach(endpoint, cases, options, &results, progress).await {
             report.target.transport = Some(context.transport());
+            if contract.is_some() && !context.auth_state.is_locked_out {
+                offered = Box::pin(contract::read(&context, presentation.secrets)).await;
+                if context.results().is_untestable() {
+                    return context.setup.connector.shut_down().await;
+                }
+            }
             test(Run { context, outcomes: &outcomes }).await;
         }
     });
@@ -81,9 +91,21 @@ pub async fn run(
     };
     report.interrupted = is_interrupted;
     let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
-    let outcomes = outcomes.into_inner().unwrap_or_else(PoisonError::into_inner);
-    reporting::describe(&mut report, &mut results, outcomes, cases, options, presentation.secrets);
+    let mut outcomes = outcomes.into_inner().unwrap_or_else(PoisonError::into_inner);
+    reporting::describe_items(&mut report, &mut results, &mut outcomes, cases, options, presentation.secrets);
+    if let Some((file, offered)) = contract.zip(offered.as_ref()) {
+        contract::judge(&mut report, &mut results, file, offered);
+    } else if contract.is_some() && !is_interrupted {
+        results.set_incomplete(Problem::new(
+            "The contract was left aside, as no list could be read.",
+            "Give credentials.",
+        ));
+    }
+    reporting::describe_rules(&mut report, &mut results, &outcomes, cases, options);
     results.fill(&mut report, presentation);
+    if let Some(file) = contract.filter(|file| file.is_to_update) {
+        contract::update(&mut report, file, offered.as_ref());
+    }
     report.duration_ms = began.elapsed().as_millis() as u64;
     report
 }
@@ -94,7 +116,7 @@ async fn test(run: Run<'_>) {
         refused::test_protection(&run).await;
         return context.setup.connector.shut_down().await;
     }
-    let found = Box::pin(discover::find_revisions(context)).await;
+    let found = Box::pin(discover::find_revisions(context, &context.options.revisions)).await;
     side_by_side::allow_if_far(&run, &found).await;
     let revisions = found.into_iter().map(|found| Box::pin(schedule::test_revision(&run, found)));
     if context.slots.is_serial() && !context.slots.has_turned_serial() {

@@ -14,10 +14,11 @@ use crate::{
     spec::{Role, Transport, catalogue::Requirement},
 };
 
-pub fn describe(
+/// The target, and which of its tools, resources and prompts work.
+pub fn describe_items(
     report: &mut Report,
     results: &mut Results,
-    mut outcomes: Outcomes,
+    outcomes: &mut Outcomes,
     cases: &[Case],
     options: &Options,
     secrets: &Secrets,
@@ -25,9 +26,19 @@ pub fn describe(
     for loss in std::mem::take(&mut outcomes.losses).causes() {
         results.add(loss);
     }
-    super::items::judge(results, &outcomes, cases, &options.selection);
-    report.items = super::items::list(results, &outcomes, cases, secrets);
+    super::items::judge(results, outcomes, cases, &options.selection);
+    report.items = super::items::list(results, outcomes, cases, secrets);
     discover::describe(&mut report.target, outcomes.revisions.values().map(|revision| &revision.inventory));
+}
+
+/// The status of each rule and case. It comes once all the evidence is in.
+pub fn describe_rules(
+    report: &mut Report,
+    results: &mut Results,
+    outcomes: &Outcomes,
+    cases: &[Case],
+    options: &Options,
+) {
     for (&revision, tested) in &outcomes.revisions {
         let why = |rule: &Requirement| why_unjudged(rule, tested, cases, options, report.interrupted);
         let mut statuses = results.statuses(Role::Server, revision, tested.inventory.transport, why);
@@ -49,7 +60,7 @@ pub fn describe(
             results.note(note);
         }
     }
-    report.tools = tool_use(&outcomes);
+    report.tools = tool_use(outcomes);
     super::pinned::report_unplayed(report, results, cases, options);
     if report.target.transport == Some(Transport::Ws) {
         results.note(

@@ -9,6 +9,7 @@ use crate::{
     redact::text::{tail, visible},
     report::{
         bench::{plots, tables},
+        changes::Change,
         document::Document,
         matrix::Matrix,
         model::{Finding, Line, Report, Status},
@@ -61,6 +62,10 @@ fn report(report: &Report) -> Value {
         "conclusion": summary::conclusion(report),
         "rows": overview::brief_rows(report),
         "all_rows": overview::rows(report),
+        "contract": report.contract.as_ref().map(|contract| json!({
+            "heading": contract.heading(),
+            "changes": contract.changes.iter().map(change).collect::<Vec<_>>(),
+        })),
         "facts": summary::facts(report),
         "started_at": report.started_at,
         "seconds": format!("{:.1}", report.duration_ms as f64 / 1000.0),
@@ -83,6 +88,13 @@ fn report(report: &Report) -> Value {
         "untested": summary::untested(report).into_iter().map(group).collect::<Vec<_>>(),
         "passed": passed.collect::<Vec<_>>(),
     })
+}
+
+fn change(change: &Change) -> Value {
+    let mut view = json!(change);
+    view["tone"] = json!(change.kind.tone());
+    view["diff"] = change.diff.iter().map(|line| visible(line) + "\n").collect::<String>().into();
+    view
 }
 
 fn line(line: &Line) -> Value {

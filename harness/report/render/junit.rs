@@ -9,6 +9,7 @@ use super::{finding, template};
 use crate::{
     redact::text::{clip, tail, visible},
     report::{
+        changes::ChangeKind,
         document::Document,
         gate,
         items::{Item, ItemStatus},
@@ -82,6 +83,14 @@ fn tests(report: &Report) -> Vec<Test> {
             tests.push(Test { class, name, outcome, message: message.to_owned(), details: String::new() });
         }
     }
+    // A change that fails the gate does so in the test of its rule.
+    tests.extend(report.contract.iter().flat_map(|contract| &contract.changes).map(|change| Test {
+        class: format!("{package}.contract"),
+        name: visible(&format!("{} {}: {}", change.kind.as_str(), change.subject, change.message)),
+        outcome: (change.kind != ChangeKind::Compatible).then_some("skipped"),
+        message: change.kind.as_str().to_owned(),
+        details: clip(&change.diff.join("\n"), MAX_DETAILS),
+    }));
     tests.extend(report.stale.iter().map(|entry| Test {
         class: format!("{package}.baseline"),
         name: format!("{} {}", entry.requirement, entry.fingerprint),

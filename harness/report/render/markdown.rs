@@ -8,6 +8,7 @@ use super::finding;
 use crate::{
     redact::text::{clip, counted, inert, listed, shown_of, tail},
     report::{
+        changes::Change,
         document::Document,
         gate,
         matrix::Matrix,
@@ -27,8 +28,8 @@ const MAX_LISTED: usize = 20;
 
 /// Each gives whole blocks, so that the text can be cut between any two. Findings come last, since
 /// they are what may not fit. A mode adds its own here.
-const SECTIONS: [fn(&Report) -> Vec<String>; 9] =
-    [opening, problem, items, stale, counts, remarks, untested, findings, of_sdk];
+const SECTIONS: [fn(&Report) -> Vec<String>; 10] =
+    [opening, problem, items, changes, stale, counts, remarks, untested, findings, of_sdk];
 
 pub fn render(document: &Document) -> String {
     let reports = document.reports();
@@ -97,6 +98,28 @@ fn items(report: &Report) -> Vec<String> {
         lines.push(format!("| {status} | {} | {name} | {} | {note} |", row.kind, row.succeeded));
     }
     Vec::from_iter((lines.len() > 1).then(|| lines.join("\n")))
+}
+
+fn changes(report: &Report) -> Vec<String> {
+    let Some(contract) = &report.contract else { return Vec::new() };
+    let mut blocks = vec![format!("### {}", prose(&contract.heading()))];
+    for alike in contract.changes.chunk_by(|left, right| left.kind == right.kind) {
+        let line = |change: &Change| {
+            format!("**{}** {}: {}", change.kind.as_str(), code(&change.subject), prose(&change.message))
+        };
+        blocks.extend(bullets(alike.iter().map(line)));
+    }
+    let reworded = contract.changes.iter().filter(|change| !change.diff.is_empty());
+    let diffs = reworded
+        .map(|change| format!("@@ {}: {}\n{}", change.subject, change.message, change.diff.join("\n")));
+    let diffs = diffs.collect::<Vec<_>>().join("\n");
+    if !diffs.is_empty() {
+        blocks.push(format!(
+            "<details><summary>Reworded texts</summary>\n\n{}\n\n</details>",
+            fenced_as("diff", &diffs)
+        ));
+    }
+    blocks
 }
 
 fn problem(report: &Report) -> Vec<String> {
@@ -226,8 +249,12 @@ fn code(text: &str) -> String {
 }
 
 fn fenced(text: &str) -> String {
+    fenced_as("text", text)
+}
+
+fn fenced_as(language: &str, text: &str) -> String {
     let text = clip(text, MAX_DETAILS).lines().map(inert).collect::<Vec<_>>().join("\n");
-    format!("{0}text\n{text}\n{0}", "`".repeat(longest_backticks(&text).max(2) + 1))
+    format!("{0}{language}\n{text}\n{0}", "`".repeat(longest_backticks(&text).max(2) + 1))
 }
 
 fn longest_backticks(text: &str) -> usize {

@@ -20,8 +20,8 @@ use crate::{
 };
 
 /// In reading order. A section with nothing to say prints nothing; a mode adds its own here.
-const SECTIONS: [fn(&mut Page, &Report); 11] =
-    [opening, target, items, findings, stale, of_sdk, remarks, untested, counts, problem, verdict];
+const SECTIONS: [fn(&mut Page, &Report); 12] =
+    [opening, target, items, changes, findings, stale, of_sdk, remarks, untested, counts, problem, verdict];
 
 const MAX_TOOLS: usize = 8;
 const MAX_REASONS: usize = 3;
@@ -30,6 +30,9 @@ const MAX_IN_FULL: usize = 3;
 /// Each has a stack of its own, which the author needs.
 const MAX_CRASHES_IN_FULL: usize = 10;
 const MAX_IN_A_LINE: usize = 20;
+const MAX_CHANGES_OF_A_KIND: usize = 20;
+const MAX_DIFF_LINES: usize = 8;
+const MAX_CHANGE: usize = 300;
 const MAX_NAME: usize = 48;
 const MAX_NOTE: usize = 100;
 
@@ -130,6 +133,32 @@ fn items(page: &mut Page, report: &Report) {
         let note = page.clip(&row.note, MAX_NOTE);
         let cells = if note.is_empty() { cells.trim_end().to_owned() } else { cells + "  " };
         page.line(&[(tone_style(row.tone), &format!("{:<12}", row.status)), (PLAIN, &cells), (DIM, &note)]);
+    }
+}
+
+fn changes(page: &mut Page, report: &Report) {
+    let Some(contract) = &report.contract else { return };
+    page.heading(&contract.heading());
+    for alike in contract.changes.chunk_by(|left, right| left.kind == right.kind) {
+        let (shown, rest) = alike.split_at(shown_of(alike.len(), page.limit(MAX_CHANGES_OF_A_KIND)));
+        let label = format!("{:<12}", alike[0].kind.as_str());
+        let label = (tone_style(alike[0].kind.tone()), label.as_str());
+        for change in shown {
+            let (subject, message) =
+                (page.clip(&change.subject, MAX_NOTE), page.clip(&change.message, MAX_CHANGE));
+            page.line(&[label, (BOLD, &subject), (PLAIN, ": "), (PLAIN, &message)]);
+            let (lines, more) = change.diff.split_at(shown_of(change.diff.len(), page.limit(MAX_DIFF_LINES)));
+            for line in lines {
+                let style = if line.starts_with('-') { DIM } else { PLAIN };
+                page.line(&[(style, &format!("{:<14}{}", "", page.clip(line, MAX_CHANGE)))]);
+            }
+            if !more.is_empty() {
+                page.line(&[(DIM, &format!("{:<14}{} more lines, which --verbose shows", "", more.len()))]);
+            }
+        }
+        if !rest.is_empty() {
+            page.line(&[label, (DIM, &format!("{} more, which --verbose shows", rest.len()))]);
+        }
     }
 }
 
