@@ -203,6 +203,11 @@ impl Attempt {
         }
     }
 
+    /// The server was busy, which says nothing about the revisions that it speaks.
+    fn is_turned_away(&self) -> bool {
+        matches!(self.reply.status, Some(429 | 503))
+    }
+
     /// The finding against a server that speaks one era, and is killed by the other era's opening.
     fn death(&self, revision: Revision) -> Option<Violation> {
         let opener = handshake::opening_method(self.proposed);
@@ -257,6 +262,9 @@ async fn choose(
         Revisions::Named(named) => Revision::ALL.into_iter().filter(|known| named.contains(known)).collect(),
     };
     for attempt in [&legacy, &modern] {
+        if attempt.is_turned_away() && matches!(asked, Revisions::All) {
+            context.give_up(&attempt.failure.message);
+        }
         let witness =
             wanted.iter().rfind(|revision| spoken.iter().any(|spoken| spoken.era() == revision.era()));
         if let Some(death) = witness.and_then(|revision| attempt.death(*revision)) {
@@ -353,7 +361,7 @@ impl Found {
         let mut attempt = attempt.map_err(|error| context.give_up(&error.message)).ok()?;
         if attempt.spoken != Some(self.revision) {
             attempt.release().await;
-            match attempt.is_responsive {
+            match attempt.is_responsive && !attempt.is_turned_away() {
                 true => lacks_revision(context, self.revision, &self.legacy_revisions, self.is_named),
                 false => context.give_up(&attempt.failure.message),
             }

@@ -118,6 +118,19 @@ fn an_incomplete_run_neither_writes_a_contract_nor_finds_things_gone() {
 }
 
 #[test]
+fn a_busy_server_is_not_taken_to_lack_a_revision() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("contract.json");
+    for busy_at in ["2025-06-18", "2026-07-28"] {
+        let server = Mock::start(&[], move |request| {
+            if request.message.to_string().contains(busy_at) { Answer::Refusal(503) } else { Answer::Usual }
+        });
+        let ended = check(&server, &file, &["--update-contract", "--timeout=1s"]);
+        assert!(ended.code == 3 && !file.exists(), "{busy_at}: {}", ended.stdout);
+    }
+}
+
+#[test]
 fn a_contract_holds_no_secret() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("contract.json");
