@@ -220,6 +220,37 @@ fn a_reply_past_our_limit_leaves_the_search_incomplete() {
     assert!(text(&ended.json()["problem"]["message"]).contains("reply to tool work could not be judged"));
 }
 
+/// Fuzzes the reference server through `script`, in which it is `"$0" serve`.
+fn through(script: &str, flags: &[&str]) -> Ended {
+    let fuzz = ["fuzz", "--json", "--seed=1", "--runs=1", "--call-tools=none"];
+    execute(&[&fuzz[..], &LEGACY, flags, &["--", "sh", "-c", script, BINARY]].concat())
+}
+
+#[test]
+fn a_list_that_was_not_given_the_whole_timeout_is_no_finding() {
+    let only_opens = r#"while IFS= read -r line; do
+        case $line in *initialize*) printf '%s\n' "$line";; esac
+    done | "$0" serve"#;
+    let ended = through(only_opens, &["--timeout=1100ms"]);
+    let report = ended.json();
+    let findings = report["findings"].to_string();
+    assert!(findings.contains("tools/list") && !findings.contains("resources/list"), "{report:#}");
+    assert!(text(&report["problem"]["message"]).contains("was not given all of it"), "{report:#}");
+}
+
+#[test]
+fn a_list_past_our_limit_leaves_the_search_incomplete() {
+    let pads_prompts = r#""$0" serve | while IFS= read -r line; do
+        case $line in *'"prompts":['*) printf %200000s;; esac
+        printf '%s\n' "$line"
+    done"#;
+    let ended = through(pads_prompts, &["--timeout=3s", "--max-message=100000"]);
+    assert_eq!((ended.code, ended.findings().len()), (3, 0), "{}", ended.stdout);
+    assert!(
+        text(&ended.json()["problem"]["message"]).contains("in prompts/list, a reply could not be judged")
+    );
+}
+
 #[test]
 fn a_crash_that_does_not_recur_is_a_finding() {
     let folder = tempfile::tempdir().unwrap();

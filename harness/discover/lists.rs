@@ -57,7 +57,8 @@ pub async fn list(
         crate::os::lock(&results).problem().cloned().unwrap_or_else(unexplained)
     };
     let context = Context::reach(endpoint, &cases, options, &results, progress).await.ok_or_else(problem)?;
-    let inventories = if context.auth_state.is_locked_out { Vec::new() } else { read_lists(&context).await };
+    let (inventories, unread_lists) =
+        if context.auth_state.is_locked_out { Default::default() } else { read_lists(&context).await };
     if inventories.is_empty() || context.results().problem().is_some() {
         context.setup.connector.shut_down().await;
         return Err(problem());
@@ -67,5 +68,6 @@ pub async fn list(
         let problem = Problem::new(&seen.violation.message, "`mcp-conform run` shows the conversation.");
         failures.push((seen.violation.revision, Problem { stderr: seen.stderr.clone(), ..problem }));
     }
+    failures.extend(unread_lists);
     Ok(Listed { setup: context.setup, inventories, failures })
 }

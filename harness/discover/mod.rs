@@ -12,13 +12,13 @@ pub use revisions::{Found, find_revisions};
 use crate::{
     case::{Case, Phase},
     checks,
-    engine::Outcome,
+    engine::{Loss, Outcome},
     inventory::{self, Inventory},
     peer::client::Setup,
-    report::model::{Kind, Report, Target},
+    report::model::{Kind, Problem, Report, Target},
     results::{Occurrence, Presentation, Results},
     runner::{CaseRunner, Context, Options, Revisions},
-    spec::{Level, keys},
+    spec::{Level, Revision, keys},
     transport::Endpoint,
 };
 
@@ -38,11 +38,11 @@ pub async fn take_inventory(
     cases.sort_by_key(|case| case.phase());
     let results = Mutex::new(Results::default());
     let context = Context::reach(endpoint, &cases, options, &results, progress).await;
-    let mut inventories = Vec::new();
+    let (mut inventories, mut unread_lists) = (Vec::new(), Vec::new());
     if let Some(context) = &context {
         report.target.transport = Some(context.transport());
         if !context.auth_state.is_locked_out {
-            inventories = read_lists(context).await;
+            (inventories, unread_lists) = read_lists(context).await;
         }
     }
     let setup = context.map(|context| context.setup);
@@ -54,6 +54,7 @@ pub async fn take_inventory(
     // The fuzzer draws its inputs from the lists, so one that fails leaves part of the server untried.
     if report.kind == Kind::Fuzz {
         report.findings = found.findings;
+        report.problem = unread_lists.into_iter().next().map(|(_, problem)| problem);
     }
     if let Some(problem) = found.problem {
         report.set_untestable(problem);
@@ -63,15 +64,30 @@ pub async fn take_inventory(
     Some((setup?, inventories))
 }
 
-async fn read_lists(context: &Context<'_>) -> Vec<Arc<Inventory>> {
-    let record_failures = |case: &Case, outcome: Outcome| {
+/// The problems tell of the lists that went unread though the server broke no rule.
+async fn read_lists(context: &Context<'_>) -> (Vec<Arc<Inventory>>, Vec<(Revision, Problem)>) {
+    let mut unread_lists = Vec::new();
+    let record_failures = |case: &Case, mut outcome: Outcome| {
+        if let Some(loss) = outcome.loss.take_if(|loss| loss.is_tentative || loss.violation.is_past_limit()) {
+            unread_lists.push((loss.violation.revision, why_unread(case, &loss)));
+        }
         let violations = outcome.concluded.violations.into_iter();
         let failures = violations.chain(outcome.loss.map(|loss| loss.violation));
         for violation in failures.filter(|violation| violation.level == Level::Must) {
             context.results().add(Occurrence::new(violation, context.transport(), &case.id, &outcome.stderr));
         }
     };
-    read_lists_in(context, &context.options.revisions, record_failures).await
+    let inventories = read_lists_in(context, &context.options.revisions, record_failures).await;
+    (inventories, unread_lists)
+}
+
+fn why_unread(case: &Case, loss: &Loss) -> Problem {
+    if loss.is_tentative {
+        let message = format!("other requests used up --timeout, so {} was not given all of it", case.id);
+        Problem::new(message, "Mend those that hang.")
+    } else {
+        Problem::new(format!("in {}, {}", case.id, loss.violation.why_unjudged()), "Make it smaller.")
+    }
 }
 
 /// What the server lists in every revision that it speaks. The error says why its templates are not known.
