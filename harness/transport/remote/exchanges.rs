@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use tokio::{task::JoinSet, time::timeout};
+use tokio::{sync::watch, task::JoinSet, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{server::exit_reason, sessions::Sessions};
@@ -41,7 +41,8 @@ enum Work {
 #[derive(Default)]
 struct OpenExchanges {
     tasks: JoinSet<ExchangeId>,
-    hang_ups: HashMap<ExchangeId, CancellationToken>,
+    /// Each tells its exchange to hang up, and closes once the exchange has let go of its socket.
+    hang_ups: HashMap<ExchangeId, watch::Sender<()>>,
     /// Breaks every exchange.
     lost: CancellationToken,
 }
@@ -68,12 +69,14 @@ impl Exchanges {
                     }
                     Some(LinkCommand::Abandon(exchange)) => {
                         if let Some(hang_up) = in_flight.hang_ups.remove(&exchange) {
-                            hang_up.cancel();
+                            hang_up.send_replace(());
+                            // A later request, such as one that resumes the stream, must find it closed.
+                            hang_up.closed().await;
                         }
                     }
                     Some(LinkCommand::CloseInput) => {}
                     Some(LinkCommand::ShutDown) | None => {
-                        for hang_up in in_flight.hang_ups.values() { hang_up.cancel(); }
+                        for hang_up in in_flight.hang_ups.values() { hang_up.send_replace(()); }
                         in_flight.drain().await;
                         self.sessions.close(&self.client).await;
                         return self.handles.status.ended.cancel();
@@ -113,16 +116,18 @@ impl Exchanges {
     }
 
     fn begin(self: &Arc<Self>, in_flight: &mut OpenExchanges, exchange: ExchangeId, work: Work) {
-        let (this, hang_up, lost) = (self.clone(), CancellationToken::new(), in_flight.lost.clone());
-        in_flight.hang_ups.insert(exchange, hang_up.clone());
+        let (this, lost) = (self.clone(), in_flight.lost.clone());
+        let (hang_up, mut hung_up) = watch::channel(());
+        in_flight.hang_ups.insert(exchange, hang_up);
         in_flight.tasks.spawn(async move {
             // Leaving the select drops the work, which closes its socket.
             let end = tokio::select! {
                 biased;
-                () = hang_up.cancelled() => ExchangeEnd::Abandoned,
+                _ = hung_up.changed() => ExchangeEnd::Abandoned,
                 end = this.perform(exchange, work) => end,
                 () = lost.cancelled() => ExchangeEnd::Broken("the link closed first".into()),
             };
+            drop(hung_up);
             this.report(Incoming::Ended { exchange, end }).await;
             exchange
         });
