@@ -233,9 +233,10 @@ fn a_list_that_was_not_given_the_whole_timeout_is_no_finding() {
     done | "$0" serve"#;
     let ended = through(only_opens, &["--timeout=1100ms"]);
     let report = ended.json();
-    let findings = report["findings"].to_string();
-    assert!(findings.contains("tools/list") && !findings.contains("resources/list"), "{report:#}");
-    assert!(text(&report["problem"]["message"]).contains("was not given all of it"), "{report:#}");
+    // The ping and the first list use up the whole timeouts.
+    assert_eq!(ended.findings(), ["must jsonrpc/request-answered"], "{report:#}");
+    assert_eq!(report["findings"][0]["subjects"], serde_json::json!(["prompts/list"]));
+    assert!(text(&report["problem"]["message"]).contains("resources/list was not given all of it"));
 }
 
 #[test]
