@@ -135,7 +135,13 @@ async fn attempt(
             is_responsive =
                 peer.wait_until(deadline, |peer| peer.is_over(&handle) || peer.is_over(&next)).await;
             let grace = if proposed.is_modern() { LEAST_WAIT / 2 } else { context.options.limits.timeout };
-            peer.reply(&handle, if is_responsive { grace } else { Duration::ZERO }).await
+            let reply = peer.reply(&handle, if is_responsive { grace } else { Duration::ZERO }).await;
+            // A request that waits out a 429 or 503 has not met with silence.
+            if reply.ending == Ending::TimedOut && !peer.throttled_for().is_zero() {
+                peer.reply(&handle, wait + peer.throttled_for()).await
+            } else {
+                reply
+            }
         }
     };
     let is_disturbed = peer.sent().len() > 1;

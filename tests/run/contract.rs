@@ -1,6 +1,6 @@
 //! `--contract` fails a release that breaks its callers.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{collections::BTreeSet, fs, path::Path, thread::sleep, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -123,6 +123,10 @@ fn a_busy_server_is_not_taken_to_lack_a_revision() {
     let file = folder.path().join("contract.json");
     for busy_at in ["2025-06-18", "2026-07-28"] {
         let server = Mock::start(&[], move |request| {
+            // The legacy opening is then answered in the middle of the modern one's longest backoff.
+            if request.method() == "initialize" && busy_at == "2026-07-28" {
+                sleep(Duration::from_millis(700));
+            }
             if request.message.to_string().contains(busy_at) { Answer::Refusal(503) } else { Answer::Usual }
         });
         let ended = check(&server, &file, &["--update-contract", "--timeout=1s"]);

@@ -197,6 +197,11 @@ impl Peer {
         self.closed.as_ref()
     }
 
+    /// How long its requests have been told to wait, in all.
+    pub fn throttled_for(&self) -> Duration {
+        self.link.throttled_for()
+    }
+
     pub fn stderr(&self) -> String {
         self.link.stderr()
     }
