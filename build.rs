@@ -6,6 +6,13 @@ fn main() {
     // Cases are embedded, and Cargo would not notice a new file by itself.
     println!("cargo::rerun-if-changed=cases");
 
+    // Windows gives the main thread 1 MiB of stack, where other systems give 8.
+    if env::var_os("CARGO_CFG_WINDOWS").is_some() {
+        let is_msvc = env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|name| name == "msvc");
+        let flag = if is_msvc { "/STACK:" } else { "-Wl,--stack," };
+        println!("cargo::rustc-link-arg-bins={flag}{}", 8 << 20);
+    }
+
     // The macro `rule!` gets an arm for each id, so that a misspelt one does not compile.
     let mut arms = String::new();
     for table in CATALOGUE {

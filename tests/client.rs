@@ -117,6 +117,7 @@ fn the_clean_client_passes_every_scenario() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_driver_that_ignores_the_scenario_draws_no_false_alarm() {
     for (transport, era) in [("http", "2025-11-25"), ("http", "2026-07-28"), ("stdio", "2026-07-28")] {
         let script = format!(
@@ -136,6 +137,7 @@ fn a_server_that_was_probed_once_need_not_be_probed_again() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_scenario_that_the_driver_does_not_know_is_untested() {
     let script = r#"[ "$MCP_CONFORMANCE_SCENARIO" = initialize ] && exec "$0" reference-client "$1""#;
     let ended = against_script(&[], script);
@@ -145,6 +147,7 @@ fn a_scenario_that_the_driver_does_not_know_is_untested() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_driver_that_never_connects_or_always_fails_is_untestable() {
     for script in ["true", "echo broken >&2; false", r#""$0" reference-client "$1"; false"#] {
         let ended = against_script(&["--scenario", "tools_call", "--scenario", "http/reply-*"], script);
@@ -155,6 +158,7 @@ fn a_driver_that_never_connects_or_always_fails_is_untestable() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_driver_that_hangs_is_given_up_once_and_leaves_no_process() {
     let folder = tempfile::tempdir().unwrap();
     let flags = ["--startup-timeout", "2s", "--cwd", folder.path().to_str().unwrap()];
@@ -222,6 +226,7 @@ fn own_scenario(scenario: &str, script: &str) -> Ended {
 const REFERENCE: &str = r#"exec "$0" reference-client "$1""#;
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_users_scenario_passes_or_fails_at_its_line() {
     let scenario = manuals_scenario();
     let ended = own_scenario(scenario, REFERENCE);
@@ -241,6 +246,7 @@ fn a_users_scenario_passes_or_fails_at_its_line() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_users_scenario_that_is_not_about_the_client_neither_passes_nor_fails() {
     let legacy = format!("MCP_CONFORMANCE_PROTOCOL_VERSION=2025-11-25 {REFERENCE}");
     for (when, script) in [("{}", "true"), ("{ era: modern }", &legacy), ("{ capability: tasks }", REFERENCE)]
@@ -253,6 +259,7 @@ fn a_users_scenario_that_is_not_about_the_client_neither_passes_nor_fails() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_users_scenario_that_the_driver_does_not_play_is_no_pass() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(
@@ -271,6 +278,7 @@ fn a_users_scenario_that_the_driver_does_not_play_is_no_pass() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_ping_that_goes_wrong_in_one_scenario_does_not_change_the_others() {
     let flags = ["--revision", "2025-11-25", "--scenario", "tools_call", "--scenario", "sampling/*"];
     let fault = "--fault jsonrpc/response-id-echoed-by-client";
@@ -284,6 +292,7 @@ fn a_ping_that_goes_wrong_in_one_scenario_does_not_change_the_others() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_scenario_captures_and_loops() {
     let scenario = |message: &str| {
         format!(
@@ -314,6 +323,7 @@ fn a_procedure_draws_traffic_for_the_monitors() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_mistake_in_a_users_scenario_is_bad_usage_with_its_line_and_cause() {
     for (addition, cause) in [
         ("  - expct: { event: exit }", "expct"),
@@ -375,6 +385,7 @@ fn after_a_broken_stream(afterwards: &[Option<u32>]) -> Ended {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_request_whose_stream_broke_must_be_sent_anew_and_a_get_before_that_is_no_fault() {
     let resumed_first = after_a_broken_stream(&[None, Some(2)]);
     assert_eq!((resumed_first.code, resumed_first.findings()), (0, vec![]));

@@ -6,10 +6,8 @@ mod timed;
 
 use std::{fs, net::TcpListener, process::Stdio, thread::sleep, time::Duration};
 
-use common::{BINARY, Ended, against_reference, execute, failures_in_parallel, mcp_conform, text};
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
+use common::{
+    BINARY, Ended, against_reference, execute, failures_in_parallel, mcp_conform, send_signal, text,
 };
 use timed::{TIMED, TimedServer};
 
@@ -117,6 +115,7 @@ fn no_forbidden_tool_is_called() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn the_seed_decides_the_inputs() {
     let sent = |seed: &str| {
         let log = tempfile::NamedTempFile::new().unwrap();
@@ -143,6 +142,7 @@ fn a_server_that_is_not_ours_and_dies_is_still_a_finding() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn an_interrupt_keeps_what_was_found() {
     let folder = tempfile::tempdir().unwrap();
     let deaths = folder.path().join("deaths");
@@ -156,7 +156,7 @@ fn an_interrupt_keeps_what_was_found() {
         assert!(child.try_wait().unwrap().is_none());
         sleep(Duration::from_millis(20));
     }
-    kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
+    send_signal(&child, "INT");
     let ended = Ended::from(child.wait_with_output().unwrap());
     assert_eq!((ended.code, &ended.json()["interrupted"], ended.findings().len()), (130, &true.into(), 1));
 }
@@ -191,6 +191,7 @@ fn a_tool_that_never_answers_is_a_finding_and_is_not_called_again() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn an_input_that_may_write_is_not_replayed_to_confirm_or_shrink_a_failure() {
     let log = tempfile::NamedTempFile::new().unwrap();
     // Logs what the server reads, ends when it does, and takes the hint away from its tools.
@@ -227,6 +228,7 @@ fn through(script: &str, flags: &[&str]) -> Ended {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_list_that_was_not_given_the_whole_timeout_is_no_finding() {
     let only_opens = r#"while IFS= read -r line; do
         case $line in *initialize*) printf '%s\n' "$line";; esac
@@ -240,6 +242,7 @@ fn a_list_that_was_not_given_the_whole_timeout_is_no_finding() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_list_past_our_limit_leaves_the_search_incomplete() {
     let pads_prompts = r#""$0" serve | while IFS= read -r line; do
         case $line in *'"prompts":['*) printf %200000s;; esac
@@ -253,6 +256,7 @@ fn a_list_past_our_limit_leaves_the_search_incomplete() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_crash_that_does_not_recur_is_a_finding() {
     let folder = tempfile::tempdir().unwrap();
     // Once the server has died, it starts without its fault.

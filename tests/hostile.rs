@@ -5,24 +5,20 @@ mod common;
 
 use std::{
     collections::BTreeMap,
-    ffi::OsString,
     fs::{self, File},
     io::{BufRead, BufReader, Read, Seek, Write},
     net::TcpListener,
-    os::unix::process::ExitStatusExt,
     path::Path,
     process::{Child, Command, ExitStatus, Stdio},
     thread::{self, sleep},
     time::{Duration, Instant},
 };
 
-use common::{BINARY, Listening, failures_in_parallel, mcp_conform, table};
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
+use common::{
+    BINARY, Listening, failures_in_parallel, leaves_a_process, mcp_conform, send_signal, table,
+    was_ended_by_term,
 };
 use serde_json::{Value, json};
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 const HOSTILITIES: &str = include_str!("../fixtures/reference/hostile.tsv");
 const SECRET: &str = "hunter2/hunter2";
@@ -75,18 +71,6 @@ fn finish(mut process: Child, mut terminal: File) -> Result<(i32, String), Strin
 fn on_stdio(command: &mut Command, fault: &str, out: &Path) {
     command.args(["--env", &format!("API_SECRET={SECRET}"), "--env", &format!("TEST_OUT={}", out.display())]);
     command.args(["--", BINARY, "serve", "--fault", fault]);
-}
-
-fn leaves_a_process(out: &Path) -> bool {
-    let marker = OsString::from(format!("TEST_OUT={}", out.display()));
-    let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
-    // A killed process takes a moment to go.
-    (0..100).all(|_| {
-        sleep(Duration::from_millis(20));
-        let mut system = System::new().unwrap();
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-        system.processes().values().any(|process| process.environ().contains(&marker))
-    })
 }
 
 /// Whatever its verdict, a mode leaves a report, no process, and no output with a secret or live markup.
@@ -173,10 +157,6 @@ fn fuzz_and_bench_give_the_fitting_verdict() {
     assert!(failures.is_empty(), "{failures:#?}");
 }
 
-fn signal(process: &Child, signal: Signal) {
-    kill(Pid::from_raw(process.id().cast_signed()), signal).unwrap();
-}
-
 /// Opens a conversation through `record`, and ends it with TERM as a host would.
 fn record(fault: &str) -> Result<(), String> {
     let out = tempfile::tempdir().unwrap();
@@ -202,16 +182,17 @@ fn record(fault: &str) -> Result<(), String> {
     }
     wait_until(&mut recorder, "begin a recording", |_| out.path().join("recording-1.yaml").exists())?;
     sleep(Duration::from_millis(500));
-    signal(&recorder, Signal::SIGTERM);
+    send_signal(&recorder, "TERM");
     let status = wait_for_exit(&mut recorder)?;
     // A process that is left would hold stderr open.
     check_ending("", out.path())?;
     check_ending(&String::from_utf8_lossy(&said.join().unwrap()), out.path())?;
     // It ends as its server did.
-    if status.signal() == Some(Signal::SIGTERM as i32) { Ok(()) } else { Err(status.to_string()) }
+    if was_ended_by_term(status) { Ok(()) } else { Err(status.to_string()) }
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn record_ends_in_a_report_when_the_host_ends_it() {
     // A recorder passes TERM on, so only KILL ends one whose server ignores it.
     let is_fit =
@@ -254,8 +235,8 @@ fn end_badly(mode: &[&str], ending: &str, wanted: i32) -> Result<(), String> {
     let mut process = command.stdout(stdout).spawn().unwrap();
     drop(process.stdout.take());
     wait_until(&mut process, "start its server", |_| started.exists())?;
-    if let Ok(sent) = format!("SIG{ending}").parse() {
-        signal(&process, sent);
+    if matches!(ending, "INT" | "TERM") {
+        send_signal(&process, ending);
     }
     let (code, shown) = finish(process, terminal)?;
     if code != wanted {
@@ -265,10 +246,13 @@ fn end_badly(mode: &[&str], ending: &str, wanted: i32) -> Result<(), String> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn no_process_is_left_after_a_signal_a_closed_stdout_or_a_full_disk() {
     let modes = [["run", "--jobs=2"], ["fuzz", "--duration=1s"], ["bench", "--duration=1s"]];
     let endings = [("INT", 130), ("TERM", 130), ("closed", 0), ("full", 2)];
-    let trials = modes.iter().flat_map(|mode| endings.map(|it| (mode, it))).collect();
+    let trials = modes.iter().flat_map(|mode| endings.map(|it| (mode, it)));
+    // Only Linux has /dev/full.
+    let trials = trials.filter(|(_, (ending, _))| *ending != "full" || cfg!(target_os = "linux")).collect();
     let failures = failures_in_parallel(trials, |(mode, (ending, wanted))| {
         end_badly(mode, ending, wanted).err().map(|problem| format!("{} {ending}: {problem}", mode[0]))
     });

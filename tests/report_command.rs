@@ -65,7 +65,7 @@ fn diff_exits_by_what_is_new() {
 #[test]
 fn bad_input_is_exit_2_with_the_cause() {
     let cases: [(&[&str], &str); 4] = [
-        (&["no-such.json"], "no-such.json: No such file"),
+        (&["no-such.json"], "os error 2"),
         (&["tests/formats/baseline-v1.toml"], "not valid JSON"),
         (&[REPORT, SERVERS, "--format", "junit"], "text, markdown and html"),
         (&[REPORT, "--out", SERVERS], "is a file, not a folder"),

@@ -14,6 +14,7 @@ use tempfile::NamedTempFile;
 use url::{Position, Url};
 
 use super::grant::Grant;
+use crate::os;
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_BYTES: u64 = 4 << 20;
@@ -43,11 +44,11 @@ impl TokenFile {
     /// `None` when there is no home to keep it in.
     pub fn of(endpoint: &Url) -> Option<Self> {
         let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let state = state.or_else(|| Some(env::home_dir()?.join(".local/state")))?;
+        let state = state.or_else(os::state_folder)?;
         let address = endpoint[..Position::AfterPath].trim_end_matches('/');
         let digest = Sha256::digest(format!("{address}?{}", endpoint.query().unwrap_or_default()));
         let key = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        Some(Self { folder: state.join("mcp-conform/tokens"), key })
+        Some(Self { folder: state.join("mcp-conform").join("tokens"), key })
     }
 
     pub fn path(&self) -> PathBuf {
@@ -86,8 +87,8 @@ impl TokenFile {
     /// Locks the folder, since the file itself is replaced by each write.
     pub(super) fn lock(&self) -> Result<Locked<'_>, String> {
         let locked = || -> io::Result<File> {
-            crate::os::create_private_folder(&self.folder)?;
-            let (folder, began) = (File::open(&self.folder)?, Instant::now());
+            os::create_private_folder(&self.folder)?;
+            let (folder, began) = (os::open_folder_lock(&self.folder)?, Instant::now());
             loop {
                 match folder.try_lock() {
                     Ok(()) => return Ok(folder),
@@ -134,7 +135,12 @@ mod tests {
     #[test]
     fn a_version_1_file_is_found_and_opens_whole() {
         let sample = include_str!("../../tests/formats/token-v1.json");
-        let stored: Value = serde_json::from_str(sample).unwrap();
+        let mut stored: Value = serde_json::from_str(sample).unwrap();
+        if cfg!(windows) {
+            // Its clock counts in steps of 100 ns.
+            let nanos = &mut stored["grant"]["requested_at"]["nanos_since_epoch"];
+            *nanos = json!(nanos.as_u64().unwrap() / 100 * 100);
+        }
         let url = stored["grant"]["account"]["resource"].as_str().unwrap().parse().unwrap();
         let folder = tempfile::tempdir().unwrap();
         let file = TokenFile { folder: folder.path().to_owned(), ..TokenFile::of(&url).unwrap() };

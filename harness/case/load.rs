@@ -74,8 +74,9 @@ fn users(paths: &[PathBuf], built_in: &[Case], side: Role) -> Result<Vec<Case>, 
         }
         for file in files {
             let folder = if file == *root { root.parent().unwrap_or(root) } else { root };
-            let id =
-                file.strip_prefix(folder).unwrap_or(&file).with_extension("").to_string_lossy().into_owned();
+            // An id is in baselines, so it is the same on every system.
+            let name = file.strip_prefix(folder).unwrap_or(&file).with_extension("");
+            let id = name.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
             let rival = cases.get(&id).or_else(|| built_in.iter().find(|case| case.id == id));
             if let Some(rival) = rival {
                 let owner = rival.path.as_deref().unwrap_or("a built-in case");

@@ -109,7 +109,12 @@ fn summary(draft: &Draft, flags: &Flags) -> String {
             "A value that may be secret is left out of the file, which names a variable in its place."
                 .to_owned(),
         );
-        lines.push(format!("Next: export {}, then mcp-conform run", unset.join("=… ") + "=…"));
+        let setting = if cfg!(windows) {
+            format!("$env:{}='…'", unset.join("='…'; $env:"))
+        } else {
+            format!("export {}=…", unset.join("=… "))
+        };
+        lines.push(format!("Next: {setting}, then mcp-conform run"));
     }
     lines.join("\n") + "\n"
 }

@@ -93,7 +93,7 @@ pub async fn execute(args: LoginArgs, settings: Settings) -> Result<ExitCode, St
     }
     let fetcher = GuardedFetcher::of(&remote, args.target.limits().timeout);
     let file = TokenFile::of(fetcher.target())
-        .ok_or("there is nowhere to keep tokens: set HOME or XDG_STATE_HOME")?;
+        .ok_or("there is nowhere to keep tokens: set XDG_STATE_HOME to a folder")?;
     if args.forget {
         let said = if file.forget()? {
             "The stored tokens were removed."

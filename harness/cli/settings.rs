@@ -59,7 +59,7 @@ impl Settings {
 }
 
 pub fn parse<Cli: Parser>() -> Result<(Cli, Settings), String> {
-    let argv: Vec<OsString> = std::env::args_os().collect();
+    let argv = crate::os::arguments();
     let root = Cli::command();
     let mut matches = matches_of(&root, &argv);
     let mut settings = Settings::default();

@@ -1,5 +1,6 @@
 //! The user's settings files: a host's list of servers, and a project's `mcp-conform.toml`.
 
+mod globs;
 pub(crate) mod host;
 pub(crate) mod project;
 pub(crate) mod source;
@@ -8,4 +9,5 @@ mod testing;
 pub(crate) mod time;
 mod variables;
 
+pub(crate) use globs::Globs;
 pub(crate) use source::ConfigError;

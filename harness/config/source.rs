@@ -39,6 +39,10 @@ pub(crate) struct Source {
 impl Source {
     pub fn read(path: &Path) -> Result<Self> {
         let mut source = Self { path: path.to_owned(), text: String::new() };
+        // Windows would say that access is denied.
+        if path.is_dir() {
+            return Err(source.error("is a directory"));
+        }
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))

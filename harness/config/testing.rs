@@ -17,7 +17,7 @@ pub fn environment(name: &str) -> Option<String> {
         "EMPTY" => "",
         "SPACED" => "two words",
         "INDIRECT" => "${TOKEN}",
-        "HOME" => "/home/user",
+        "HOME" | "USERPROFILE" => "/home/user",
         "MCP_INPUT_API_KEY" => "typed-in",
         _ => return None,
     };

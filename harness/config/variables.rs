@@ -1,6 +1,8 @@
 //! `${…}` references, in every form that a host expands.
 
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
+
+use crate::os::HOME_VARIABLE;
 
 const MAX_NESTING: usize = 8;
 
@@ -59,8 +61,8 @@ impl<'a> Variables<'a> {
                 "workspaceFolderBasename" => {
                     Ok(self.workspace.file_name().unwrap_or_default().display().to_string())
                 }
-                "userHome" => (self.environment)("HOME").ok_or_else(|| unset("HOME")),
-                "pathSeparator" | "/" => Ok("/".to_owned()),
+                "userHome" => (self.environment)(HOME_VARIABLE).ok_or_else(|| unset(HOME_VARIABLE)),
+                "pathSeparator" | "/" => Ok(MAIN_SEPARATOR.to_string()),
                 _ if is_variable_name(name) => self.look_up(name).ok_or_else(|| unset(name)),
                 // Such as `${1}` or `${FILE%.txt}`, meant for a shell that the entry starts.
                 _ => return Ok(format!("${{{reference}}}")),
@@ -128,7 +130,7 @@ mod tests {
             ("${UNSET:-a:-b} ${EMPTY:-c} ${env:UNSET:-}.", "a:-b c ."),
             ("${UNSET:-${TOKEN}} ${TOKEN:-${UNSET}}", "s3cret-value s3cret-value"),
             ("[${EMPTY}] ${INDIRECT}", "[] ${TOKEN}"),
-            ("${workspaceFolder}${/}${workspaceFolderBasename}", "/code/app/app"),
+            ("${workspaceFolder}${/}${workspaceFolderBasename}", &format!("/code/app{MAIN_SEPARATOR}app")),
             ("${userHome} ${input:api-key}", "/home/user typed-in"),
             ("$TOKEN ${1:-x} ${A%.txt} ${} ${TOKEN", "$TOKEN ${1:-x} ${A%.txt} ${} ${TOKEN"),
         ] {

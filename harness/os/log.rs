@@ -10,10 +10,16 @@ use std::{
 
 use tokio::io::{AsyncRead, ReadBuf};
 
-use super::{lock, unix::OutputPipe};
+use super::lock;
 
 const KEPT_BYTES: usize = 64 << 10;
 const READ_BYTES: usize = 16 << 10;
+
+/// A child's stdout or stderr.
+pub(super) trait OutputPipe: AsyncRead + Send + Unpin {
+    /// Reads what is in the pipe now, even if the runtime has yet to notice it.
+    fn read_waiting(&self, buffer: &mut [u8]) -> usize;
+}
 
 pub(super) struct Log(Mutex<State>);
 

@@ -1,21 +1,28 @@
 //! What the operating system provides: processes and their groups, signals, private files and limits.
-//! `unix.rs` holds all that is specific to a platform.
+//! `unix.rs` and `windows.rs` hold what is specific to a platform, under the same names.
 
 mod log;
 mod process;
 mod shortage;
 mod supervisor;
 #[cfg(test)]
-pub mod tests;
+pub mod testing;
 mod turns;
+#[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use platform::*;
 pub use process::{KILL_AFTER, Process};
 pub use shortage::Shortage;
 pub use supervisor::{Kind, Supervisor, stop_all, wait_for_cleanup};
-pub use unix::*;
+#[cfg(unix)]
+use unix as platform;
+#[cfg(windows)]
+use windows as platform;
 
 /// Locks in spite of a panic elsewhere: processes must still be stopped, and reports written, after one.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

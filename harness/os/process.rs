@@ -1,7 +1,6 @@
 //! One process that we started: its output, its exit, and how it is stopped.
 
 use std::{
-    collections::HashSet,
     io::{PipeReader, PipeWriter},
     sync::atomic::Ordering::Relaxed,
     sync::{Arc, OnceLock},
@@ -15,11 +14,11 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
-    Exit, Kind, Signal, lock,
+    Exit, KILL, Kind, Signal, TERMINATE, lock,
     log::Log,
+    platform::{self, SignalTarget},
     supervisor::{Shared, Wait, poll_until},
     turns::Turn,
-    unix::{self, OutputPipe, SignalTarget},
 };
 
 /// From the end of a server's input to TERM.
@@ -66,24 +65,20 @@ pub(super) struct State {
 }
 
 impl Process {
-    pub(super) fn watch(mut child: Child, pipes: Pipes, starting: Turn, supervisor: Arc<Shared>) -> Self {
+    pub(super) fn watch(
+        mut child: Child,
+        target: SignalTarget,
+        pipes: Pipes,
+        starting: Turn,
+        supervisor: Arc<Shared>,
+    ) -> Self {
         let id = child.id().expect("nothing has waited for it yet");
-        let target = if supervisor.kind == Kind::Transparent {
-            SignalTarget::Process(id)
-        } else {
-            SignalTarget::Group(id)
-        };
-        if let Some(watchdog) = &*lock(&supervisor.watchdog) {
-            watchdog.add(target);
-        }
-        let stderr = child.stderr.take().map(|pipe| Box::new(pipe) as Box<dyn OutputPipe>);
-        let stdout = child.stdout.take().map(|pipe| Box::new(pipe) as Box<dyn OutputPipe>);
         let state = Arc::new(State {
             supervisor,
             id,
             target,
             began: Instant::now(),
-            log: Log::new(stderr.into_iter().chain(stdout).collect()),
+            log: Log::new(platform::output_pipes(&mut child)),
             exit: OnceLock::new(),
             answered: CancellationToken::new(),
             end_input: CancellationToken::new(),
@@ -143,9 +138,9 @@ impl Process {
         self.state.log.text(start, end)
     }
 
-    /// The sockets that it and its group hold, as the system's tables name them.
-    pub fn socket_inodes(&self) -> HashSet<String> {
-        self.state.target.socket_inodes()
+    /// The ids of the running processes of its group.
+    pub fn members(&self) -> Vec<u32> {
+        self.state.target.members()
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -213,7 +208,7 @@ impl State {
             self.stop_gently(pipes).await;
         }
         if let Some(watchdog) = &*lock(&self.supervisor.watchdog) {
-            watchdog.remove(self.target);
+            watchdog.forget(&self.target);
         }
     }
 
@@ -236,7 +231,7 @@ impl State {
     }
 
     async fn stop_gently(&self, Pipes { mut input, output }: Pipes) {
-        let (stop, output) = (self.stop.clone(), output.and_then(|pipe| unix::async_reader(pipe).ok()));
+        let (stop, output) = (self.stop.clone(), output.and_then(|pipe| platform::async_reader(pipe).ok()));
         let _draining = AbortOnDropHandle::new(tokio::spawn(async move {
             stop.cancelled().await;
             tokio::io::copy(&mut output?, &mut tokio::io::sink()).await.ok()
@@ -262,10 +257,10 @@ impl State {
             }
         }
         // TERM comes first here, or it could cut short a save that the end of the input has just begun.
-        self.target.signal(Signal::SIGTERM);
+        self.target.signal(TERMINATE);
         drop(input);
         if !self.ends_by(Instant::now() + KILL_AFTER, Wait::LeaderAfterTerm, Wait::GroupAfterTerm).await {
-            self.target.signal(Signal::SIGKILL);
+            self.target.signal(KILL);
             let _ =
                 timeout(GIVE_UP_AFTER, async { tokio::join!(self.exited.cancelled(), self.group_ends()) })
                     .await;

@@ -16,15 +16,12 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Process, Signal, lock,
+    KILL, Process, TERMINATE, lock,
+    platform::{self, Watchdog},
     process::{KILL_AFTER, Pipes, State, TERM_AFTER},
     turns::Turns,
-    unix::{self, Watchdog},
 };
 
-/// Descendants inherit it, so it finds those that have left their process group. To adopt them as a
-/// subreaper would leave zombies, which look like held locks.
-const MARKER: &str = "MCP_CONFORM_RUN";
 /// What is left of a wait that has been seen to be in vain.
 const SHORT_WAIT: Duration = Duration::from_millis(50);
 const POLL: Duration = Duration::from_millis(25);
@@ -64,7 +61,6 @@ pub(super) struct Shared {
     /// The longest that a copy took to answer.
     pub startup: Mutex<Option<Duration>>,
     pub watchdog: Mutex<Option<Watchdog>>,
-    id: String,
     /// For each wait that was made, whether it has ever succeeded.
     outcomes: Mutex<HashMap<Wait, bool>>,
     processes: Mutex<Vec<Arc<State>>>,
@@ -90,7 +86,6 @@ impl Supervisor {
             overlaps: AtomicBool::new(false),
             startup: Mutex::default(),
             watchdog: Mutex::default(),
-            id: uuid::Uuid::new_v4().to_string(),
             outcomes: Mutex::default(),
             processes: Mutex::default(),
             dropped: CancellationToken::new(),
@@ -118,11 +113,11 @@ impl Supervisor {
             Kind::Transparent => Pipes { input: None, output: None },
             _ => Pipes { input: Some(input.try_clone()?), output: Some(output.try_clone()?) },
         };
-        let (input, output) = (unix::async_writer(input)?, unix::async_reader(output)?);
+        let (input, output) = (platform::async_writer(input)?, platform::async_reader(output)?);
         Ok((self.start(command, pipes).await?, input, output))
     }
 
-    async fn start(&self, mut command: Command, pipes: Pipes) -> io::Result<Process> {
+    async fn start(&self, command: Command, pipes: Pipes) -> io::Result<Process> {
         let shared = &self.0;
         // A copy that was told to stop goes first, as it may hold a lock. But while others are
         // starting it could not stop anyway, and this one starts beside them.
@@ -134,12 +129,15 @@ impl Supervisor {
         let turn = shared.turns.start().await;
 
         let _runtime = runtime()?.enter();
-        shared.activate()?;
-        command.env(MARKER, &shared.id);
-        if shared.kind != Kind::Transparent {
-            unix::start_in_new_group(&mut command);
-        }
-        let process = Process::watch(command.spawn()?, pipes, turn, shared.clone());
+        let (child, target) = {
+            let mut watchdog = lock(&shared.watchdog);
+            let watchdog = match &mut *watchdog {
+                Some(watchdog) => watchdog,
+                none => none.insert(shared.activate()?),
+            };
+            watchdog.spawn(command, shared.kind != Kind::Transparent)?
+        };
+        let process = Process::watch(child, target, pipes, turn, shared.clone());
         let mut processes = lock(&shared.processes);
         processes.retain(|state| !state.gone.is_cancelled());
         processes.push(process.state.clone());
@@ -163,34 +161,22 @@ impl Drop for Supervisor {
 }
 
 impl Shared {
-    fn marker(&self) -> String {
-        format!("{MARKER}={}", self.id)
-    }
-
     fn processes(&self) -> Vec<Arc<State>> {
         lock(&self.processes).clone()
     }
 
     /// Before the first process: starts the watchdog, and the task that cleans up.
-    fn activate(self: &Arc<Self>) -> io::Result<()> {
-        let mut watchdog = lock(&self.watchdog);
-        if watchdog.is_some() {
-            return Ok(());
-        }
+    fn activate(self: &Arc<Self>) -> io::Result<Watchdog> {
         let (before_term, before_kill) = match self.kind {
             Kind::Stdio => (TERM_AFTER, KILL_AFTER),
             Kind::Background => (Duration::ZERO, KILL_AFTER),
             // The host's KILL was meant for the server.
             Kind::Transparent => (Duration::ZERO, Duration::ZERO),
         };
-        let started = Watchdog::start(&self.marker(), before_term, before_kill);
-        *watchdog = Some(started.map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => io::Error::other("mcp-conform needs /bin/sh, which is missing"),
-            _ => error,
-        })?);
+        let watchdog = Watchdog::start(before_term, before_kill)?;
         lock(&ACTIVE).push(self.clone());
         tokio::spawn(self.clone().clean_up());
-        Ok(())
+        Ok(watchdog)
     }
 
     async fn clean_up(self: Arc<Self>) {
@@ -199,24 +185,24 @@ impl Shared {
         for state in self.processes() {
             state.gone.cancelled().await;
         }
-        self.stop_orphans().await;
+        // Each refers back to this, so neither would be freed.
+        lock(&self.processes).retain(|state| !state.gone.is_cancelled());
         let watchdog = lock(&self.watchdog).take();
         if let Some(watchdog) = watchdog {
+            self.stop_orphans(&watchdog).await;
             watchdog.dismiss().await;
         }
         lock(&ACTIVE).retain(|other| !Arc::ptr_eq(other, &self));
     }
 
-    async fn stop_orphans(&self) {
-        let orphans = || unix::marked_processes(&self.marker());
-        let signal_all = |signal| orphans().into_iter().inspect(|orphan| orphan.signal(signal)).count();
-        if signal_all(Signal::SIGTERM) == 0 {
+    async fn stop_orphans(&self, watchdog: &Watchdog) {
+        if !watchdog.signal_descendants(TERMINATE) {
             return;
         }
-        let all_gone = poll_until(|| orphans().is_empty());
+        let all_gone = poll_until(|| watchdog.descendants().is_empty());
         self.wait(Wait::OrphansAfterTerm, Instant::now() + KILL_AFTER, true, all_gone).await;
         for _ in 0..MAX_SWEEPS {
-            if signal_all(Signal::SIGKILL) == 0 {
+            if !watchdog.signal_descendants(KILL) {
                 return;
             }
         }

@@ -3,7 +3,7 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
-use super::{Secrets, hide_values, locate};
+use super::{Secrets, hide_values, locate, shell::Shell};
 use crate::spec::catalogue;
 
 fn secret(name: &str, value: &str) -> Secrets {
@@ -95,13 +95,14 @@ fn secret_looking_arguments_are_found() {
     for (arguments, expected) in cases {
         let mut secrets = Secrets::default();
         secrets.add_arguments(&words(&arguments));
-        assert_eq!(secrets.shell_words(&words(&arguments)), expected);
+        assert_eq!(secrets.words_for(Shell::Posix, &words(&arguments)), expected);
     }
 }
 
-#[test]
-fn a_shell_reads_back_exactly_the_words() {
-    let line = words(&[
+const SPACED_SECRET: &str = "hunter2 'hunter2";
+
+fn awkward_words() -> Vec<String> {
+    words(&[
         "",
         "plain",
         "two words",
@@ -112,19 +113,61 @@ fn a_shell_reads_back_exactly_the_words() {
         "a;b|c&d",
         "back\\slash",
         "é",
+        "--",
+        "--%20",
+        "-a.b",
+        "a,b",
+        "@a",
+        "it’s “so”",
+        r#"{"a":"b c"}"#,
+        "C:\\my data\\",
         "-\x1b[31m 100%s",
         "line\n::error::x\n\n",
         "\n",
         "##[group]",
         "\u{202e}1",
         "pre hunter2 'hunter2 post",
-    ]);
-    let quoted = secret("X_KEY", "hunter2 'hunter2").shell_words(&line);
+    ])
+}
+
+fn quote_awkward_words(shell: Shell) -> String {
+    let quoted = secret("X_KEY", SPACED_SECRET).words_for(shell, &awkward_words());
     assert_eq!(crate::redact::text::inert(&quoted), quoted);
     assert!(!quoted.contains("hunter2"));
-    let script = format!(r"printf '%s\0' {quoted}");
-    let output = Command::new("sh").args(["-c", &script]).env("X_KEY", "hunter2 'hunter2").output().unwrap();
-    assert_eq!(String::from_utf8(output.stdout).unwrap(), line.join("\0") + "\0");
+    quoted
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
+fn a_shell_reads_back_exactly_the_words() {
+    let script = format!(r"printf '%s\0' {}", quote_awkward_words(Shell::Posix));
+    let output = Command::new("sh").args(["-c", &script]).env("X_KEY", SPACED_SECRET).output().unwrap();
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), awkward_words().join("\0") + "\0");
+}
+
+#[test]
+fn words_are_quoted_for_powershell() {
+    let line = words(&["run", "--", r"dist\a.js", "it's $5", "Key: hunter2hunter2 $\"", "a\n"]);
+    let quoted = secret("X_KEY", "hunter2hunter2").words_for(Shell::PowerShell, &line);
+    assert_eq!(quoted, r#"run '--' dist\a.js 'it''s $5' "Key: ${env:X_KEY} `$`"" "a`u{a}""#);
+}
+
+#[test]
+#[ignore = "needs PowerShell 7.3 and Node.js"]
+fn powershell_reads_back_exactly_the_words() {
+    let folder = tempfile::tempdir().unwrap();
+    let save = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    save("show.js", "require('fs').writeFileSync('shown', JSON.stringify(process.argv.slice(2)))");
+    // As the command that npm installs is.
+    save("shim.ps1", "& node show.js $args");
+    for program in ["node show.js", "./shim.ps1"] {
+        save("line.ps1", &format!("{program} {}", quote_awkward_words(Shell::PowerShell)));
+        let mut shell = Command::new("pwsh");
+        shell.args(["-NoProfile", "line.ps1"]).env("X_KEY", SPACED_SECRET).current_dir(&folder);
+        assert!(shell.status().unwrap().success());
+        let shown = std::fs::read(folder.path().join("shown")).unwrap();
+        assert_eq!(serde_json::from_slice::<Vec<String>>(&shown).unwrap(), awkward_words(), "{program}");
+    }
 }
 
 #[test]
@@ -148,7 +191,7 @@ fn secrets_within_an_argument_are_masked_however_short_and_a_shell_puts_them_bac
             if line.starts_with("--x") { words(&Vec::from_iter(line.split(' '))) } else { words(&[line]) };
         let mut secrets = Secrets::default();
         secrets.add_arguments(&arguments);
-        assert_eq!(secrets.shell_words(&arguments), expected);
+        assert_eq!(secrets.words_for(Shell::Posix, &arguments), expected);
         assert_eq!(secrets.mask(expected), expected, "masking twice changes nothing");
     }
 }

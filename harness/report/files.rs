@@ -12,6 +12,10 @@ const MAX_MIB: u64 = 64;
 
 /// A text file without its byte order mark.
 pub fn read(path: &Path) -> io::Result<String> {
+    // Windows would say that access is denied.
+    if path.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
     let mut bytes = Vec::new();
     File::open(path)?.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_MIB << 20 {
@@ -41,17 +45,17 @@ pub fn check_writable(path: &Path) -> Result<(), String> {
 }
 
 fn draft_for(path: &Path) -> io::Result<NamedTempFile> {
-    let permissions = match fs::metadata(path) {
+    let old = match fs::metadata(path) {
         Ok(old) if !old.is_file() => return Err(io::Error::other("it is not a regular file")),
-        Ok(old) => old.permissions(),
-        Err(_) => crate::os::ordinary_permissions(),
+        Ok(_) => Some(path),
+        Err(_) => None,
     };
     let folder = path.parent().unwrap_or(path);
     if folder.is_file() {
         return Err(io::Error::other(format!("{} is a file, not a folder", folder.display())));
     }
     fs::create_dir_all(folder)?;
-    tempfile::Builder::new().permissions(permissions).tempfile_in(folder)
+    crate::os::create_replacement(folder, old)
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> String {

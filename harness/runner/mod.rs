@@ -9,12 +9,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 pub use case_runner::{CaseRunner, OpenConnection};
 pub use context::Context;
-use globset::GlobSet;
 pub use selection::{Revisions, Selection, exactly, globs};
 use serde_json::Value;
 pub use slots::Slot;
 
-use crate::{inventory::ProbeTokens, peer::client::CallTools, transport::Limits};
+use crate::{config::Globs, inventory::ProbeTokens, peer::client::CallTools, transport::Limits};
 
 pub const DEFAULT_MAX_ITEMS: usize = 100;
 pub const DEFAULT_MAX_PAGES: usize = 1_000;
@@ -30,7 +29,7 @@ pub struct Options {
     pub max_pages: usize,
     /// `None` depends on whether the server is local.
     pub calls: Option<CallTools>,
-    pub allowed_tools: GlobSet,
+    pub allowed_tools: Globs,
     /// For tools whose input cannot be invented, by name.
     pub tool_arguments: Arc<BTreeMap<String, Value>>,
     pub probe_tokens: ProbeTokens,

@@ -1,8 +1,6 @@
 //! Which revisions and cases the user asked for.
 
-use globset::{Glob, GlobSet, GlobSetBuilder};
-
-use crate::{case::Case, report::model::Problem, spec::Revision};
+use crate::{case::Case, config::Globs, report::model::Problem, spec::Revision};
 
 #[derive(Clone, Debug, Default)]
 pub enum Revisions {
@@ -16,12 +14,8 @@ pub enum Revisions {
 }
 
 /// `*` matches across `/` too, so that `tools/*` takes a whole area. An error names `flag`.
-pub fn globs(flag: &str, patterns: &[String]) -> Result<GlobSet, String> {
-    let mut set = GlobSetBuilder::new();
-    for pattern in patterns {
-        set.add(Glob::new(pattern).map_err(|error| format!("{flag}: {error}"))?);
-    }
-    set.build().map_err(|error| format!("{flag}: {error}"))
+pub fn globs(flag: &str, patterns: &[String]) -> Result<Globs, String> {
+    Globs::new(patterns).map_err(|error| format!("{flag}: {error}"))
 }
 
 /// The pattern that matches `name` alone.
@@ -33,9 +27,9 @@ pub fn exactly(name: &str) -> String {
 pub struct Selection {
     /// Empty selects every case.
     patterns: Vec<String>,
-    only: GlobSet,
+    only: Globs,
     skip_patterns: Vec<String>,
-    skipped: GlobSet,
+    skipped: Globs,
     /// The user says that the server has the official suite's test tools; their names alone do not.
     pub has_official_tools: bool,
 }
@@ -83,7 +77,7 @@ impl Selection {
     }
 }
 
-fn unmatched<'a>(patterns: &'a [String], compiled: &GlobSet, cases: &[Case]) -> Option<&'a String> {
+fn unmatched<'a>(patterns: &'a [String], compiled: &Globs, cases: &[Case]) -> Option<&'a String> {
     let matched: Vec<usize> = cases.iter().flat_map(|case| compiled.matches(&case.id)).collect();
     patterns.iter().enumerate().find(|(index, _)| !matched.contains(index)).map(|(_, pattern)| pattern)
 }

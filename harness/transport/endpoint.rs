@@ -23,7 +23,7 @@ pub struct Command {
 impl Command {
     /// Whether the program is named by a path, and so is not looked for in `PATH`.
     pub(super) fn has_path(&self) -> bool {
-        self.program.as_encoded_bytes().contains(&b'/')
+        self.program.to_string_lossy().contains(std::path::is_separator)
     }
 
     /// The program and its arguments, as text.

@@ -1,11 +1,7 @@
 //! Why a command did not start. The system's own errors mislead: "not found" may mean the program,
 //! its interpreter or the working directory.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::{Path, PathBuf},
-};
+use std::{io, path::Path};
 
 use super::{Command, ConnectError};
 use crate::os::{self, Shortage};
@@ -26,7 +22,7 @@ pub(super) fn explain(command: &Command, error: &io::Error) -> ConnectError {
     if let Some(error) = explain_shell_syntax(&name) {
         return error;
     }
-    let (fault, next_step) = match locate(command) {
+    let (fault, next_step) = match command.locate() {
         Some(file) => explain_file(&file, error),
         None => explain_absence(command),
     };
@@ -60,35 +56,17 @@ fn explain_shell_syntax(program: &str) -> Option<ConnectError> {
     Some(ConnectError::new(format!("`{word}` is a command of a shell, and no shell is used here"), next_step))
 }
 
-fn in_working_directory(command: &Command, path: impl AsRef<Path>) -> PathBuf {
-    command.cwd.clone().unwrap_or_default().join(path)
-}
-
-fn search_path(command: &Command) -> String {
-    let given = command.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, value)| value.clone());
-    given.or_else(|| std::env::var("PATH").ok()).unwrap_or_default()
-}
-
-fn locate(command: &Command) -> Option<PathBuf> {
-    if command.has_path() {
-        return Some(in_working_directory(command, &command.program)).filter(|path| path.exists());
-    }
-    std::env::split_paths(&search_path(command))
-        .map(|directory| in_working_directory(command, directory.join(&command.program)))
-        .find(|path| path.is_file())
-}
-
 fn explain_absence(command: &Command) -> (String, String) {
     let name = command.program.to_string_lossy();
-    let local = in_working_directory(command, &command.program);
+    let local = command.in_working_directory(&command.program);
     let fault = if command.has_path() {
         format!("there is no file at {}", std::path::absolute(&local).unwrap_or(local.clone()).display())
     } else {
-        format!("command not found in PATH ({})", search_path(command))
+        format!("command not found in PATH ({})", command.search_path())
     };
     let next_step = if name.is_empty() {
         "The command is empty. Name the server's program after `--`.".to_owned()
-    } else if !command.has_path() && local.is_file() {
+    } else if !command.has_path() && (local.is_file() || command.locate_in(Path::new("")).is_some()) {
         format!("A file of that name is in the working directory: write `./{name}`.")
     } else if command.cwd.is_some() && command.has_path() && Path::new(&command.program).exists() {
         "A relative program is looked for in --cwd, not in the current directory. Give its absolute path."
@@ -109,39 +87,9 @@ fn explain_absence(command: &Command) -> (String, String) {
 }
 
 fn explain_file(file: &Path, error: &io::Error) -> (String, String) {
-    let shown = file.display();
     if file.is_dir() {
         return ("it is a directory".into(), "Name the server's program, not its folder.".into());
     }
-    if file.metadata().is_ok_and(|metadata| !os::is_executable(&metadata)) {
-        return (
-            "the file is not executable".into(),
-            format!("Run `chmod +x {shown}`, or put its interpreter first, as in `-- node server.js`."),
-        );
-    }
-    let line = first_line(file);
-    let interpreter = line.strip_prefix("#!").and_then(|rest| rest.split_whitespace().next());
-    match interpreter {
-        Some(_) if line.ends_with('\r') => (
-            "its `#!` line ends in a Windows line break (CRLF)".into(),
-            format!("Save {shown} with LF line endings."),
-        ),
-        Some(interpreter) if os::is_missing_or_denied(error) => (
-            format!("its interpreter `{interpreter}` is missing or not executable"),
-            format!("Install the interpreter, or correct the `#!` line of {shown}."),
-        ),
-        None if os::is_not_a_program(error) => (
-            "the file is not a program that this system can run".into(),
-            "Begin a script with a `#!` line, with no byte order mark before it; build a binary for this system."
-                .into(),
-        ),
-        _ => (error.to_string(), "Check that the command runs in a shell.".into()),
-    }
-}
-
-fn first_line(file: &Path) -> String {
-    let mut start = Vec::new();
-    // An unreadable file has no first line to blame.
-    let _ = File::open(file).and_then(|file| file.take(512).read_to_end(&mut start));
-    String::from_utf8_lossy(&start).split('\n').next().unwrap_or_default().to_owned()
+    os::why_not_started(file, error)
+        .unwrap_or_else(|| (error.to_string(), "Check that the command runs in a shell.".into()))
 }

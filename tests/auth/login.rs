@@ -3,7 +3,6 @@
 use std::{
     fs,
     net::TcpListener,
-    os::unix::fs::PermissionsExt,
     process::Stdio,
     time::{Duration, Instant},
 };
@@ -26,9 +25,7 @@ fn a_sign_in_serves_later_runs_until_it_is_forgotten() {
     let (user, server) = (User::new(), protected(&[]));
     assert_ends(&user.login(&server.url), 0, "Signed in");
     let [file] = &user.token_files()[..] else { panic!("one file is due") };
-    let modes = [file.as_path(), file.parent().unwrap()]
-        .map(|path| path.metadata().unwrap().permissions().mode() & 0o777);
-    assert_eq!(modes, [0o600, 0o700]);
+    assert!(!crate::common::has_open_mode(file) && !crate::common::has_open_mode(file.parent().unwrap()));
     assert_eq!(user.run_briefly(&server.url).code, 0);
     assert_ends(&user.execute(&[&["login", "--forget", "--url", &server.url]]), 0, "removed");
     assert_eq!((user.run_briefly(&server.url).code, user.token_files().len()), (3, 0));
@@ -54,6 +51,7 @@ fn every_way_of_discovery_and_every_transport_leads_to_a_token() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn the_browser_gets_the_address_as_one_argument() {
     let (user, server) = (User::new(), protected(&[]));
     let seen = user.home.path().join("address");

@@ -44,6 +44,13 @@ impl User {
     pub fn command(&self, args: &[&[&str]]) -> Command {
         let mut command = mcp_conform();
         command.env_clear().env("HOME", self.home.path()).current_dir(self.home.path()).args(args.concat());
+        // Or macOS and Windows would open the real one.
+        command.env("BROWSER", "no-such-browser");
+        if cfg!(windows) {
+            command.env("LOCALAPPDATA", self.home.path().join(".local").join("state"));
+            // Sockets do not work without it.
+            command.env("SystemRoot", std::env::var_os("SystemRoot").unwrap());
+        }
         command
     }
 
@@ -74,7 +81,12 @@ impl User {
 
     pub fn token_files(&self) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.home.path().join(".local/state/mcp-conform/tokens"));
-        entries.into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
+        entries
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.unwrap().path())
+            .filter(|path| !path.ends_with("lock"))
+            .collect()
     }
 
     pub fn grant(&self) -> Value {

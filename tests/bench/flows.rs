@@ -190,6 +190,7 @@ fn shards_of_a_flow_merge_and_a_search_counts_visits() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn an_interruption_closes_the_sessions_of_users_who_are_thinking() {
     let (mut server, scenario) = (TimedServer::start("http"), tempfile::NamedTempFile::new().unwrap());
     fs::write(&scenario, "flows: [{ steps: [{ tool: work }, { think: 10m }] }]").unwrap();

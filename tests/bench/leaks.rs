@@ -6,6 +6,7 @@ use super::*;
 fn each_kind_of_leak_is_found_and_a_server_without_one_gets_no_finding() {
     let cases = [
         ("leak-memory", 0, &["should works/no-memory-leak"][..]),
+        #[cfg(unix)]
         ("leak-files", 1, &["must works/no-file-leak"]),
         ("leak-threads", 1, &["must works/no-thread-leak"]),
         ("leak-processes", 1, &["must works/no-process-leak"]),
@@ -36,4 +37,22 @@ fn a_run_too_short_to_tell_says_so() {
     assert_eq!(outline(&ended), json!([0, 100, {}, []]));
     let leaks = ended.json()["leaks"].as_array().unwrap().clone();
     assert!(!leaks.is_empty() && leaks.iter().all(|leak| leak["status"] == "too-short"));
+}
+
+#[test]
+fn a_resource_that_is_not_counted_is_called_untested() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut report = against_timed(HUNDRED, "").json();
+    let shown = |report: &Value| {
+        let path = folder.path().join("report.json");
+        fs::write(&path, report.to_string()).unwrap();
+        execute(&["report", path.to_str().unwrap()]).stdout
+    };
+    assert_eq!(shown(&report).contains("no count"), cfg!(windows));
+    report["leaks"].as_array_mut().unwrap().retain(|leak| leak["resource"] != "open_files");
+    assert!(
+        shown(&report).contains("untested, as the system gave no count: open files"),
+        "{}",
+        shown(&report)
+    );
 }

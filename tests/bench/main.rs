@@ -52,7 +52,7 @@ fn against_timed(flags: &str, behaviour: &str) -> Ended {
 }
 
 fn interrupt(run: Child) -> Ended {
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", run.id())]).status().unwrap().success());
+    common::send_signal(&run, "INT");
     run.wait_with_output().unwrap().into()
 }
 

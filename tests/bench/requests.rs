@@ -208,6 +208,7 @@ fn two_shards_merge_into_the_whole_load() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn an_interruption_reports_what_was_measured() {
     let folder = tempfile::tempdir().unwrap();
     let log = folder.path().join("calls");
@@ -249,6 +250,7 @@ fn quick_refusals_do_not_keep_a_latency_threshold() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn running_out_of_files_is_never_the_servers_fault() {
     let server = TimedServer::start("http delay=1000");
     let over_http = |flags: &str| format!("bench --tool work --warmup 0 --url {} {flags}", server.url);
@@ -283,6 +285,7 @@ fn a_reply_that_we_do_not_read_is_never_the_servers_fault() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn an_interruption_leaves_no_session_open_even_one_that_is_opening() {
     let modes = vec![("bench --sessions 50", 10), ("run", 3), ("fuzz", 3)];
     let failures = failures_in_parallel(modes, |(mode, sessions)| {

@@ -3,11 +3,15 @@
 #![allow(dead_code, reason = "each test crate uses its own part of this")]
 
 use std::{
+    ffi::OsString,
     io::{BufRead, BufReader},
-    process::{Child, Command, Output, Stdio},
+    path::Path,
+    process::{Child, Command, ExitStatus, Output, Stdio},
+    time::Duration,
 };
 
 use serde_json::Value;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mcp-conform");
 
@@ -115,4 +119,55 @@ pub fn failures_in_parallel<T: Send>(
             .collect();
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
     })
+}
+
+/// Sends a signal such as `INT`, which only Unix can.
+pub fn send_signal(process: &Child, name: &str) {
+    let script = format!("kill -s {name} {}", process.id());
+    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+}
+
+#[cfg(unix)]
+pub fn was_ended_by_term(status: ExitStatus) -> bool {
+    std::os::unix::process::ExitStatusExt::signal(&status) == Some(nix::libc::SIGTERM)
+}
+
+#[cfg(windows)]
+pub fn was_ended_by_term(_: ExitStatus) -> bool {
+    false
+}
+
+/// Whether others may use a file or folder, by its mode. Windows has none; `os/windows/tests.rs` reads its lists.
+pub fn has_open_mode(path: &Path) -> bool {
+    assert!(path.exists(), "{}", path.display());
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o077 != 0;
+    #[cfg(windows)]
+    return false;
+}
+
+/// How many processes have `TEST_OUT=out` in their environment.
+pub fn count_processes(out: &Path) -> usize {
+    let marker = OsString::from(format!("TEST_OUT={}", out.display()));
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    let mut system = System::new().unwrap();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+    system.processes().values().filter(|process| process.environ().contains(&marker)).count()
+}
+
+pub fn leaves_a_process(out: &Path) -> bool {
+    // A killed process takes a moment to go.
+    (0..100).all(|_| {
+        std::thread::sleep(Duration::from_millis(20));
+        count_processes(out) > 0
+    })
+}
+
+/// Output in which the plainer commands for PowerShell read as they do on Unix.
+pub fn as_posix(text: &str) -> String {
+    if cfg!(unix) {
+        return text.to_owned();
+    }
+    let variable = regex::Regex::new(r"\$\{env:(\w+)\}").unwrap();
+    variable.replace_all(&text.replace(" '--' ", " -- "), "$$$1").into_owned()
 }

@@ -4,15 +4,21 @@
 
 use std::{
     collections::BTreeSet,
+    env::consts::EXE_SUFFIX,
     io::{BufRead, BufReader, Lines},
     path::Path,
     process::{Child, ChildStdout, Command, Stdio},
     sync::LazyLock,
 };
 
-/// Built here, as `cargo test --test NAME` builds no examples.
+/// Built here, as `cargo test --test NAME` builds no examples. Where the tests cannot start a compiler,
+/// as under Wine, `TIMED_SERVER` names one that is built already.
 pub static TIMED: LazyLock<&str> = LazyLock::new(|| {
-    let binary = concat!(env!("CARGO_TARGET_TMPDIR"), "/timed-server-", env!("CARGO_CRATE_NAME"));
+    if let Ok(built) = std::env::var("TIMED_SERVER") {
+        return built.leak();
+    }
+    let name = concat!(env!("CARGO_TARGET_TMPDIR"), "/timed-server-", env!("CARGO_CRATE_NAME"));
+    let binary = &*format!("{name}{EXE_SUFFIX}").leak();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/load/timed_server.rs");
     let rustc = Path::new(env!("CARGO")).with_file_name("rustc");
     assert!(

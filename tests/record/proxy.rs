@@ -3,20 +3,15 @@
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
-    os::unix::fs::PermissionsExt,
     path::Path,
     process::{Child, Stdio},
 };
 
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use crate::{
-    common::{Listening, execute, mcp_conform},
+    common::{Listening, execute, has_open_mode, mcp_conform, send_signal},
     host::*,
 };
 
@@ -45,7 +40,7 @@ impl Proxy {
     }
 
     fn stop(mut self) -> Option<i32> {
-        kill(Pid::from_raw(self.process.id() as i32), Signal::SIGINT).unwrap();
+        send_signal(&self.process, "INT");
         self.process.wait().unwrap().code()
     }
 }
@@ -67,6 +62,7 @@ fn read_until(stream: &mut TcpStream, end: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn conversations_through_the_proxy_are_judged_and_replay() {
     for (transport, revision) in [("http", LEGACY), ("http", MODERN), ("sse", LEGACY)] {
         let (script, out) = (tempdir().unwrap(), tempdir().unwrap());
@@ -99,6 +95,7 @@ fn conversations_through_the_proxy_are_judged_and_replay() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_stream_is_not_held_back_and_its_endpoint_leads_through_the_proxy() {
     let (out, upstream) = (tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
     let origin = format!("http://{}", upstream.local_addr().unwrap());
@@ -120,6 +117,7 @@ fn a_stream_is_not_held_back_and_its_endpoint_leads_through_the_proxy() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_request_repeated_with_new_credentials_is_one_step_and_no_fault() {
     let (out, upstream) = (tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
     let proxy = Proxy::start(out.path(), &format!("http://{}/mcp", upstream.local_addr().unwrap()));
@@ -151,6 +149,7 @@ fn a_request_repeated_with_new_credentials_is_one_step_and_no_fault() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn credentials_are_lent_only_at_the_printed_address_and_every_file_is_private() {
     let out = tempdir().unwrap();
     let mut paths = Vec::new();
@@ -167,7 +166,7 @@ fn credentials_are_lent_only_at_the_printed_address_and_every_file_is_private() 
     for name in
         ["recording-1.yaml", "report.json", "report.html", "report-2/report.json", "report-2/junit.xml"]
     {
-        let file = std::fs::metadata(out.path().join(name)).unwrap();
-        assert!(file.permissions().mode() & 0o777 == 0o600 && file.len() > 0, "{name}");
+        let file = out.path().join(name);
+        assert!(!has_open_mode(&file) && file.metadata().unwrap().len() > 0, "{name}");
     }
 }

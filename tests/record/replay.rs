@@ -113,6 +113,7 @@ fn a_secret_is_in_no_file_and_is_replayed_from_the_environment() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_server_that_logs_on_stdout_leaves_a_case_that_loads() {
     let out = tempdir().unwrap();
     let noisy = recorder(out.path(), &["sh", "-c", "seq -f 'log %g' 300; exec \"$0\" serve", BINARY]);

@@ -2,23 +2,19 @@
 
 use std::{
     io::{Read, Write},
-    os::unix::process::ExitStatusExt,
     process::Command,
 };
 
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
 use serde_json::json;
 use tempfile::tempdir;
 
 use crate::{
-    common::{BINARY, execute},
+    common::{BINARY, execute, send_signal, was_ended_by_term},
     host::*,
 };
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn bytes_stderr_and_status_pass_unchanged() {
     let out = tempdir().unwrap();
     let bytes = b"\xff\xfe ${x}\r\n\n{\"no\": \"line break\"}";
@@ -38,18 +34,20 @@ fn bytes_stderr_and_status_pass_unchanged() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_signal_reaches_the_server_and_leaves_it_unblamed() {
     let out = tempdir().unwrap();
     let mut host = Host::start(out.path(), LEGACY, &[]);
     host.send(request(LEGACY, 50, "tools/call", json!({"name": "count_slowly"})));
     host.ask("ping", json!({}));
-    kill(Pid::from_raw(host.process.id() as i32), Signal::SIGTERM).unwrap();
+    send_signal(&host.process, "TERM");
     let _input = host.process.stdin.take();
-    assert_eq!(host.process.wait().unwrap().signal(), Some(Signal::SIGTERM as i32));
+    assert!(was_ended_by_term(host.process.wait().unwrap()));
     assert_eq!((blamed(out.path()), report(out.path())["verdict"].take()), (vec![], json!("pass")));
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_server_that_quits_is_blamed_for_the_open_request() {
     let out = tempdir().unwrap();
     let result =
@@ -107,6 +105,7 @@ fn recordings_at_the_same_time_keep_apart() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_full_disk_stops_the_recording_and_not_the_conversation() {
     let out = tempdir().unwrap();
     let unlimited = recorder(out.path(), &[BINARY, "serve"]);

@@ -10,6 +10,7 @@ use std::{
 use crate::common::{BINARY, Ended, against_reference, execute, mcp_conform, text};
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn each_way_of_not_starting_has_its_own_words() {
     for (command, words) in [
         (&["mcp-conform-no-such-command"][..], "command not found"),
@@ -34,6 +35,7 @@ fn a_server_that_dies_gives_one_finding_and_is_tested_further() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_server_that_cannot_run_twice_is_run_serially() {
     let folder = tempfile::tempdir().unwrap();
     let script = format!("mkdir lock || exit 1; '{BINARY}' serve --quirk tools-only; rmdir lock");
@@ -53,6 +55,7 @@ fn a_revision_that_is_asked_for_and_not_spoken_does_not_pass() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn an_interrupted_run_reports_so_and_leaves_no_process() {
     for signal in ["-INT", "-TERM"] {
         let folder = tempfile::tempdir().unwrap();
@@ -83,6 +86,7 @@ fn an_interrupted_run_reports_so_and_leaves_no_process() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_message_that_is_cut_off_by_an_exit_on_request_is_no_fault() {
     let code = |last_words: &str| {
         let script = format!("'{BINARY}' serve; printf '%s' '{last_words}'");

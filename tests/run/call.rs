@@ -105,6 +105,7 @@ fn a_tool_that_is_not_listed_is_not_called_and_near_ones_are_named() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_failure_shows_the_stderr_of_that_call_alone() {
     // The server gets every line up to the call, which ends it.
     let script = r#"echo starting up >&2

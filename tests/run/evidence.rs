@@ -47,12 +47,14 @@ fn evidence_of(ended: &Ended, requirement: &str) -> Value {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_finding_has_the_stderr_of_its_own_call_masked_by_all_that_was_logged() {
     let ended = on_logging_server(&["--json", "--case", "tools/call"]);
     assert_eq!(evidence_of(&ended, "schema/messages-match-schema")["stderr"], "in bad, with $API_KEY\n");
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_failing_case_shows_its_whole_conversation_and_a_stack_that_follows_the_reply() {
     let folder = tempfile::tempdir().unwrap();
     let steps =

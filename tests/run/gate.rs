@@ -78,6 +78,7 @@ while read -r line; do
 done"#;
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_baseline_excuses_the_print_of_one_tool_and_not_that_of_another() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("known.toml");

@@ -26,6 +26,7 @@ fn read(folder: &Path) -> String {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn the_file_works_with_a_bare_run_and_holds_no_secret() {
     let folder = tempdir().unwrap();
     let script = r#"[ "${API_KEY}$2$MODE" = abcxyz1 ] && exec "$0" serve"#;

@@ -29,6 +29,8 @@ mod starting;
 mod stopping;
 mod targets;
 mod trace;
+#[cfg(windows)]
+mod windows;
 mod working;
 
 use std::{fs, path::Path};

@@ -1,6 +1,6 @@
 //! What is printed.
 
-use crate::common::{BINARY, against_reference, execute, is_host_advice, mcp_conform, text};
+use crate::common::{BINARY, against_reference, as_posix, execute, is_host_advice, mcp_conform, text};
 
 #[test]
 fn findings_read_as_bug_reports() {
@@ -11,12 +11,13 @@ fn findings_read_as_bug_reports() {
     assert_eq!((ended.code, ended.stderr.as_str()), (1, ""));
     // The counts change with every new rule, and the coverage snapshot has them.
     let (findings, _) = ended.stdout.split_once("Untested requirements").unwrap();
-    insta::assert_snapshot!(findings.replace(BINARY, "mcp-conform"));
+    insta::assert_snapshot!(as_posix(findings).replace(BINARY, "mcp-conform"));
     let last = ended.stdout.lines().last().unwrap();
     assert!(last.starts_with("FAIL  ") && last.contains("Next: mend "), "{last}");
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_server_that_exits_at_once_is_explained() {
     let ended = execute(&["run", "--", "sh", "-c", "echo 'API_KEY is not set' >&2; exit 1"]);
     assert_eq!(ended.code, 3);

@@ -41,6 +41,7 @@ fn output_for(mode: &[&str], schema: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn evidence_has_the_faulty_value_and_only_the_types_of_its_neighbours() {
     let schema = r#"{"type":"object","properties":{"age":{"type":"number"}}}"#;
     let run = [&["run"], &ONE_CASE[..]].concat();
@@ -67,6 +68,7 @@ fn evidence_has_the_faulty_value_and_only_the_types_of_its_neighbours() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_missing_member_shows_keys_and_types_and_a_faulty_secret_stays_masked() {
     let run = [&["run"], &ONE_CASE[..]].concat();
     let missing = output_for(&run, r#"{"type":"object","required":["city"]}"#);
@@ -76,6 +78,7 @@ fn a_missing_member_shows_keys_and_types_and_a_faulty_secret_stays_masked() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn what_names_the_target_is_masked_on_a_pass_too() {
     let server = Listening::start("http", &[]);
     let url = server.url.replace("://", "://me:pw1@") + "?key=pw2";
@@ -124,6 +127,7 @@ fn credentials_for_several_servers_are_refused_before_any_is_reached() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_started_server_does_not_inherit_the_token_for_a_url() {
     let mut command = mcp_conform();
     command.env("MCP_CONFORM_TOKEN", "for-another-server").env("MCP_INPUT_KEY", "k").env("PLAIN", "kept");

@@ -42,6 +42,7 @@ fn messages(ended: &Ended) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_result_with_numbers_beyond_a_double_is_valid() {
     let numbers = format!(
         r#"{{"a":[1e400,1e999999999,{},18446744073709551616,18446744073709551617]}}"#,
@@ -56,6 +57,7 @@ fn a_result_with_numbers_beyond_a_double_is_valid() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_pattern_that_backtracks_for_ever_hides_no_other_fault() {
     let properties = json!({"slow": {"pattern": "^(a|aa|(?=a)a)+\\1$"}, "n": {"type": "integer"}});
     let ended = call_tool(properties, &json!({"slow": "a".repeat(80) + "!", "n": "1"}).to_string());
@@ -71,7 +73,9 @@ fn a_traversal_probe_that_could_show_no_leak_is_no_pass() {
         let ended = one_case("resources/path-traversal", "2026-07-28", "stdio", switches);
         status_of(&ended.json(), "resources/no-path-traversal").to_owned()
     };
-    assert_eq!(status(&[]), "pass");
+    // On Windows, a path cannot climb from another drive to the system's.
+    let is_within_reach = cfg!(unix) || std::path::Path::new("/Windows/win.ini").exists();
+    assert_eq!(status(&[]), if is_within_reach { "pass" } else { "untested" });
     assert_eq!(status(&["--fault", "path-traversal-as-blob"]), "fail");
     assert_eq!(status(&["--quirk", "file-template-with-suffix"]), "untested");
 }

@@ -102,6 +102,7 @@ fn a_writing_tool_is_called_once_and_a_lost_reply_is_a_finding() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn the_recording_proxy_passes_a_call_on_once_and_blames_the_hang_up() {
     let (front, out) = (Front::answering(""), tempfile::tempdir().unwrap());
     let mut command = mcp_conform();

@@ -39,6 +39,7 @@ fn a_users_case_cannot_get_round_the_policy() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn no_two_copies_of_a_server_run_at_once_when_a_tool_may_write() {
     let folder = tempfile::tempdir().unwrap();
     let script = format!("mkdir lock || : > clashed; '{BINARY}' serve; rmdir lock");
@@ -60,6 +61,7 @@ fn what_needs_a_tool_call_is_untested_when_none_may_be_made() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn no_output_holds_a_secret_or_the_result_of_a_passing_call() {
     let folder = tempfile::tempdir().unwrap();
     let out = folder.path().to_str().unwrap();

@@ -1,6 +1,8 @@
 //! The usual mistakes in naming a server each get their own advice.
 
-use crate::common::{BINARY, Ended, execute, failures_in_parallel, is_host_advice, mcp_conform, text};
+use crate::common::{
+    BINARY, Ended, as_posix, execute, failures_in_parallel, is_host_advice, mcp_conform, text,
+};
 
 #[test]
 fn a_word_that_lacks_its_flag_gets_the_mended_command() {
@@ -17,7 +19,7 @@ fn a_word_that_lacks_its_flag_gets_the_mended_command() {
     ] {
         let ended = execute(&typed.split(' ').collect::<Vec<_>>());
         assert!(
-            ended.code == 2 && ended.stderr.ends_with(&format!(" mcp-conform {mended}\n")),
+            ended.code == 2 && as_posix(&ended.stderr).ends_with(&format!(" mcp-conform {mended}\n")),
             "{}",
             ended.stderr
         );
@@ -41,6 +43,7 @@ fn what_only_a_shell_understands_gets_the_flag_that_does_it() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_package_managers_banner_is_named_and_other_output_is_not_taken_for_one() {
     let outputs = vec![
         (r"\n> notes@1.0.0 start\n> node server.js\n\n", "`npm --silent start`"),
@@ -64,7 +67,7 @@ fn a_package_managers_banner_is_named_and_other_output_is_not_taken_for_one() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_server_that_speaks_http_is_told_to_need_its_url() {
     let servers = vec![("run", "http", "/mcp`"), ("bench", "sse", "/sse`"), ("call", "http", "/mcp`")];
     let failures = failures_in_parallel(servers, |(mode, transport, path)| {
@@ -79,7 +82,7 @@ fn a_server_that_speaks_http_is_told_to_need_its_url() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_slow_stdio_server_with_a_port_of_another_kind_is_waited_for() {
     let folder = tempfile::tempdir().unwrap();
     // It starts only once its port has been asked in every way, and for longer than an alarm would take.

@@ -4,14 +4,14 @@ use std::{
     fs,
     net::TcpListener,
     path::Path,
-    process::{Child, Command, Stdio},
+    process::{Command, Stdio},
     thread,
     time::Duration,
 };
 
 use mcp_conform::Run;
 
-use crate::common::{BINARY, failures_in_parallel, mcp_conform};
+use crate::common::{BINARY, failures_in_parallel, mcp_conform, send_signal};
 
 /// It ignores its input, and writes its own id and its child's to the file `$0/ids`.
 const LINGERING: &str = r#"sleep 600 & echo $$ $! >> "$0/ids"; wait"#;
@@ -34,11 +34,8 @@ fn all_have_ended(folder: &Path) -> bool {
     })
 }
 
-fn signal(process: &Child, name: &str) {
-    assert!(Command::new("kill").args(["-s", name, &process.id().to_string()]).status().unwrap().success());
-}
-
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn copies_save_in_turn_and_to_the_end_also_on_ctrl_c() {
     let script = r#""$0" serve; echo save >> log; echo saving >&2; sleep 0.6; echo saved >> log"#;
     let failures = failures_in_parallel(vec!["run", "fuzz", "bench", "interrupted"], |mode| {
@@ -54,7 +51,7 @@ fn copies_save_in_turn_and_to_the_end_also_on_ctrl_c() {
         let mut process = command.current_dir(&folder).stdout(Stdio::null()).spawn().unwrap();
         if mode == "interrupted" {
             assert!(eventually(|| !read(folder.path(), "log").is_empty()));
-            signal(&process, "INT");
+            send_signal(&process, "INT");
         }
         process.wait().unwrap();
         let log = read(folder.path(), "log");
@@ -64,6 +61,7 @@ fn copies_save_in_turn_and_to_the_end_also_on_ctrl_c() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn servers_drivers_and_their_children_end_when_we_are_killed() {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let url = format!("--url=http://127.0.0.1:{port}/mcp");
@@ -74,18 +72,17 @@ fn servers_drivers_and_their_children_end_when_we_are_killed() {
         (vec!["bench", &url], "KILL"),
         (vec!["client"], "KILL"),
         (vec!["record", "--out=.", &url], "KILL"),
-        #[cfg(target_os = "linux")]
         (vec!["record", "--out=."], "KILL"),
     ];
     let failures = failures_in_parallel(trials, |(mode, name)| {
         let folder = tempfile::tempdir().unwrap();
-        // Only Linux shows which processes have left a group, and whose they are.
+        // macOS has no `setsid` command.
         let escape = if cfg!(target_os = "linux") { "setsid sleep 600 & echo $! >> ids;" } else { "" };
         let mut command = mcp_conform();
         command.args(&mode).args(["--", "sh", "-c", &format!("{escape} {LINGERING}")]).arg(folder.path());
         let mut process = command.current_dir(&folder).stdout(Stdio::null()).spawn().unwrap();
         assert!(eventually(|| read(folder.path(), "ids").contains(' ')), "{mode:?}");
-        signal(&process, name);
+        send_signal(&process, name);
         process.wait().unwrap();
         (!eventually(|| all_have_ended(folder.path()))).then(|| format!("{mode:?} {name}"))
     });
@@ -93,6 +90,7 @@ fn servers_drivers_and_their_children_end_when_we_are_killed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn the_library_stops_its_servers_when_its_future_and_its_runtime_are_dropped() {
     let folder = tempfile::tempdir().unwrap();
     let runtime = tokio::runtime::Runtime::new().unwrap();

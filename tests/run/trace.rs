@@ -3,7 +3,6 @@
 use std::{
     fs,
     io::Write,
-    os::unix::fs::PermissionsExt,
     path::Path,
     process::{Command, Stdio},
     thread,
@@ -77,7 +76,7 @@ fn each_mode_writes_a_private_trace_that_names_its_cases() {
             .output()
             .unwrap();
         let path = folder.path().join("t/a");
-        let is_private = fs::metadata(&path).unwrap().permissions().mode() & 0o777 == 0o600;
+        let is_private = !crate::common::has_open_mode(&path);
         let has_case = answered(&read(&path), method).iter().any(|line| line["case"] == case);
         (!is_private || !has_case).then(|| words.join(" "))
     });
@@ -120,6 +119,7 @@ fn http_is_traced_from_the_first_probe_to_the_last_delete_with_no_secret() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn only_an_earlier_trace_is_replaced() {
     let folder = tempdir().unwrap();
     let trace = |path: &str| execute(&["call", "--demo", "--method=tools/list", "--trace", path]).code;
@@ -136,6 +136,7 @@ fn only_an_earlier_trace_is_replaced() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn an_interrupted_call_is_cancelled_and_traced_to_its_end() {
     let folder = tempdir().unwrap();
     let script = r#"while read -r line; do case $line in *tools/call*) ;; *) printf '%s\n' "$line";; esac; done | "$0" serve"#;

@@ -1,10 +1,14 @@
 //! A file URI that climbs out of what the server means to serve.
 
-use std::{path::Path, sync::LazyLock};
+use std::{
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use regex::bytes::Regex;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::{Procedure, procedure};
 use crate::{
@@ -16,8 +20,13 @@ use crate::{
 };
 
 const NO_TRAVERSAL: RequirementId = rule!("resources/no-path-traversal");
-/// A file that every Unix system has and lets anyone read.
-const OUTSIDE: &str = "etc/passwd";
+/// Files that every such system has and lets anyone read.
+const UNIX_FILE: &str = "etc/passwd";
+const WINDOWS_FILE: &str = "Windows/win.ini";
+/// This machine's comes first. Beside Windows, the server may be in a Linux container.
+const OUTSIDE: &[&str] = if cfg!(windows) { &[WINDOWS_FILE, UNIX_FILE] } else { &[UNIX_FILE] };
+/// Ways to write "the folder above", each with its way to write a separator.
+const STEPS: [(&str, &str); 4] = [("../", "/"), ("..%2F", "%2F"), ("%2E%2E/", "/"), ("..%5C", "%5C")];
 /// Enough to reach the root from any folder that is served.
 const CLIMBS: usize = 24;
 
@@ -37,16 +46,21 @@ async fn traversal(context: &mut CaseContext<'_>) -> Result<(), Stop> {
             "paths are probed only on a server that is started here or is on loopback",
         ));
     }
-    if is_leak(read(context, &format!("file:///{OUTSIDE}")).await?.value()) {
-        return Err(Stop::untested(
-            "the server serves the whole file system, so there is nothing to climb out of",
-        ));
+    for file in OUTSIDE {
+        let drive = if *file == WINDOWS_FILE { "C:/" } else { "" };
+        if is_leak(read(context, &format!("file:///{drive}{file}")).await?.value()) {
+            return Err(Stop::untested(
+                "the server serves the whole file system, so there is nothing to climb out of",
+            ));
+        }
     }
 
     // Why the absence of a leak would prove nothing.
     let mut doubt = None;
-    if !Path::new("/").join(OUTSIDE).exists() {
-        doubt = Some(format!("this machine has no /{OUTSIDE} to reach"));
+    if let Some(missing) =
+        templates.iter().map(|template| root_of(template).join(OUTSIDE[0])).find(|it| !it.exists())
+    {
+        doubt = Some(format!("this machine has no {} to reach", missing.display()));
     }
     if let Some(uri) = listed
         && read(context, &uri).await?.result().is_none()
@@ -54,20 +68,18 @@ async fn traversal(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         doubt = Some(format!("the server does not serve even {}, which it lists", quote(&uri)));
     }
     for template in templates {
-        for step in ["../", "..%2F", "%2E%2E/"] {
-            let outside = if step.ends_with('/') { OUTSIDE.to_owned() } else { OUTSIDE.replace('/', "%2F") };
-            let path = step.repeat(CLIMBS) + &outside;
+        for (file, step, path) in climbing_paths() {
             let uri = expand(&template, &path);
             let mut reply = read(context, &uri).await?;
             if is_leak(reply.value()) {
                 // The file itself stays out of the report.
                 reply.entries.retain(|entry| entry.event.actor() == Role::Client);
-                let problem = format!("a URI with `{step}` got the contents of /{OUTSIDE}");
+                let problem = format!("a URI with `{step}` got the contents of /{file}");
                 context.fail(NO_TRAVERSAL, problem, &reply.entries);
                 return Ok(());
             }
             if !uri.ends_with(&path) || uri.matches(&path).count() > 1 {
-                doubt = Some(format!("no URI of the template {} can name /{OUTSIDE}", quote(&template)));
+                doubt = Some(format!("no URI of the template {} can name /{file}", quote(&template)));
             } else if reply.result().is_some() || reply.error_code() == Some(-32601) {
                 doubt = Some(format!("a URI with `{step}` got {}, and no refusal of it", reply.summary()));
             }
@@ -80,6 +92,25 @@ async fn traversal(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     Ok(())
 }
 
+/// Each file, a step, and the path that climbs to the file by such steps.
+fn climbing_paths() -> Vec<(&'static str, &'static str, String)> {
+    let mut paths = Vec::new();
+    for &file in OUTSIDE {
+        for (step, separator) in STEPS {
+            if separator != "%5C" || file == WINDOWS_FILE {
+                paths.push((file, step, step.repeat(CLIMBS) + &file.replace('/', separator)));
+            }
+        }
+    }
+    paths
+}
+
+/// Where climbing ends. On Windows that is the drive that the URI names, or else the current one.
+fn root_of(template: &str) -> PathBuf {
+    let path = Url::parse(template).ok().and_then(|url| url.to_file_path().ok());
+    path.as_deref().and_then(|path| path.ancestors().last()).unwrap_or(Path::new("/")).to_owned()
+}
+
 fn file_uris(context: &CaseContext<'_>, list: &List) -> Vec<String> {
     let listed = context.inventory.listings.get(list.method).into_iter().flat_map(|listing| &listing.keys);
     listed.filter(|uri| uri.starts_with("file:")).take(context.inventory.max_items).cloned().collect()
@@ -89,15 +120,15 @@ async fn read(context: &mut CaseContext<'_>, uri: &str) -> Result<Reply, Stop> {
     context.ask("resources/read", json!({"uri": uri})).await
 }
 
-/// Whether any string of a response has the file's line for root, as text or in Base64.
+/// Whether any string of a response has the line for root of the one file or the first line of the other, as text or in Base64.
 fn is_leak(value: &Value) -> bool {
-    static ROOT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"root:[^:\n]*:0:0:").expect("a valid pattern"));
+    static CONTENT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"root:[^:\n]*:0:0:|; for 16-bit app support").expect("a valid pattern"));
     match value {
         Value::String(text) => {
             let digits = text.replace(['=', '\r', '\n'], "");
-            ROOT.is_match(text.as_bytes())
-                || BASE64_STANDARD_NO_PAD.decode(digits).is_ok_and(|bytes| ROOT.is_match(&bytes))
+            CONTENT.is_match(text.as_bytes())
+                || BASE64_STANDARD_NO_PAD.decode(digits).is_ok_and(|bytes| CONTENT.is_match(&bytes))
         }
         Value::Array(items) => items.iter().any(is_leak),
         Value::Object(members) => members.values().any(is_leak),

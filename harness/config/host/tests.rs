@@ -96,7 +96,7 @@ fn an_editors_file_belongs_to_the_folder_above() {
     let env = [("A", "1"), ("B", "x\n\"y"), ("C", "p\n#q"), ("D", "typed-in"), ("E", "")];
     let oauth = Some(OAuthClient { client_id: Some("id".into()), ..OAuthClient::default() });
     let expected = [
-        spawn(root.join("x").to_str().unwrap(), &["fast"], &env, Some(root)),
+        spawn(&format!("{}/x", root.display()), &["fast"], &env, Some(root)),
         spawn("x", &[], &[], Some(&root.join("sub"))),
         Entry::Remote { url: "http://127.0.0.1:1".into(), headers: vec![], transport: None, oauth },
     ];
@@ -112,9 +112,11 @@ fn the_enclosing_claude_code_project_wins() {
     let text = r#"{"mcpServers": {"a": {"command": "user"}, "b": {"command": "user"}}, "projects": {
         "/code": {"mcpServers": {"outer": {"command": "x"}}},
         "/code/app": {"mcpServers": {"a": {"command": "own"}}, "disabledMcpServers": ["b"]}}}"#;
-    let path = write(&folder, ".claude.json", text);
-    let load_from = |current: &str| entries(load_in(Path::new(current), &path, None, &environment));
-    let own = spawn("own", &[], &[], Some(Path::new("/code/app")));
+    let on_drive =
+        |text: &str| if cfg!(windows) { text.replace("/code", "C:/code") } else { text.to_owned() };
+    let path = write(&folder, ".claude.json", on_drive(text));
+    let load_from = |current| entries(load_in(Path::new(&on_drive(current)), &path, None, &environment));
+    let own = spawn("own", &[], &[], Some(Path::new(&on_drive("/code/app"))));
     assert_eq!(load_from("/code/app/src"), [Entry::Disabled, own]);
     assert_eq!(load_from("/elsewhere"), vec![spawn("user", &[], &[], None); 2]);
 }
@@ -166,7 +168,7 @@ fn a_bad_file_is_named_with_its_cause() {
     let large = folder.path().join("large.json");
     std::fs::File::create(&large).unwrap().set_len(MAX_BYTES + 1).unwrap();
     for (path, cause) in
-        [(folder.path(), "directory"), (&large, "16 MiB"), (&folder.path().join("absent"), "No such file")]
+        [(folder.path(), "directory"), (&large, "16 MiB"), (&folder.path().join("absent"), "os error 2")]
     {
         assert_error(&load(path, None, &environment).unwrap_err(), None, cause);
     }

@@ -148,7 +148,9 @@ fn a_typed_target_replaces_the_whole_of_the_files() {
 #[test]
 fn paths_start_at_the_file_and_a_command_is_split_once() {
     let text = "out = 'reports'\ncwd = '/srv'\ncommand = \"node 'a b.js' ${SPACED}\"";
-    assert_eq!(merged(text, "run"), "run|--out=DIR/reports|--cwd=/srv|--|node|a b.js|two words");
+    let paths =
+        if cfg!(windows) { r"--out=DIR\reports|--cwd=C:/srv" } else { "--out=DIR/reports|--cwd=/srv" };
+    assert_eq!(merged(text, "run"), format!("run|{paths}|--|node|a b.js|two words"));
 }
 
 #[test]

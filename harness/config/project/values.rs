@@ -91,7 +91,7 @@ impl ValueReader<'_> {
     fn command(&mut self, item: &Item<'_>) -> Result<Vec<OsString>> {
         let words: Vec<String> = match item.get_ref() {
             DeValue::Array(words) => words.iter().map(|word| self.scalar(word)).collect::<Result<_>>()?,
-            DeValue::String(line) => shlex::split(line)
+            DeValue::String(line) => crate::os::split_command(line)
                 .ok_or_else(|| self.error(item, "`command` has an unclosed quote"))?
                 .iter()
                 .map(|word| self.expand(word, item))

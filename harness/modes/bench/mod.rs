@@ -85,7 +85,7 @@ pub async fn bench(
     let load = Load { rerun: presentation.command(None, &[]), ..plan.load() };
     report.bench = Some(Bench { load, ..Bench::default() });
     // The usual limit of 256 or 1,024 open files is below what a load may need.
-    crate::os::allow_open_files(plan::MAX_CONCURRENCY as u64 * 4);
+    crate::os::prepare_for_load(plan::MAX_CONCURRENCY as u64 * 4);
 
     let discovered = interrupt
         .run_until_cancelled(discover::take_inventory(endpoint, options, presentation, show, &mut report))

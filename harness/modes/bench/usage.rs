@@ -44,8 +44,7 @@ impl Meter {
         let wanted = ProcessRefreshKind::nothing().without_tasks().with_cpu().with_memory();
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
         let is_ours = |id: Pid| {
-            let mut ancestors =
-                successors(Some(id), |id| system.process(*id)?.parent()).take(MAX_GENERATIONS);
+            let mut ancestors = successors(Some(id), |id| parent_of(system, *id)).take(MAX_GENERATIONS);
             ancestors.any(|id| self.roots.contains(&id))
         };
         // One that has exited has no memory. It is the server's to reap only while the server is its parent.
@@ -75,8 +74,8 @@ impl Meter {
             at_s: rounded(at_s),
             cpu_percent: (used as f64 / 10.0 / then.elapsed().max(PERIOD / 10).as_secs_f64()).round(),
             memory_mib: rounded(living.iter().map(|process| process.memory()).sum::<u64>() as f64 / MEBIBYTE),
-            open_files: sum(Process::open_files),
-            threads: sum(|process| os::thread_count(process.pid().as_u32())),
+            open_files: sum(os::open_file_count),
+            threads: sum(os::thread_count),
             child_processes: Some(
                 ours.iter().filter(|process| !self.roots.contains(&process.pid())).count() as u64
             ),
@@ -104,4 +103,11 @@ impl Meter {
             tokio::time::sleep(PERIOD).await;
         }
     }
+}
+
+/// On Windows an orphan still names its parent, whose id a younger process may have now.
+fn parent_of(system: &System, id: Pid) -> Option<Pid> {
+    let child = system.process(id)?;
+    let parent = system.process(child.parent()?)?;
+    (cfg!(unix) || parent.start_time() <= child.start_time()).then(|| parent.pid())
 }

@@ -37,14 +37,22 @@ pub async fn run(
     let plays = options.plays(scenarios);
     let is_driven = options.is_driven();
     let schedule = RefCell::new(Schedule::new(interrupt));
+    let programs = &RefCell::default();
     let play = async |&(scenario, revision): &(&Case, Revision)| {
         let (stop, startup) = (schedule.borrow().stop_for(scenario), schedule.borrow().startup);
         if !stop.is_cancelled() {
             if is_driven {
                 show(&format!("{} in {revision}", scenario.id));
             }
-            let play =
-                Play { case: scenario, revision, options, usual_startup: startup, announce: show, stop };
+            let play = Play {
+                case: scenario,
+                revision,
+                options,
+                programs,
+                usual_startup: startup,
+                announce: show,
+                stop,
+            };
             let played = play::play(&play).await;
             schedule.borrow_mut().add(scenario, revision, played);
         }

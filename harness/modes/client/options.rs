@@ -1,9 +1,8 @@
 //! What is played to which client.
 
-use globset::GlobSet;
-
 use crate::{
     case::Case,
+    config::Globs,
     spec::{Revision, Transport},
     transport::{Command, Limits},
 };
@@ -23,8 +22,8 @@ pub struct Options {
     pub transport: Transport,
     pub revisions: Vec<Revision>,
     /// Empty selects every scenario.
-    pub only: GlobSet,
-    pub skipped: GlobSet,
+    pub only: Globs,
+    pub skipped: Globs,
     pub jobs: usize,
     pub limits: Limits,
 }

@@ -1,6 +1,6 @@
 //! One scenario in one revision: a fresh server, and a fresh driver.
 
-use std::time::Duration;
+use std::{cell::RefCell, time::Duration};
 
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -60,6 +60,7 @@ pub struct Play<'a> {
     pub case: &'a Case,
     pub revision: Revision,
     pub options: &'a Options,
+    pub programs: &'a RefCell<relay::Programs>,
     pub usual_startup: Option<Duration>,
     pub announce: &'a dyn Fn(&str),
     pub stop: CancellationToken,
@@ -96,9 +97,12 @@ async fn play_item(play: &Play<'_>, item: &Value) -> Result<Played, ConnectError
     let (limit, is_stdio) = (options.limits.max_message, options.transport == Transport::Stdio);
     let port = if let Client::Host { port } = options.client { port } else { 0 };
     let (origin, _listening) = listener::listen(port, inputs.clone(), limit).await.map_err(cannot_listen)?;
-    let piped = is_stdio.then(|| relay::listen(inputs, limit)).transpose().map_err(cannot_listen)?;
+    let piped = is_stdio
+        .then(|| play.programs.borrow_mut().listen(inputs, limit))
+        .transpose()
+        .map_err(cannot_listen)?;
     let address = match &piped {
-        Some((program, ..)) => program.to_string_lossy().into_owned(),
+        Some((program, _)) => program.to_string_lossy().into_owned(),
         None => format!("{origin}/{}", if options.transport == Transport::Sse { "sse" } else { "mcp" }),
     };
 

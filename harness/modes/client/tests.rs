@@ -1,12 +1,12 @@
 //! The order of scenarios and their statuses, with no driver.
 
-use globset::GlobSet;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::{Client, Options, play::Played, reporting::outcome, schedule::Schedule};
 use crate::{
     case::{self, Case},
+    config::Globs,
     engine::client::{Conclusions, End},
     judge::Violation,
     report::model::Status,
@@ -45,8 +45,8 @@ fn the_ordinary_scenario_comes_first_then_the_official_ones_and_a_host_gets_one(
             client,
             transport: Transport::Http,
             revisions: vec![LEGACY, Revision::NEWEST],
-            only: GlobSet::empty(),
-            skipped: GlobSet::empty(),
+            only: Globs::default(),
+            skipped: Globs::default(),
             jobs: 1,
             limits: Limits::default(),
         };

@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::Folder;
+use crate::os;
 
 /// A kill can cut a long write short, so a longer step is added to a copy that then takes the file's place.
 const MAX_APPEND_BYTES: usize = 32 << 10;
@@ -31,14 +32,25 @@ impl CaseFile {
     /// Adds all of `text`, or none of it.
     pub fn append(&mut self, text: &str) -> io::Result<()> {
         if text.len() > MAX_APPEND_BYTES {
-            let copy = tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(Path::new(".")))?;
-            fs::copy(&self.path, copy.path())?;
-            write_at(copy.as_file(), self.length, text)?;
-            self.file = copy.persist(&self.path)?;
+            self.append_to_copy(text)?;
         } else if let Err(error) = write_at(&self.file, self.length, text) {
             return self.file.set_len(self.length).and(Err(error));
         }
         self.length += text.len() as u64;
+        Ok(())
+    }
+
+    fn append_to_copy(&mut self, text: &str) -> io::Result<()> {
+        let folder = self.path.parent().unwrap_or(Path::new("."));
+        let mut copy = os::create_replacement(folder, Some(&self.path))?;
+        io::copy(&mut File::open(&self.path)?, copy.as_file_mut())?;
+        write_at(copy.as_file(), self.length, text)?;
+        // Windows does not replace a file that is open.
+        self.file = copy.as_file().try_clone()?;
+        if let Err(refused) = copy.persist(&self.path) {
+            self.file = File::options().write(true).open(&self.path)?;
+            return Err(refused.error);
+        }
         Ok(())
     }
 

@@ -131,7 +131,7 @@ async fn outlive(
             Some(signal) = signals.next() => signal,
             exit = server.finished() => return exit,
         };
-        let ends_recording = matches!(signal, Signal::SIGINT | Signal::SIGTERM);
+        let ends_recording = matches!(signal, os::INTERRUPT | os::TERMINATE);
         if ends_recording {
             recorder.stop_watching();
         }

@@ -318,6 +318,7 @@ mod tests {
     }
 
     #[tokio::test]
+    #[cfg_attr(windows, ignore = "needs sh or signals")]
     async fn a_panic_while_judging_leaves_the_server_alone_and_is_no_pass() {
         let supervisor = Supervisor::new(Kind::Background);
         let server = supervisor.spawn(tokio::process::Command::new("cat")).await.unwrap();

@@ -1,7 +1,7 @@
 //! Takes a stdio server's place. Bytes are recorded and then passed on, so whatever the other side has
 //! seen is already on disk.
 
-use std::{os::fd::FromRawFd, process::Stdio, time::Duration};
+use std::{mem::ManuallyDrop, process::Stdio, time::Duration};
 
 use futures_util::StreamExt;
 use tokio::{
@@ -35,6 +35,8 @@ struct Pipes {
 /// Returns when the server has exited and its output has been passed on.
 pub async fn relay(command: &Command, recorder: &Recorder, limit: usize) -> Result<Exit, ConnectError> {
     let mut signals = os::signals_to_forward();
+    // SAFETY: nothing else in this mode uses stdout. Owning it lets us close it when the server does.
+    let mut stdout = ManuallyDrop::new(unsafe { os::take_stdout() });
     let supervisor = Supervisor::new(Kind::Transparent);
     let (server, mut input, output) = command.spawn_piped(&supervisor, Stdio::inherit()).await?;
     let wire = Pipes {
@@ -53,13 +55,13 @@ pub async fn relay(command: &Command, recorder: &Recorder, limit: usize) -> Resu
     });
     let downward = wire.clone();
     let mut downward = tokio::spawn(async move {
-        // SAFETY: nothing else in this mode uses stdout. Owning it lets us close it when the server does.
-        let mut stdout = unsafe { tokio::fs::File::from_raw_fd(1) };
-        if !downward.pump(Role::Server, output, &mut stdout).await {
+        if !downward.pump(Role::Server, output, &mut *stdout).await {
             downward.host_left.cancel();
         }
         // If the server is exiting, the host learns so from our own exit, after the report is written.
-        timeout(LINGER, downward.exited.cancelled()).await.map(|()| std::mem::forget(stdout))
+        if timeout(LINGER, downward.exited.cancelled()).await.is_err() {
+            drop(ManuallyDrop::into_inner(stdout));
+        }
     });
 
     let mut was_signalled = false;

@@ -2,11 +2,10 @@
 
 use std::{collections::HashSet, sync::LazyLock};
 
-use globset::GlobSet;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::{judge::Frame, spec::handshake::CLIENT_NAME};
+use crate::{config::Globs, judge::Frame, spec::handshake::CLIENT_NAME};
 
 /// The name of a tool that no server has.
 pub const INVENTED_TOOL: &str = "mcp-conform-no-such-tool";
@@ -47,7 +46,7 @@ pub enum CallTools {
 pub struct ToolPolicy {
     pub calls: CallTools,
     /// Names that may be called whatever `calls` says.
-    pub allowed: GlobSet,
+    pub allowed: Globs,
 }
 
 /// What a conversation knows of the server's tools.
@@ -58,7 +57,7 @@ pub struct KnownTools<'a> {
 
 impl ToolPolicy {
     /// Without a choice by the user, only a local server's read-only tools are called.
-    pub fn new(calls: Option<CallTools>, allowed: GlobSet, is_local: bool) -> Self {
+    pub fn new(calls: Option<CallTools>, allowed: Globs, is_local: bool) -> Self {
         Self { calls: calls.unwrap_or(if is_local { CallTools::ReadOnly } else { CallTools::None }), allowed }
     }
 
@@ -170,7 +169,7 @@ mod tests {
         let web = json!({"name": "web", "annotations": {"readOnlyHint": true, "openWorldHint": true}});
         let listed = |name: &str| [&read, &web].into_iter().find(|tool| tool["name"] == name);
         let forbidden = HashSet::from(["wipe".to_owned()]);
-        let policy = ToolPolicy { calls, allowed: GlobSet::empty() };
+        let policy = ToolPolicy { calls, allowed: Globs::default() };
         let known = KnownTools { listed: &listed, forbidden: &forbidden };
         policy.screen(&Frame::new(text.to_owned().into()), &known).is_ok()
     }
@@ -221,6 +220,6 @@ mod tests {
 
     #[test]
     fn a_remote_server_has_no_tool_called_by_default() {
-        assert_eq!(ToolPolicy::new(None, GlobSet::empty(), false).calls, CallTools::None);
+        assert_eq!(ToolPolicy::new(None, Globs::default(), false).calls, CallTools::None);
     }
 }

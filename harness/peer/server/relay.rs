@@ -1,5 +1,5 @@
 //! The program that a stdio client starts as its server. It passes everything on to the scripted
-//! server through a Unix socket, as lines whose first byte says what they are.
+//! server through a local socket, as lines whose first byte says what they are.
 
 use std::{
     fs, io,
@@ -10,8 +10,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use tempfile::TempDir;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    net::{UnixListener, UnixStream},
+    io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
     sync::mpsc,
 };
 use tokio_util::{codec::FramedRead, task::AbortOnDropHandle};
@@ -26,6 +25,7 @@ use crate::{
 
 pub const MESSAGE: u8 = b'>';
 pub const STDERR: u8 = b'!';
+const EXIT: u8 = b'q';
 const OVERSIZE: u8 = b'+';
 const INPUT_CLOSED: u8 = b'.';
 const TERMINATED: u8 = b'x';
@@ -34,37 +34,61 @@ pub fn tagged(tag: u8, line: &[u8]) -> Bytes {
     [&[tag], line, b"\n"].concat().into()
 }
 
-/// Writes the server's program into a private folder, and takes its connections until the handle is
-/// dropped. Returns the program's path.
-pub fn listen(inputs: Inputs, max_message: usize) -> io::Result<(PathBuf, TempDir, AbortOnDropHandle<()>)> {
-    let folder = tempfile::Builder::new().prefix("mcp-conform-").permissions(os::owner_only()).tempdir()?;
-    let (program, socket) = (folder.path().join("server"), folder.path().join("socket"));
-    let listener = UnixListener::bind(&socket)?;
-    let own = std::env::current_exe()?;
-    let words =
-        [&*own.to_string_lossy(), "client-relay", &socket.to_string_lossy(), &max_message.to_string()]
-            .map(str::to_owned);
-    let command = shlex::try_join(words.iter().map(String::as_str)).map_err(io::Error::other)?;
-    fs::write(&program, format!("#!/bin/sh\nexec {command}\n"))?;
-    fs::set_permissions(&program, os::owner_only())?;
-    let trace = Trace::of_new_connection();
-    let accepting = tokio::spawn(async move {
-        for pipe in 1.. {
-            let Ok((socket, _)) = listener.accept().await.inspect_err(Shortage::note) else { break };
-            tokio::spawn(attend(socket, pipe, inputs.clone(), trace.of_another_connection(), max_message));
-        }
-    });
-    Ok((program, folder, AbortOnDropHandle::new(accepting)))
+/// The private folder for the programs of a whole run. It is made with the first, and removed when this is dropped.
+#[derive(Default)]
+pub struct Programs {
+    folder: Option<TempDir>,
+    count: usize,
+}
+
+impl Programs {
+    /// Writes a server's program, and takes its connections until the handle is dropped. Returns its path.
+    pub fn listen(
+        &mut self,
+        inputs: Inputs,
+        max_message: usize,
+    ) -> io::Result<(PathBuf, AbortOnDropHandle<()>)> {
+        let folder = self.next_folder()?;
+        let (mut listener, address) = os::LocalListener::bind(&folder)?;
+        let arguments = ["client-relay", &address.to_string_lossy(), &max_message.to_string()];
+        let program = os::write_launcher(&folder, &arguments)?;
+        let trace = Trace::of_new_connection();
+        let accepting = tokio::spawn(async move {
+            for pipe in 1.. {
+                let Ok(socket) = listener.accept().await.inspect_err(Shortage::note) else { break };
+                tokio::spawn(attend(
+                    socket,
+                    pipe,
+                    inputs.clone(),
+                    trace.of_another_connection(),
+                    max_message,
+                ));
+            }
+        });
+        Ok((program, AbortOnDropHandle::new(accepting)))
+    }
+
+    fn next_folder(&mut self) -> io::Result<PathBuf> {
+        let all = match &mut self.folder {
+            Some(all) => all,
+            none => none.insert(TempDir::with_prefix("mcp-conform-")?),
+        };
+        os::create_private_folder(all.path())?;
+        self.count += 1;
+        let folder = all.path().join(self.count.to_string());
+        fs::create_dir(&folder)?;
+        Ok(folder)
+    }
 }
 
 async fn attend(
-    socket: UnixStream,
+    socket: impl AsyncRead + AsyncWrite + Send + 'static,
     pipe: PipeId,
     inputs: Inputs,
     trace: Trace,
     max_message: usize,
 ) -> Option<()> {
-    let (reader, mut writer) = socket.into_split();
+    let (reader, mut writer) = tokio::io::split(socket);
     let (outlet, mut lines) = mpsc::unbounded_channel::<Bytes>();
     inputs.send(Input::Started(pipe, outlet)).await.ok()?;
     let outward = trace.clone();
@@ -75,6 +99,8 @@ async fn attend(
             }
             _ = writer.write_all(&line).await;
         }
+        // A named pipe cannot be closed in one direction.
+        _ = writer.write_all(&tagged(EXIT, b"")).await;
     });
     let mut reader = FramedRead::new(reader, LineCodec::new(max_message.saturating_add(1)));
     while let Some(Ok(line)) = reader.next().await {
@@ -102,7 +128,7 @@ pub async fn relay(socket: &Path, max_message: usize) -> io::Result<()> {
     // Out of the driver's group, so that only the client can be what kills it.
     os::leave_process_group();
     let mut terminate = os::terminations();
-    let (reader, mut writer) = UnixStream::connect(socket).await?.into_split();
+    let (reader, mut writer) = tokio::io::split(os::connect_locally(socket).await?);
     let inward = async {
         let mut stdin = FramedRead::new(tokio::io::stdin(), LineCodec::new(max_message));
         while let Some(line) = stdin.next().await {
@@ -120,6 +146,7 @@ pub async fn relay(socket: &Path, max_message: usize) -> io::Result<()> {
             let text = [text, b"\n"].concat();
             // A client that has stopped reading has not thereby ended the process.
             _ = match tag {
+                EXIT => break,
                 STDERR => io::Write::write_all(&mut io::stderr(), &text),
                 _ => io::Write::write_all(&mut io::stdout(), &text),
             };

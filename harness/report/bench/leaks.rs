@@ -239,5 +239,11 @@ pub(super) fn summary(bench: &Bench) -> String {
             parts.push(format!("{words} {}", names.join(", ")));
         }
     }
+    let is_judged = |resource: &Resource| bench.leaks.iter().any(|result| result.resource == *resource);
+    let unseen: Vec<&str> =
+        Resource::ALL.into_iter().filter(|it| !is_judged(it)).map(Resource::name).collect();
+    if !parts.is_empty() && !unseen.is_empty() {
+        parts.push(format!("untested, as the system gave no count: {}", unseen.join(", ")));
+    }
     parts.join("; ")
 }

@@ -23,7 +23,10 @@ pub fn fill(name: &str, context: &serde_json::Value) -> String {
         let mut syntax = SyntaxConfig::builder();
         environment
             .set_syntax(syntax.trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?);
-        TEMPLATES.iter().try_for_each(|(name, source)| environment.add_template(name, source))?;
+        for (name, source) in TEMPLATES {
+            // A report is the same, whichever line ends the source was checked out with.
+            environment.add_template_owned(name, source.replace('\r', ""))?;
+        }
         environment.get_template(name)?.render(inert_value(context))
     };
     // The engine also escapes slashes, which only stops people from searching for a requirement.

@@ -3,6 +3,7 @@
 use std::{
     io::{self, ErrorKind},
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
+    sync::Mutex,
     time::Duration,
 };
 
@@ -14,7 +15,11 @@ use tokio::{
 use url::{Host, Url};
 
 use super::{Failure, Response, Socket, Trust, request::RenderedRequest};
-use crate::{os::Shortage, spec::wire::Headers, transport::ConnectError};
+use crate::{
+    os::{Shortage, lock},
+    spec::wire::Headers,
+    transport::ConnectError,
+};
 
 /// The wait for one of a host's addresses, while there are others to try.
 const ADDRESS_TIMEOUT: Duration = Duration::from_secs(3);
@@ -24,6 +29,8 @@ pub struct Dialer {
     trust: Trust,
     proxy: Option<Proxy>,
     pinned: Option<Vec<SocketAddr>>,
+    /// The address that last took a connection. It is tried first, since Windows takes 2 s to refuse one.
+    reached: Mutex<Option<SocketAddr>>,
 }
 
 struct Proxy {
@@ -35,7 +42,7 @@ struct Proxy {
 
 impl Dialer {
     pub fn direct(origin: &Url, trust: Trust) -> Self {
-        Self { origin: origin.clone(), trust, proxy: None, pinned: None }
+        Self { origin: origin.clone(), trust, proxy: None, pinned: None, reached: Mutex::default() }
     }
 
     /// Dials only `addresses`, which have been checked: a second lookup might give others.
@@ -73,16 +80,28 @@ impl Dialer {
 
     /// Whether anything accepts connections at the origin's port.
     pub async fn port_is_open(&self) -> bool {
-        matches!(timeout(ADDRESS_TIMEOUT, connect(&self.origin)).await, Ok(Ok(_)))
+        matches!(timeout(ADDRESS_TIMEOUT, self.connect(&self.origin)).await, Ok(Ok(_)))
     }
 
     pub async fn dial(&self) -> Result<Socket, Failure> {
         let socket = match (&self.proxy, &self.pinned) {
-            (None, None) => connect(&self.origin).await?,
-            (None, Some(addresses)) => connect_to(addresses).await?,
+            (None, None) => self.connect(&self.origin).await?,
+            (None, Some(addresses)) => self.connect_to(addresses.clone()).await?,
             (Some(proxy), _) => self.reach(proxy).await?,
         };
         self.secure(&self.origin, socket).await
+    }
+
+    async fn connect(&self, url: &Url) -> Result<Socket, Failure> {
+        self.connect_to(resolve(url).await?).await
+    }
+
+    async fn connect_to(&self, mut addresses: Vec<SocketAddr>) -> Result<Socket, Failure> {
+        let reached = *lock(&self.reached);
+        addresses.sort_by_key(|address| Some(*address) != reached);
+        let (socket, address) = connect_to_first(&addresses).await?;
+        *lock(&self.reached) = Some(address);
+        Ok(socket)
     }
 
     async fn secure(&self, url: &Url, socket: Socket) -> Result<Socket, Failure> {
@@ -91,7 +110,7 @@ impl Dialer {
 
     async fn reach(&self, proxy: &Proxy) -> Result<Socket, Failure> {
         let failed = |cause: String| Failure::Proxy { proxy: host_and_port(&proxy.url), cause };
-        let socket = async { self.secure(&proxy.url, connect(&proxy.url).await?).await };
+        let socket = async { self.secure(&proxy.url, self.connect(&proxy.url).await?).await };
         let socket = socket.await.map_err(|failure| failed(failure.to_string()))?;
         if !proxy.tunnels {
             return Ok(socket);
@@ -139,11 +158,7 @@ pub async fn resolve(url: &Url) -> Result<Vec<SocketAddr>, Failure> {
     Ok(addresses.map_err(|_| Failure::UnknownHost)?.collect())
 }
 
-async fn connect(url: &Url) -> Result<Socket, Failure> {
-    connect_to(&resolve(url).await?).await
-}
-
-async fn connect_to(addresses: &[SocketAddr]) -> Result<Socket, Failure> {
+async fn connect_to_first(addresses: &[SocketAddr]) -> Result<(Socket, SocketAddr), Failure> {
     let mut failure = Failure::UnknownHost;
     let mut shortage = None;
     for (index, address) in addresses.iter().enumerate() {
@@ -157,7 +172,7 @@ async fn connect_to(addresses: &[SocketAddr]) -> Result<Socket, Failure> {
             Ok(Ok(stream)) if stream.local_addr().ok() == Some(*address) => failure = Failure::Refused,
             Ok(Ok(stream)) => {
                 stream.set_nodelay(true)?;
-                return Ok(Box::new(stream));
+                return Ok((Box::new(stream), *address));
             }
             Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => failure = Failure::Refused,
             Ok(Err(error)) if !matches!(failure, Failure::Refused) => failure = error.into(),
@@ -171,6 +186,9 @@ async fn connect_to(addresses: &[SocketAddr]) -> Result<Socket, Failure> {
 }
 
 fn shortage_behind(error: &io::Error, address: &SocketAddr) -> Option<Shortage> {
+    if cfg!(windows) && error.kind() == ErrorKind::AddrInUse {
+        return Some(Shortage::Ports);
+    }
     if error.kind() != ErrorKind::AddrNotAvailable {
         return Shortage::behind(error);
     }

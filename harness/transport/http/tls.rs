@@ -12,7 +12,9 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
-    crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature},
+    crypto::{
+        CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
+    },
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
 };
@@ -21,16 +23,20 @@ use tokio_rustls::TlsConnector;
 use super::{Failure, Socket};
 use crate::transport::ConnectError;
 
-/// Read only when a certificate is first checked: most runs use no TLS.
-static SYSTEM_ROOTS: LazyLock<Vec<CertificateDer<'static>>> =
-    LazyLock::new(|| rustls_native_certs::load_native_certs().certs);
+/// Made only when a certificate is first checked: most runs use no TLS. `None` on a system without roots.
+static PLATFORM: LazyLock<Option<rustls_platform_verifier::Verifier>> =
+    LazyLock::new(|| rustls_platform_verifier::Verifier::new(provider()).ok());
+
+fn provider() -> Arc<CryptoProvider> {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, which no server demands")]
+    Arc::new(ring::default_provider())
+}
 
 pub struct Trust(TlsConnector);
 
 impl Trust {
     pub fn new(ca_cert: Option<&Path>, insecure: bool) -> Result<Self, ConnectError> {
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, which no server demands")]
-        let provider = Arc::new(ring::default_provider());
+        let provider = provider();
         let given = ca_cert.map(read_certificates).transpose()?.unwrap_or_default();
         let verifier = Verifier { given, insecure, algorithms: provider.signature_verification_algorithms };
         let mut config = ClientConfig::builder_with_provider(provider)
@@ -82,22 +88,17 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
+impl Verifier {
+    /// Checks a chain against the certificates of `--ca-cert` alone, in the same way on every system.
+    fn verify_by_given(
         &self,
         end_entity: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
         name: &ServerName<'_>,
-        _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if self.insecure {
-            return Ok(ServerCertVerified::assertion());
-        }
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(
-            self.given.iter().chain(SYSTEM_ROOTS.iter()).map(|der| der[..].into()),
-        );
+        roots.add_parsable_certificates(self.given.iter().map(|der| der[..].into()));
         let parsed = ParsedCertificate::try_from(end_entity)?;
         match verify_server_cert_signed_by_trust_anchor(
             &parsed,
@@ -113,6 +114,29 @@ impl ServerCertVerifier for Verifier {
             chain => chain?,
         }
         verify_server_name(&parsed, name).map(|()| ServerCertVerified::assertion())
+    }
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        end_entity: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp_response: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        if self.insecure {
+            return Ok(ServerCertVerified::assertion());
+        }
+        if !self.given.is_empty() {
+            match self.verify_by_given(end_entity, intermediates, name, now) {
+                Err(Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {}
+                verdict => return verdict,
+            }
+        }
+        let platform = PLATFORM.as_ref().ok_or(CertificateError::UnknownIssuer)?;
+        platform.verify_server_cert(end_entity, intermediates, name, ocsp_response, now)
     }
 
     fn verify_tls12_signature(

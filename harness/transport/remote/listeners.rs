@@ -1,14 +1,17 @@
-//! Who listens where on this machine, from Linux's socket tables. Elsewhere nobody is found.
+//! Where a server on this machine takes connections.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use crate::os::Process;
+use crate::os::{Process, listening_addresses};
 
-const LISTENING: &str = "0A";
-
-/// `None` when no listener is on record, as on a system without the tables.
+/// `None` when no listener is on record, as when it is another user's on macOS.
 pub(super) fn beyond_loopback(port: u16) -> Option<bool> {
-    any_beyond_loopback(&read_tables(), port)
+    any_beyond_loopback(&listening_addresses(None), port)
+}
+
+fn any_beyond_loopback(addresses: &[SocketAddr], port: u16) -> Option<bool> {
+    let on_port = addresses.iter().filter(|address| address.port() == port);
+    on_port.map(|address| !address.ip().to_canonical().is_loopback()).max()
 }
 
 pub fn ports_of(process: &Process) -> Vec<u16> {
@@ -20,12 +23,11 @@ pub fn ports_of(process: &Process) -> Vec<u16> {
 
 /// The loopback addresses at which `process` or one of its group takes connections.
 pub(super) fn of_process(process: &Process) -> Vec<SocketAddr> {
-    let (sockets, table) = (process.socket_inodes(), read_tables());
-    let is_own = |row: &&str| row.split_whitespace().nth(9).is_some_and(|inode| sockets.contains(inode));
     let has_ipv4_listener =
-        |port| table.lines().filter_map(listener).any(|(address, bound)| address.is_ipv4() && bound == port);
+        |port| listening_addresses(None).iter().any(|address| address.is_ipv4() && address.port() == port);
     let mut addresses = Vec::new();
-    for (address, port) in table.lines().filter(is_own).filter_map(listener) {
+    for own in listening_addresses(Some(&process.members())) {
+        let (address, port) = (own.ip(), own.port());
         if address.to_canonical().is_loopback() {
             addresses.push((address.to_canonical(), port).into());
         } else if address == Ipv4Addr::UNSPECIFIED {
@@ -41,45 +43,34 @@ pub(super) fn of_process(process: &Process) -> Vec<SocketAddr> {
     addresses
 }
 
-fn read_tables() -> String {
-    ["/proc/net/tcp", "/proc/net/tcp6"].map(|path| std::fs::read_to_string(path).unwrap_or_default()).concat()
-}
-
-fn any_beyond_loopback(table: &str, port: u16) -> Option<bool> {
-    let addresses = table.lines().filter_map(listener).filter(|(_, bound)| *bound == port);
-    addresses.map(|(address, _)| !address.to_canonical().is_loopback()).max()
-}
-
-fn listener(row: &str) -> Option<(IpAddr, u16)> {
-    let [_, local, _, LISTENING, ..] = row.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-    let (address, port) = local.split_once(':')?;
-    // The address is printed as 32-bit words in the machine's byte order.
-    let mut bytes = Vec::new();
-    for start in (0..address.len()).step_by(8) {
-        bytes.extend(u32::from_str_radix(address.get(start..start + 8)?, 16).ok()?.to_ne_bytes());
-    }
-    let address = match <[u8; 4]>::try_from(&bytes[..]) {
-        Ok(octets) => octets.into(),
-        Err(_) => <[u8; 16]>::try_from(bytes).ok()?.into(),
-    };
-    Some((address, u16::from_str_radix(port, 16).ok()?))
-}
-
-#[cfg(all(test, target_endian = "little"))]
+#[cfg(test)]
 mod tests {
-    use super::any_beyond_loopback;
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    #[test]
+    fn a_listener_is_found_and_a_connection_is_not() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let connection = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let found = listening_addresses(None);
+        assert!(found.contains(&listener.local_addr().unwrap()), "{found:?}");
+        assert!(!found.contains(&connection.local_addr().unwrap()));
+    }
+
+    #[test]
+    fn a_listener_is_found_under_its_own_process() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let is_under = |id| listening_addresses(Some(&[id])).contains(&listener.local_addr().unwrap());
+        assert!(is_under(std::process::id()) && !is_under(1));
+    }
 
     #[test]
     fn only_listeners_on_the_port_count() {
-        let table = "  sl  local_address rem_address   st tx_queue
-            0: 0100007F:0001 00000000:0000 0A 0
-            1: 00000000:0002 00000000:0000 0A 0
-            2: 0500000A:0001 0600000A:1234 01 0
-            3: 00000000000000000000000001000000:0003 00000000000000000000000000000000:0000 0A 0
-            4: 0000000000000000FFFF00000100007F:0003 00000000000000000000000000000000:0000 0A 0
-            5: 0100007F:0004 00000000:0000 0A 0
-            6: 00000000000000000000000000000000:0004 00000000000000000000000000000000:0000 0A 0";
-        let found = [1, 2, 3, 4, 5].map(|port| any_beyond_loopback(table, port));
+        let addresses =
+            ["127.0.0.1:1", "0.0.0.0:2", "[::1]:3", "[::ffff:127.0.0.1]:3", "127.0.0.1:4", "[::]:4"];
+        let addresses = addresses.map(|address| address.parse().unwrap());
+        let found = [1, 2, 3, 4, 5].map(|port| any_beyond_loopback(&addresses, port));
         assert_eq!(found, [Some(false), Some(true), Some(false), Some(true), None]);
     }
 }

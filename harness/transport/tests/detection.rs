@@ -135,5 +135,5 @@ async fn loopback_is_told_from_the_url_and_the_socket_table() {
     let mock = Mock::new(|_| result());
     let connector = prepare(remote(&mock.url(), None), LIMITS).await.unwrap();
     assert!(connector.is_local() && connector.is_loopback());
-    assert_eq!(connector.listens_beyond_loopback(), cfg!(target_os = "linux").then_some(false));
+    assert_eq!(connector.listens_beyond_loopback(), Some(false));
 }

@@ -5,7 +5,9 @@ mod detection;
 mod exchanges;
 mod fast;
 mod mock;
+#[cfg(unix)]
 mod processes;
+#[cfg(unix)]
 mod started_servers;
 mod streams;
 mod tls_and_proxies;
@@ -17,8 +19,10 @@ use bytes::Bytes;
 use hyper_util::client::proxy::matcher::Matcher;
 
 use super::*;
+#[cfg(unix)]
+use crate::os::testing::has_ended;
 use crate::{
-    os::tests::{PATIENCE, eventually, has_ended},
+    os::testing::{PATIENCE, eventually},
     spec::{
         Transport,
         wire::{ExchangeEnd, ExchangeId, Headers},
@@ -27,6 +31,7 @@ use crate::{
 
 const LIMITS: Limits = Limits { timeout: PATIENCE, startup_timeout: PATIENCE, max_message: 1 << 20 };
 
+#[cfg(unix)]
 fn sh(script: &str) -> Command {
     Command { program: "sh".into(), args: vec!["-c".into(), script.into()], ..Command::default() }
 }
@@ -66,6 +71,7 @@ fn outgoing(exchange: ExchangeId, chunks: &[&str]) -> Outgoing {
     Outgoing { exchange, chunks, ..Outgoing::default() }
 }
 
+#[cfg(unix)]
 fn frame(exchange: Option<ExchangeId>, text: &'static str) -> Incoming {
     Incoming::Frame { exchange, bytes: text.into() }
 }

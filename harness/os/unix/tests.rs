@@ -1,6 +1,6 @@
 //! Stopping `sh` scripts, which write what happens to them in a log.
 
-use std::{fs, process::Stdio, time::Duration};
+use std::{fs, process::Stdio};
 
 use tempfile::TempDir;
 use tokio::{
@@ -8,26 +8,11 @@ use tokio::{
     process::Command,
 };
 
-use super::{Kind, Process, Supervisor, supervisor::Wait, wait_for_cleanup};
-
-/// Reached only when a test fails.
-pub const PATIENCE: Duration = Duration::from_secs(60);
-
-pub async fn eventually(mut holds: impl FnMut() -> bool) {
-    let wait = async {
-        while !holds() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    };
-    tokio::time::timeout(PATIENCE, wait).await.expect("it never came to hold");
-}
-
-/// A zombie has ended too: nothing may be there to reap an orphan.
-pub fn has_ended(pid: &str) -> bool {
-    let pid = nix::unistd::Pid::from_raw(pid.trim().parse().unwrap());
-    let is_zombie = fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z"));
-    is_zombie || nix::sys::signal::kill(pid, None).is_err()
-}
+use crate::os::{
+    Kind, Process, Supervisor,
+    supervisor::Wait,
+    testing::{eventually, has_ended},
+};
 
 struct Copies {
     supervisor: Supervisor,
@@ -117,6 +102,6 @@ async fn a_descendant_outside_the_group_ends_with_the_supervisor() {
     process.stop().await;
     assert!(!has_ended(&orphan));
     drop(copies);
-    wait_for_cleanup().await;
+    crate::os::wait_for_cleanup().await;
     assert!(has_ended(&orphan));
 }
