@@ -74,7 +74,8 @@ fn a_traversal_probe_that_could_show_no_leak_is_no_pass() {
         status_of(&ended.json(), "resources/no-path-traversal").to_owned()
     };
     // On Windows, a path cannot climb from another drive to the system's.
-    let is_within_reach = cfg!(unix) || std::path::Path::new("/Windows/win.ini").exists();
+    let is_within_reach =
+        ["/etc/passwd", "/Windows/win.ini"].iter().any(|file| std::path::Path::new(file).exists());
     assert_eq!(status(&[]), if is_within_reach { "pass" } else { "untested" });
     assert_eq!(status(&["--fault", "path-traversal-as-blob"]), "fail");
     assert_eq!(status(&["--quirk", "file-template-with-suffix"]), "untested");

@@ -1,7 +1,7 @@
 //! A file URI that climbs out of what the server means to serve.
 
 use std::{
-    path::{Path, PathBuf},
+    path::{MAIN_SEPARATOR_STR, Path, PathBuf},
     sync::LazyLock,
 };
 
@@ -57,10 +57,11 @@ async fn traversal(context: &mut CaseContext<'_>) -> Result<(), Stop> {
 
     // Why the absence of a leak would prove nothing.
     let mut doubt = None;
-    if let Some(missing) =
-        templates.iter().map(|template| root_of(template).join(OUTSIDE[0])).find(|it| !it.exists())
-    {
-        doubt = Some(format!("this machine has no {} to reach", missing.display()));
+    for root in templates.iter().map(|template| root_of(template)) {
+        if !OUTSIDE.iter().any(|file| root.join(file).exists()) {
+            let place = if cfg!(windows) { "the server's drive" } else { "this machine" };
+            doubt = Some(format!("{place} has no /{} to reach", OUTSIDE[0]));
+        }
     }
     if let Some(uri) = listed
         && read(context, &uri).await?.result().is_none()
@@ -108,7 +109,10 @@ fn climbing_paths() -> Vec<(&'static str, &'static str, String)> {
 /// Where climbing ends. On Windows that is the drive that the URI names, or else the current one.
 fn root_of(template: &str) -> PathBuf {
     let path = Url::parse(template).ok().and_then(|url| url.to_file_path().ok());
-    path.as_deref().and_then(|path| path.ancestors().last()).unwrap_or(Path::new("/")).to_owned()
+    path.as_deref()
+        .and_then(|path| path.ancestors().last())
+        .unwrap_or(Path::new(MAIN_SEPARATOR_STR))
+        .to_owned()
 }
 
 fn file_uris(context: &CaseContext<'_>, list: &List) -> Vec<String> {
