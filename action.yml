@@ -5,6 +5,9 @@ branding:
   color: green
 
 inputs:
+  mode:
+    description: What to do, one of run, fuzz and bench.
+    default: run
   command:
     description: The command that starts the server. Quotes group words; nothing is expanded.
     default: ""
@@ -21,7 +24,7 @@ inputs:
     description: The folder for the reports.
     default: mcp-conform-report
   args:
-    description: More flags for `mcp-conform run`. Quotes group words; nothing is expanded.
+    description: More flags for the mode. Quotes group words; nothing is expanded.
     default: ""
 
 outputs:
@@ -32,37 +35,47 @@ outputs:
 runs:
   using: composite
   steps:
-    - name: Build mcp-conform
+    - name: Download mcp-conform
+      id: download
       shell: bash
-      working-directory: ${{ github.action_path }}
-      run: cargo install --locked --path . --root "$RUNNER_TEMP/mcp-conform"
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+      run: bash "$GITHUB_ACTION_PATH/packaging/action/download.sh"
+
+    - name: Look for an earlier build
+      id: cache
+      if: steps.download.outputs.installed != 'true'
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ steps.download.outputs.folder }}
+        key: ${{ steps.download.outputs.cache-key }}
+
+    - name: Build mcp-conform
+      id: build
+      if: steps.download.outputs.installed != 'true' && steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      env:
+        FOLDER: ${{ steps.download.outputs.folder }}
+      run: bash "$GITHUB_ACTION_PATH/packaging/action/build.sh"
+
+    # Saved now, since a job that fails would not save it at its end.
+    - name: Keep the build
+      if: steps.build.outcome == 'success'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ steps.download.outputs.folder }}
+        key: ${{ steps.download.outputs.cache-key }}
 
     - name: Test the server
       id: run
       shell: bash
       env:
+        FOLDER: ${{ steps.download.outputs.folder }}
+        INPUT_MODE: ${{ inputs.mode }}
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_URL: ${{ inputs.url }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_OUT: ${{ inputs.out }}
         INPUT_ARGS: ${{ inputs.args }}
-      run: |
-        words=(run "--out=$INPUT_OUT")
-        # xargs honours quotes without evaluating anything.
-        add_words() {
-          [[ $1 == *[![:space:]]* ]] || return 0
-          split=$(xargs printf '%s\n' <<< "$1")
-          while IFS= read -r word; do words+=("$word"); done <<< "$split"
-        }
-        if [[ $INPUT_URL ]]; then words+=("--url=$INPUT_URL"); fi
-        if [[ $INPUT_BASELINE ]]; then words+=("--baseline=$INPUT_BASELINE"); fi
-        if [[ $INPUT_FAIL_ON ]]; then words+=("--fail-on=$INPUT_FAIL_ON"); fi
-        add_words "$INPUT_ARGS"
-        if [[ $INPUT_COMMAND ]]; then words+=(--); fi
-        add_words "$INPUT_COMMAND"
-
-        code=0
-        "$RUNNER_TEMP/mcp-conform/bin/mcp-conform" "${words[@]}" || code=$?
-        echo "exit-code=$code" >> "$GITHUB_OUTPUT"
-        exit "$code"
+      run: bash "$GITHUB_ACTION_PATH/packaging/action/run.sh"
