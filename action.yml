@@ -55,7 +55,7 @@ runs:
       if: steps.download.outputs.installed != 'true' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       env:
-        FOLDER: ${{ steps.download.outputs.folder }}
+        INSTALL_FOLDER: ${{ steps.download.outputs.folder }}
       run: bash "$GITHUB_ACTION_PATH/packaging/action/build.sh"
 
     # Saved now, since a job that fails would not save it at its end.
@@ -70,7 +70,7 @@ runs:
       id: run
       shell: bash
       env:
-        FOLDER: ${{ steps.download.outputs.folder }}
+        INSTALL_FOLDER: ${{ steps.download.outputs.folder }}
         INPUT_MODE: ${{ inputs.mode }}
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_URL: ${{ inputs.url }}

@@ -198,7 +198,10 @@ mod tests {
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
             fs::write(path, &text).unwrap();
         }
-        assert_eq!(fs::read_to_string(path).unwrap(), text, "run the tests with UPDATE_SCHEMAS=1");
+        assert!(
+            fs::read_to_string(path).unwrap().lines().eq(text.lines()),
+            "run the tests with UPDATE_SCHEMAS=1"
+        );
 
         let validator = jsonschema::validator_for(&schema).unwrap();
         for name in BuiltIn::iter() {

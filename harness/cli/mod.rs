@@ -142,7 +142,11 @@ fn execute(command: Command, settings: settings::Settings) -> Result<ExitCode, S
 }
 
 fn block_on<T>(task: impl Future<Output = T>) -> Result<T, String> {
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start: {error}"))?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .max_blocking_threads(os::MAX_BLOCKING_THREADS)
+        .enable_all()
+        .build();
+    let runtime = runtime.map_err(|error| format!("cannot start: {error}"))?;
     let result = catch_unwind(AssertUnwindSafe(|| runtime.block_on(task)));
     os::stop_all();
     transport::finish_renewals();

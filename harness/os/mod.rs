@@ -24,6 +24,10 @@ use unix as platform;
 #[cfg(windows)]
 use windows as platform;
 
+/// For each runtime. On Windows every pipe that is waited on takes such a thread, and with tokio's 512
+/// the replies of further processes would not be read.
+pub const MAX_BLOCKING_THREADS: usize = 1 << 15;
+
 /// Locks in spite of a panic elsewhere: processes must still be stopped, and reports written, after one.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -29,8 +29,13 @@ const POLL: Duration = Duration::from_millis(25);
 const MAX_SWEEPS: usize = 5;
 
 /// Processes are watched here, so that a stop goes on after the caller's future or runtime is gone.
-static RUNTIME: LazyLock<io::Result<Runtime>> =
-    LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
+static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .max_blocking_threads(super::MAX_BLOCKING_THREADS)
+        .enable_all()
+        .build()
+});
 
 fn runtime() -> io::Result<&'static Runtime> {
     RUNTIME.as_ref().map_err(|error| io::Error::from_raw_os_error(error.raw_os_error().unwrap_or_default()))

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the action's own source into $FOLDER/bin.
+# Builds the action's own source into $INSTALL_FOLDER/bin.
 set -euo pipefail
 cd "$GITHUB_ACTION_PATH"
 
@@ -8,4 +8,4 @@ if ! command -v cargo >/dev/null; then
   exit 1
 fi
 # --force replaces a downloaded binary that did not run.
-cargo install --locked --force --path . --root "$FOLDER"
+cargo install --locked --force --path . --root "$INSTALL_FOLDER"

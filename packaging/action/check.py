@@ -86,7 +86,7 @@ class Action(unittest.TestCase):
             "args": "",
         } | inputs
         variables = {f"INPUT_{name.upper()}": value for name, value in inputs.items()}
-        return self.step("run.sh", FOLDER=str(folder), RUNNER_OS=system, **variables)
+        return self.step("run.sh", INSTALL_FOLDER=str(folder), RUNNER_OS=system, **variables)
 
     def install_stand_in(self):
         """A program that prints its arguments, a line each."""

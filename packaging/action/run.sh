@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs $FOLDER/bin/mcp-conform with the action's inputs, and gives its exit code as the output `exit-code`.
+# Runs $INSTALL_FOLDER/bin/mcp-conform with the action's inputs, and gives its exit code as the output `exit-code`.
 set -euo pipefail
 
 finish() {
@@ -35,5 +35,5 @@ add_words command "$INPUT_COMMAND"
 
 code=0
 # Git Bash would rewrite each argument that looks like a Unix path.
-MSYS2_ARG_CONV_EXCL='*' "$FOLDER/bin/mcp-conform" "${words[@]}" || code=$?
+MSYS2_ARG_CONV_EXCL='*' "$INSTALL_FOLDER/bin/mcp-conform" "${words[@]}" || code=$?
 finish "$code"

@@ -91,7 +91,10 @@ impl Worker {
         let (ready, readiness) = oneshot::channel();
         let (end, ended) = oneshot::channel();
         let run = move || -> io::Result<()> {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .max_blocking_threads(os::MAX_BLOCKING_THREADS)
+                .enable_all()
+                .build()?;
             let ended = if self.plan.flows.is_empty() {
                 runtime.block_on(self.send_requests(ready, loading))
             } else {

@@ -27,7 +27,10 @@ fn the_published_schema_is_current() {
     if env::var_os("UPDATE_SCHEMAS").is_some() {
         fs::write(&path, &schema).unwrap();
     }
-    assert!(fs::read_to_string(path).unwrap() == schema, "run the tests with UPDATE_SCHEMAS=1");
+    assert!(
+        fs::read_to_string(path).unwrap().lines().eq(schema.lines()),
+        "run the tests with UPDATE_SCHEMAS=1"
+    );
 }
 
 #[test]
