@@ -17,6 +17,7 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("required-arguments-unchecked", "tools/structured-matches-output-schema"),
     ("response-on-get-stream", "http/message-on-one-stream"),
     ("response-on-get-stream", "jsonrpc/request-answered"),
+    ("skills-without-resources", "tools/embedding-implies-resources"),
     ("stream-lacks-response", "http/stream-priming-event"),
     ("stream-lacks-response", "jsonrpc/request-answered"),
 ];

@@ -22,10 +22,10 @@ use crate::{
     hosts::Page,
     peer::client::{Profile, Reply, ToolPolicy},
     report::items::ItemKind,
-    spec::{Revision, Transport},
+    spec::{Revision, Transport, skills},
 };
 
-/// One of the four list methods.
+/// A method that lists things in pages.
 #[derive(Debug)]
 pub struct List {
     pub method: &'static str,
@@ -190,6 +190,7 @@ impl Inventory {
             _ if self.auth_state.is_locked_out => Some(Skip::untested("the server wants credentials")),
             "prompts" | "resources" | "logging" => undeclared(area),
             "completion" if self.revision > Revision::V2024_11_05 => undeclared("completions"),
+            "skills" => undeclared(&format!("extensions[{:?}]", skills::EXTENSION)),
             "tools" => Collection::Tools.items(self).err(),
             "progress" => Collection::ProgressTools.items(self).err(),
             "sampling" | "elicitation" | "roots" | "mrtr" => Collection::AskingTools.items(self).err(),

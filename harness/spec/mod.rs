@@ -1,5 +1,6 @@
 //! What the specification says: revisions, requirements and message shapes. No I/O.
 
+pub mod apps;
 pub mod catalogue;
 pub mod handshake;
 mod id;
@@ -7,8 +8,10 @@ pub mod json;
 pub mod json_schema;
 pub mod keys;
 pub mod param_headers;
+pub mod resources;
 mod revision;
 pub mod shapes;
+pub mod skills;
 mod terms;
 pub mod wire;
 

@@ -10,6 +10,7 @@ mod call;
 mod contract;
 mod evidence;
 mod exercise;
+mod extensions;
 mod far;
 mod formats;
 mod gate;

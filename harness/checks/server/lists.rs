@@ -121,7 +121,16 @@ pub fn keys_of(list: &List, reply: &Reply) -> Vec<String> {
 
 /// Every page of a list, and the reply that brought the first.
 pub async fn read_all(context: &mut CaseContext<'_>, list: &List) -> Result<(Listing, Reply), Stop> {
-    let first = context.ask(list.method, Value::Null).await?;
+    read_all_with(context, list, Value::Null).await
+}
+
+/// `read_all`, for a list that takes `params` beside its cursor.
+pub async fn read_all_with(
+    context: &mut CaseContext<'_>,
+    list: &List,
+    mut params: Value,
+) -> Result<(Listing, Reply), Stop> {
+    let first = context.ask(list.method, params.clone()).await?;
     let (mut listing, mut reply) = (Listing::default(), first.clone());
     let (mut cursors, mut bytes) = (HashSet::new(), 0);
     while let Some(result) = reply.result() {
@@ -161,7 +170,8 @@ pub async fn read_all(context: &mut CaseContext<'_>, list: &List) -> Result<(Lis
             break;
         }
         listing.first_cursor.get_or_insert_with(|| cursor.clone());
-        reply = context.ask(list.method, json!({"cursor": cursor})).await?;
+        params["cursor"] = cursor.as_str().into();
+        reply = context.ask(list.method, params.clone()).await?;
         if reply.result().is_none() {
             // In the modern era a list must be served, and one that breaks off is not.
             let answered = match list.method {

@@ -1,6 +1,7 @@
 //! Checks that would contort the case language: loops, comparisons, and more than one connection.
 //! Each is named by a case file, which gives its title and preconditions.
 
+mod apps;
 mod asking;
 mod auth;
 mod batches;
@@ -13,6 +14,7 @@ mod lists;
 mod mirrored_headers;
 mod opening;
 mod origin;
+mod skills;
 mod statelessness;
 mod streams;
 mod traversal;
@@ -61,6 +63,7 @@ macro_rules! procedure {
 use procedure;
 
 const ALL: &[&[Procedure]] = &[
+    apps::PROCEDURES,
     asking::PROCEDURES,
     auth::PROCEDURES,
     batches::PROCEDURES,
@@ -73,6 +76,7 @@ const ALL: &[&[Procedure]] = &[
     mirrored_headers::PROCEDURES,
     opening::PROCEDURES,
     origin::PROCEDURES,
+    skills::PROCEDURES,
     statelessness::PROCEDURES,
     streams::PROCEDURES,
     traversal::PROCEDURES,

@@ -35,8 +35,8 @@ mod progress;
 mod responses;
 
 use content::{
-    definitions, elicitation, error_codes, listings, logging, meta, results, sampling, shape, subscriptions,
-    tool_results,
+    apps, definitions, elicitation, error_codes, listings, logging, meta, results, sampling, shape, skills,
+    subscriptions, tool_results,
 };
 
 monitors![
@@ -59,6 +59,8 @@ monitors![
     shape::Shape,
     subscriptions::Subscriptions,
     tool_results::ToolResults,
+    apps::Apps,
+    skills::Skills,
 ];
 
 /// A verdict is about the side that sent the message, or caused the event, at hand. State that a

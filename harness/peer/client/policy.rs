@@ -11,13 +11,14 @@ use crate::{config::Globs, judge::Frame, spec::handshake::CLIENT_NAME};
 pub const INVENTED_TOOL: &str = "mcp-conform-no-such-tool";
 
 /// The first part of each method's name that is safe to send twice, `tools/call` aside.
-const HARMLESS_AREAS: [&str; 11] = [
+const HARMLESS_AREAS: [&str; 12] = [
     "initialize",
     "ping",
     "server",
     "tools",
     "prompts",
     "resources",
+    "skills",
     "completion",
     "logging",
     "subscriptions",

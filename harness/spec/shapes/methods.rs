@@ -76,7 +76,7 @@ fn result(members: impl IntoIterator<Item = Member>) -> Member {
     required("result", object(shared.into_iter().chain(members)))
 }
 
-fn cacheable(members: impl IntoIterator<Item = Member>) -> Vec<Member> {
+pub(super) fn cacheable(members: impl IntoIterator<Item = Member>) -> Vec<Member> {
     const PRESENT: RequirementId = rule!("caching/hints-present");
     let hints = [
         required("ttlMs", Count.within(rule!("caching/ttl-not-negative")).itself(PRESENT)),
@@ -85,7 +85,7 @@ fn cacheable(members: impl IntoIterator<Item = Member>) -> Vec<Member> {
     members.into_iter().chain(hints.map(|hint| hint.since(V2026_07_28))).collect()
 }
 
-fn request(
+pub(super) fn request(
     sender: impl Into<Option<Role>>,
     name: &'static str,
     params: impl IntoIterator<Item = Member>,
@@ -110,7 +110,7 @@ fn notification(
 }
 
 impl Method {
-    fn since(self, revision: Revision) -> Self {
+    pub(super) fn since(self, revision: Revision) -> Self {
         Self { params: self.params.since(revision), ..self }
     }
 
@@ -144,7 +144,7 @@ fn lifecycle() -> Vec<Method> {
     ]
 }
 
-fn paged(sender: Option<Role>, name: &'static str, member: &'static str, item: Shape) -> Method {
+pub(super) fn paged(sender: Option<Role>, name: &'static str, member: &'static str, item: Shape) -> Method {
     let page = cacheable([required(member, list(item)), optional("nextCursor", String)]);
     request(sender, name, [optional("cursor", String)], page)
 }

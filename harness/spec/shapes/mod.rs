@@ -6,6 +6,7 @@
 mod asks;
 #[cfg(test)]
 mod differential;
+mod extensions;
 mod methods;
 mod parts;
 mod shape;
@@ -18,6 +19,7 @@ use serde_json::{Value, json};
 
 use super::{Revision, Role};
 use crate::spec::RequirementId;
+pub use extensions::CSP_MEMBERS;
 use methods::Method;
 use shape::Member;
 
@@ -85,7 +87,9 @@ pub fn call(revision: Revision, sender: Role, message: &Value) -> Option<Outcome
 
 /// Checks the result in `response`, which answers a `request` of `requester`.
 pub fn result(revision: Revision, requester: Role, request: &Value, response: &Value) -> Outcome {
-    let method = request["method"].as_str().and_then(|name| find(name, requester));
+    let name = request["method"].as_str().unwrap_or_default();
+    let method =
+        find(name, requester).or_else(|| extensions::METHODS.iter().find(|method| method.name == name));
     let own = method.filter(|method| method.params.is_in(revision)).and_then(|method| method.result.as_ref());
     let result = &response["result"];
     let is_task = request["params"].get("task").is_some() && result.get("task").is_some();
@@ -96,6 +100,16 @@ pub fn result(revision: Revision, requester: Role, request: &Value, response: &V
         _ => own.unwrap_or(&methods::ANY_RESULT),
     };
     check(revision, shape, response)
+}
+
+/// Checks what MCP Apps puts into the `_meta` of a tool.
+pub fn tool_ui(revision: Revision, meta: &Value) -> Outcome {
+    check(revision, &extensions::TOOL_UI, meta)
+}
+
+/// Checks what MCP Apps puts into the `_meta` of a view.
+pub fn view_ui(revision: Revision, meta: &Value) -> Outcome {
+    check(revision, &extensions::VIEW_UI, meta)
 }
 
 /// Checks the `data` of an error; `None` if `revision` prescribes none for its code.

@@ -1,5 +1,6 @@
 //! Monitors of what messages say, as opposed to how they are framed and paired.
 
+pub mod apps;
 pub mod definitions;
 pub mod elicitation;
 pub mod error_codes;
@@ -9,6 +10,7 @@ pub mod meta;
 pub mod results;
 pub mod sampling;
 pub mod shape;
+pub mod skills;
 pub mod subscriptions;
 #[cfg(test)]
 mod table;
@@ -17,7 +19,7 @@ pub mod tool_results;
 use serde_json::Value;
 
 use crate::{
-    judge::{Conversation, Form, Message, MessageKind, Sent, Verdicts},
+    judge::{Conversation, Form, Message, MessageKind, Sent, Verdicts, stable_path},
     spec::{RequirementId, Revision, Role, handshake, keys, shapes},
 };
 
@@ -93,6 +95,17 @@ fn subject_at<'a>(message: &'a Message, path: &[String]) -> &'a str {
     item().unwrap_or_else(|| message.subject())
 }
 
+/// The URI of the skill whose entry `path` leads into, and the rest of the path.
+fn skill_at<'a, 'p>(message: &'a Message, path: &'p [String]) -> Option<(&'a str, &'p [String])> {
+    let result = message.result()?;
+    let (entry, rest) = match (message.method(), path) {
+        ("skills/list", [_, list, index, rest @ ..]) => (&result[list][index.parse::<usize>().ok()?], rest),
+        ("skills/get", [_, member, rest @ ..]) => (&result[member], rest),
+        _ => return None,
+    };
+    Some((entry["uri"].as_str()?, rest))
+}
+
 /// A member of a message, on which verdicts are given.
 #[derive(Clone)]
 struct Place<'a> {
@@ -140,7 +153,13 @@ impl<'a> Place<'a> {
         problem: &str,
     ) -> &'v mut crate::judge::Violation {
         let sentence = format!("{}: {problem}", shapes::path_text(&self.path));
-        let violation = verdicts.fail(requirement, subject_at(self.message, &self.path), sentence);
+        let skill = skill_at(self.message, &self.path);
+        let subject = skill.map_or_else(|| subject_at(self.message, &self.path), |(uri, _)| uri);
+        let violation = verdicts.fail(requirement, subject, sentence);
+        if let Some((_, member)) = skill {
+            // Two methods give the same entry, and a fault in it is one.
+            violation.with_detail(stable_path(member));
+        }
         violation.is_general |= self.is_general;
         violation.in_member(&self.path)
     }

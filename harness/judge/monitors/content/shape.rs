@@ -41,6 +41,7 @@ pub const CHECKS: &[RequirementId] = &[
     rule!("resources/custom-scheme-rfc3986"),
     rule!("result/type-present"),
     rule!("sampling/message-role-and-content"),
+    rule!("skills/entry-shape"),
     rule!("tools/input-schema-is-object"),
 ];
 

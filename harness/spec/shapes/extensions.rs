@@ -1,0 +1,62 @@
+//! What the official extensions add. The schemas of the core protocol have none of it.
+
+use std::sync::LazyLock;
+
+use super::{
+    Breach,
+    methods::{Method, cacheable, paged, request},
+    parts,
+    shape::{Shape::*, *},
+};
+use crate::spec::{Revision::V2026_07_28, Role::Client, rule, skills};
+
+pub static METHODS: LazyLock<Vec<Method>> = LazyLock::new(|| {
+    let uri = || [required("uri", String)];
+    // The extension's texts disagree on whether this one has the hints for caching.
+    let children = [required("resources", list(parts::resource())), optional("nextCursor", String)];
+    let methods = [
+        paged(Some(Client), "skills/list", "skills", skill()),
+        request(Client, "skills/get", uri(), cacheable([required("skill", skill())])),
+        request(Client, skills::READ_DIRECTORY, uri(), children),
+    ];
+    methods.map(|method| method.since(V2026_07_28)).into()
+});
+
+fn skill() -> Shape {
+    let file = object([required("uri", String), required("digest", Format(digest)), required("size", Count)]);
+    object([
+        required("uri", String),
+        required("frontmatter", object([required("name", String), required("description", String)])),
+        required("resources", Either(vec![list(file), Enum(&["dynamic"])])),
+    ])
+    .within(rule!("skills/entry-shape"))
+}
+
+fn digest(text: &str) -> Option<(Breach, &'static str)> {
+    let is_hex =
+        |digits: &str| digits.len() == 64 && digits.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
+    let is_valid = text.strip_prefix("sha256:").is_some_and(is_hex);
+    (!is_valid).then_some((Breach::Syntax, "is not sha256: and 64 hexadecimal digits in lower case"))
+}
+
+/// `_meta.ui` of a tool.
+pub static TOOL_UI: LazyLock<Member> = LazyLock::new(|| {
+    optional(
+        "ui",
+        object([optional("resourceUri", String), optional("visibility", list(Enum(&["model", "app"])))]),
+    )
+});
+
+pub const CSP_MEMBERS: [&str; 4] = ["connectDomains", "resourceDomains", "frameDomains", "baseUriDomains"];
+
+/// `_meta.ui` of a view.
+pub static VIEW_UI: LazyLock<Member> = LazyLock::new(|| {
+    let permissions = optionals(["camera", "microphone", "geolocation", "clipboardWrite"], any_object());
+    let members = [
+        optional("csp", object(optionals(CSP_MEMBERS, list(String)))),
+        optional("permissions", object(permissions)),
+        optional("domain", String),
+        optional("prefersBorder", Bool),
+    ];
+    optional("ui", object(members))
+});
