@@ -108,7 +108,7 @@ def write_platform_package(out: Path, folder: Path, target: str, binary: bytes) 
     (folder / PROGRAM).chmod(0o755)
     system, processor = PLATFORMS[target]
     manifest = {
-        "name": f"{NAME}-{system}-{processor}",
+        "name": f"@{NAME}/{system}-{processor}",
         "os": [system],
         # Windows on Arm runs x64 programs.
         "cpu": [processor, "arm64"] if system == "win32" else [processor],
@@ -131,7 +131,7 @@ def write_launcher_package(out: Path, folder: Path) -> None:
         "keywords": CRATE["keywords"],
         "bin": {NAME: "launcher.js"},
         "engines": {"node": ">=18"},
-        "optionalDependencies": {f"{NAME}-{system}-{cpu}": VERSION for system, cpu in PLATFORMS.values()},
+        "optionalDependencies": {f"@{NAME}/{system}-{cpu}": VERSION for system, cpu in PLATFORMS.values()},
     }
     pack_for_npm(out, folder, manifest)
 

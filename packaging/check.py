@@ -129,7 +129,7 @@ def check_transparency(launcher: Command) -> None:
 
 
 def check_missing_binary(launcher: Command) -> None:
-    [platform] = Path("node_modules").glob("mcp-conform-*")
+    [platform] = Path("node_modules").glob("@mcp-conform/*")
     shutil.rmtree(platform)
     expect(platform.name in execute(launcher, code=2).stderr, "the missing package is named")
 

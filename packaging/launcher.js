@@ -22,7 +22,7 @@ function fail(message) {
 
 /** @returns {string} */
 function findBinary() {
-  const name = IS_WINDOWS ? "mcp-conform-win32-x64" : `mcp-conform-${process.platform}-${process.arch}`;
+  const name = `@mcp-conform/${process.platform}-${IS_WINDOWS ? "x64" : process.arch}`;
   const { version, optionalDependencies } = require("./package.json");
   let installed;
   try {

@@ -113,7 +113,8 @@ jobs:
           version=${GITHUB_REF_NAME#v}
           for file in dist/mcp-conform-*-*-"$version".tgz "dist/mcp-conform-$version.tgz"; do
             # A second try of this job goes on where the first one stopped.
-            if [ -z "$(npm view "$(basename "$file" "-$version.tgz")@$version" version 2>/dev/null)" ]; then
+            name=$(tar -xOf "$file" package/package.json | jq --raw-output .name)
+            if [ -z "$(npm view "$name@$version" version 2>/dev/null)" ]; then
               npm publish "./$file" --provenance --access public
             fi
           done

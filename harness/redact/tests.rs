@@ -158,8 +158,8 @@ fn powershell_reads_back_exactly_the_words() {
     let folder = tempfile::tempdir().unwrap();
     let save = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
     save("show.js", "require('fs').writeFileSync('shown', JSON.stringify(process.argv.slice(2)))");
-    // As the command that npm installs is.
-    save("shim.ps1", "& node show.js $args");
+    // The command that npm installs is a script.
+    save("shim.ps1", "ConvertTo-Json ([string[]]$args) | Set-Content shown");
     for program in ["node show.js", "./shim.ps1"] {
         save("line.ps1", &format!("{program} {}", quote_awkward_words(Shell::PowerShell)));
         let mut shell = Command::new("pwsh");

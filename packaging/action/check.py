@@ -153,6 +153,8 @@ class Action(unittest.TestCase):
         )
         log = self.run_with(self.folder, "Windows", command=r'node dist\server.js "D:\my data\"')[2]
         self.assertEqual(log.splitlines()[-2:], [r"dist\server.js", "D:\\my data\\"])
+        log = self.run_with(self.folder, command="node a. \\\n  --name ''")[2]
+        self.assertEqual(log.splitlines()[-4:], ["node", "a.", "--name", ""])
         for wrong in [{"mode": "login"}, {"command": "node 'server.js"}]:
             self.assertEqual(self.run_with(self.folder, **wrong)[:2], (2, {"exit-code": "2"}))
 

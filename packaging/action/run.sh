@@ -16,10 +16,13 @@ refuse() {
 add_words() {
   local text=$2 backslash=\\ stand_in=$'\001' split word
   [[ $text == *[![:space:]]* ]] || return 0
+  # A line may end in a backslash, as in a shell.
+  text=${text//" $backslash"$'\n'/ }
   # On Windows a backslash is part of a path, and xargs would take it for an escape.
   if [[ $RUNNER_OS == Windows ]]; then text=${text//"$backslash"/$stand_in}; fi
-  split=$(xargs printf '%s\n' <<<"$text" | tr '\001' '\134') || refuse "The input $1 has a quote that is not closed."
-  while IFS= read -r word; do words+=("$word"); done <<<"$split"
+  # Each word is marked at its end, or an empty one could be lost.
+  split=$(xargs printf '%s.\n' <<<"$text" | tr '\001' '\134') || refuse "The input $1 has a quote that is not closed."
+  while IFS= read -r word; do words+=("${word%.}"); done <<<"$split"
 }
 
 case $INPUT_MODE in

@@ -124,7 +124,7 @@ async fn read(context: &mut CaseContext<'_>, uri: &str) -> Result<Reply, Stop> {
     context.ask("resources/read", json!({"uri": uri})).await
 }
 
-/// Whether any string of a response has the line for root of the one file or the first line of the other, as text or in Base64.
+/// Whether any string of a response has a line that marks one of the files, as text or in Base64.
 fn is_leak(value: &Value) -> bool {
     static CONTENT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"root:[^:\n]*:0:0:|; for 16-bit app support").expect("a valid pattern"));

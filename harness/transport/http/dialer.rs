@@ -196,3 +196,28 @@ fn shortage_behind(error: &io::Error, address: &SocketAddr) -> Option<Shortage> 
     let can_dial = address.is_ipv4() || UdpSocket::bind((Ipv6Addr::LOCALHOST, 0)).is_ok();
     can_dial.then_some(Shortage::Ports)
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::TcpSocket;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_address_that_was_reached_is_tried_first_from_then_on() {
+        let [first, second] = [(); 2].map(|()| {
+            let socket = TcpSocket::new_v4().unwrap();
+            socket.bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
+            socket
+        });
+        let addresses = vec![first.local_addr().unwrap(), second.local_addr().unwrap()];
+        let origin = Url::parse("http://localhost").unwrap();
+        let dialer = Dialer::direct(&origin, Trust::new(None, false).unwrap()).pinned_to(addresses);
+
+        let _second = second.listen(8).unwrap();
+        assert!(dialer.dial().await.is_ok());
+        let first = first.listen(8).unwrap().into_std().unwrap();
+        let _connection = dialer.dial().await.unwrap();
+        assert!(first.accept().is_err());
+    }
+}
