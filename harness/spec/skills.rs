@@ -35,6 +35,9 @@ pub fn frontmatter_problem(frontmatter: &Value) -> Option<(&'static str, String)
             return Some((field, "is empty".to_owned()));
         }
     }
+    if !frontmatter["metadata"].is_null() && !frontmatter["metadata"].is_object() {
+        return Some(("metadata", "is not a map".to_owned()));
+    }
     let is_word =
         |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() && !c.is_uppercase());
     let is_valid = frontmatter["name"].as_str()?.split('-').all(is_word);

@@ -57,3 +57,17 @@ fn a_tool_with_a_view_that_may_write_is_called_no_more_often_for_it() {
     assert!(ended.findings().contains(&"must apps/resource-exists".to_owned()), "{:?}", ended.findings());
     assert_eq!(mock.calls_of("write"), 1);
 }
+
+#[test]
+fn the_instructions_and_the_resources_show_what_a_listing_leaves_out() {
+    for (quirk, fault, finding) in [
+        ("skills-only-in-instructions", "skill-line-ends-changed", "must skills/digest-matches"),
+        ("skill-file-among-resources", "skill-file-unlisted", "must skills/manifest-complete"),
+    ] {
+        let switches = ["--quirk", quirk, "--fault", fault];
+        assert_eq!(
+            against_reference(&["run", "--json", "--case=skills/entries"], "stdio", &switches).findings(),
+            [finding]
+        );
+    }
+}

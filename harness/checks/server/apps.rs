@@ -15,7 +15,7 @@ use crate::{
 };
 
 const WORKS_WITHOUT: RequirementId = rule!("apps/works-without-extension");
-const CSP_TAKES_EFFECT: RequirementId = rule!("advice/app-csp-takes-effect");
+const TAKES_EFFECT: RequirementId = rule!("advice/app-meta-takes-effect");
 const CONTENT: RequirementId = rule!("apps/content-returned");
 
 pub const PROCEDURES: &[Procedure] = &[procedure!(
@@ -29,7 +29,7 @@ pub const PROCEDURES: &[Procedure] = &[procedure!(
         rule!("apps/mime-type"),
         rule!("apps/html-document"),
         rule!("apps/meta-valid"),
-        CSP_TAKES_EFFECT,
+        TAKES_EFFECT,
     ],
     needs_first_calls: true
 )];
@@ -44,8 +44,7 @@ async fn views(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     if tools.is_empty() {
         return Err(Skip::not_applicable("no tool names a view").into());
     }
-    context
-        .doubt(CSP_TAKES_EFFECT, Skip::not_applicable("no view was seen to have a content security policy"));
+    context.doubt(TAKES_EFFECT, Skip::not_applicable("no view was seen to have `csp` or `permissions`"));
     // A view is often a whole bundle.
     context.expects_large_replies = true;
     let uris: BTreeSet<&str> = tools.iter().filter_map(|tool| apps::view_of(tool)).collect();

@@ -47,14 +47,14 @@ pub static TOOL_UI: LazyLock<Member> = LazyLock::new(|| {
     )
 });
 
+pub const PERMISSIONS: [&str; 4] = ["camera", "microphone", "geolocation", "clipboardWrite"];
 pub const CSP_MEMBERS: [&str; 4] = ["connectDomains", "resourceDomains", "frameDomains", "baseUriDomains"];
 
 /// `_meta.ui` of a view.
 pub static VIEW_UI: LazyLock<Member> = LazyLock::new(|| {
-    let permissions = optionals(["camera", "microphone", "geolocation", "clipboardWrite"], any_object());
     let members = [
         optional("csp", object(optionals(CSP_MEMBERS, list(String)))),
-        optional("permissions", object(permissions)),
+        optional("permissions", object(optionals(PERMISSIONS, any_object()))),
         optional("domain", String),
         optional("prefersBorder", Bool),
     ];

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::{Revision, Role};
 use crate::spec::RequirementId;
-pub use extensions::CSP_MEMBERS;
+pub use extensions::{CSP_MEMBERS, PERMISSIONS};
 use methods::Method;
 use shape::Member;
 

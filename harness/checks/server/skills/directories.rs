@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde_json::{Value, json};
 
-use super::{COMPLETE, SKILLS, difference, to_try, unlisted};
+use super::{COMPLETE, FOLDER_TYPE, NO_SKILL, SKILLS, difference, to_try, unlisted};
 use crate::{
+    case::Skip,
     checks::server::lists::{read_all, read_all_with},
     engine::{CaseContext, Stop},
     inventory::List,
@@ -17,15 +18,19 @@ pub const UNKNOWN_ERROR: RequirementId = rule!("skills/unknown-directory-error")
 
 const CHILDREN: List =
     List { method: skills::READ_DIRECTORY, member: "resources", key: "uri", capability: "extensions" };
-const FOLDER_TYPE: &str = "inode/directory";
 
 pub async fn check(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let settings =
+        context.inventory.capabilities().map(|declared| &declared["extensions"][skills::EXTENSION]);
+    if settings.is_none_or(|settings| settings["directoryRead"] != true) {
+        return Err(Skip::not_applicable("the server does not declare `directoryRead`").into());
+    }
     let (listing, _) = read_all(context, &SKILLS).await?;
-    let entries = to_try(context, &listing)?;
-    for &(uri, entry) in &entries {
+    let entries = to_try(context, &listing.items);
+    let &(_, file, _) = entries.first().ok_or(Skip::untested(NO_SKILL))?;
+    for &(_, uri, entry) in &entries {
         check_skill(context, uri, entry).await?;
     }
-    let file = entries[0].0;
     context.subject = None;
     for (uri, what) in
         [(file, "a file"), ("skill://mcp-conform-no-such-skill", "a folder that does not exist")]
@@ -96,7 +101,8 @@ fn is_direct_child(folder: &str, uri: &str) -> bool {
 /// `found` says of each child whether it is marked as a folder.
 fn listing_problem(folder: &str, found: &BTreeMap<&str, bool>, uri: &str, entry: &Value) -> Option<String> {
     if let Some(stray) = found.keys().find(|child| !is_direct_child(folder, child)) {
-        return Some(format!("{} is no direct child of it, or ends in a slash", quote(stray)));
+        let fault = if stray.ends_with('/') { "ends in a slash" } else { "is no direct child of it" };
+        return Some(format!("{} {fault}", quote(stray)));
     }
     let files = skills::files_of(entry).iter().filter_map(|file| file["uri"].as_str());
     for path in files.chain([uri]).filter_map(|file| skills::path_within(folder, file)) {

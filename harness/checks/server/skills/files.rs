@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{difference, frontmatter};
+use super::{COMPLETE, FOLDER_TYPE, difference, frontmatter, unlisted};
 use crate::{
     engine::{CaseContext, Stop},
+    inventory::RESOURCES,
     peer::client::Reply,
-    spec::{RequirementId, resources, rule, skills},
+    spec::{RequirementId, resources, rule, shapes::quote, skills},
 };
 
 pub const READABLE: RequirementId = rule!("skills/file-readable");
@@ -47,6 +48,30 @@ pub async fn check(context: &mut CaseContext<'_>, uri: &str, mut entry: Value) -
         if file_uri == uri {
             frontmatter::judge(context, &entry, &file);
         }
+    }
+    check_listed_resources(context, uri, root, &entry).await
+}
+
+/// A file in the skill's folder that `resources/list` shows, and that can still be read, belongs in the entry.
+async fn check_listed_resources(
+    context: &mut CaseContext<'_>,
+    uri: &str,
+    root: &str,
+    entry: &Value,
+) -> Result<(), Stop> {
+    let inventory = context.inventory.clone();
+    let files = inventory.items(&RESOURCES).iter().filter(|resource| resource["mimeType"] != FOLDER_TYPE);
+    let mut within = files.filter_map(|file| file["uri"].as_str()).filter(|file| {
+        skills::path_within(root, file).is_some_and(|path| !path.is_empty() && !path.ends_with('/'))
+    });
+    let Some(extra) = within.find_map(|file| unlisted(entry, file).filter(|file| *file != uri)) else {
+        return Ok(());
+    };
+    let reply = context.converse("resources/read", json!({"uri": extra})).await?;
+    if reply.is_success() {
+        context.subject = Some(uri.to_owned());
+        let problem = format!("its entry lacks {}, which its folder has", quote(extra));
+        context.fail(COMPLETE, problem, &reply.entries).with_detail("folder");
     }
     Ok(())
 }

@@ -55,12 +55,16 @@ pub fn judge(context: &mut CaseContext<'_>, entry: &Value, file: &Read) {
     }
 }
 
-fn parse(text: &str) -> Result<Value, &'static str> {
+fn parse(text: &str) -> Result<Value, String> {
     let found =
         FRONT_MATTER.captures(text).ok_or("it does not begin with front matter between two lines of ---")?;
-    let written = yaml_file::read(&found[1]).ok_or("its front matter is not valid YAML")?;
+    // The line break stands for the first line of ---, so that lines are counted as in the file.
+    let written =
+        yaml_file::parse::<Value>(&format!("\n{}", &found[1]), u32::MAX).map_err(|(line, cause)| {
+            format!("its front matter is not valid YAML, in line {}: {cause}", line.unwrap_or(1))
+        })?;
     if written.get("name").is_none() || written.get("description").is_none() {
-        return Err("its front matter lacks `name` or `description`");
+        return Err("its front matter lacks `name` or `description`".to_owned());
     }
     Ok(written)
 }

@@ -4,15 +4,19 @@ mod directories;
 mod files;
 mod frontmatter;
 
-use std::collections::HashMap;
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::LazyLock,
+};
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{Procedure, lists::read_all, procedure};
 use crate::{
     case::Skip,
     engine::{CaseContext, Stop},
-    inventory::{List, Listing},
+    inventory::{List, Listing, RESOURCES},
     judge::Entry,
     spec::{RequirementId, rule, shapes::quote, skills},
 };
@@ -22,6 +26,8 @@ const GET_SERVED: RequirementId = rule!("skills/get-served");
 const NAMES_UNIQUE: RequirementId = rule!("skills/names-unique");
 const COMPLETE: RequirementId = rule!("skills/manifest-complete");
 
+const NO_SKILL: &str = "the server lists no skill";
+const FOLDER_TYPE: &str = "inode/directory";
 const SKILLS: List = List { method: "skills/list", member: "skills", key: "uri", capability: "extensions" };
 
 pub const PROCEDURES: &[Procedure] = &[
@@ -54,20 +60,50 @@ async fn entries(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     judge_together(context, &listing);
 
     context.expects_large_replies = true;
-    for (index, (uri, listed)) in to_try(context, &listing)?.into_iter().enumerate() {
+    let unlisted = unlisted_skills(context, &listing).await?;
+    if listing.keys.is_empty() && unlisted.is_empty() {
+        return Err(Skip::untested(NO_SKILL).into());
+    }
+    for (index, uri, listed) in to_try(context, &listing.items) {
         context.subject = Some(uri.to_owned());
         let entry = check_get(context, uri, listed, evidence_of(&listing, index)).await?;
         files::check(context, uri, entry).await?;
     }
+    for (_, uri, entry) in to_try(context, &unlisted) {
+        context.pass(GET_SERVED);
+        files::check(context, uri, entry.clone()).await?;
+    }
     Ok(())
 }
 
-/// Each entry with its URI. Somebody's live server may list any number.
-fn to_try<'a>(context: &CaseContext<'_>, listing: &'a Listing) -> Result<Vec<(&'a str, &'a Value)>, Skip> {
+/// Each entry with its position and URI. Somebody's live server may list any number.
+fn to_try<'a>(context: &CaseContext<'_>, entries: &'a [Value]) -> Vec<(usize, &'a str, &'a Value)> {
     let limit = if context.inventory.is_local { usize::MAX } else { context.inventory.max_items };
-    let entries: Vec<_> =
-        listing.items.iter().filter_map(|entry| Some((entry["uri"].as_str()?, entry))).take(limit).collect();
-    if entries.is_empty() { Err(Skip::untested("the server lists no skill")) } else { Ok(entries) }
+    let with_uri =
+        entries.iter().enumerate().filter_map(|(index, entry)| Some((index, entry["uri"].as_str()?, entry)));
+    with_uri.take(limit).collect()
+}
+
+/// A listing may be partial. These are the entries of the skills that only the instructions or the resources name.
+async fn unlisted_skills(context: &mut CaseContext<'_>, listing: &Listing) -> Result<Vec<Value>, Stop> {
+    static MENTION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[a-zA-Z][\w+.-]*://\S+?/SKILL\.md").expect("a valid pattern"));
+    let inventory = context.inventory.clone();
+    let instructions = inventory.opening.reply.value()["result"]["instructions"].as_str().unwrap_or_default();
+    let resources = inventory.items(&RESOURCES).iter().filter_map(|resource| resource["uri"].as_str());
+    let mut uris: BTreeSet<&str> = MENTION.find_iter(instructions).map(|found| found.as_str()).collect();
+    uris.extend(resources.filter(|uri| skills::root_of(uri).is_some()));
+    for listed in &listing.keys {
+        uris.remove(listed.as_str());
+    }
+    let mut entries = Vec::new();
+    for uri in uris.into_iter().take(inventory.max_items) {
+        // An error says only that it is no skill, which is the server's to decide.
+        let reply = context.ask("skills/get", json!({"uri": uri})).await?;
+        entries
+            .extend(reply.result().map(|result| result["skill"].clone()).filter(|entry| entry["uri"] == uri));
+    }
+    Ok(entries)
 }
 
 /// The exchange that brought the entry at `index`.
@@ -89,6 +125,8 @@ fn judge_together(context: &mut CaseContext<'_>, listing: &Listing) {
         };
         context.subject = Some(uri.to_owned());
         match uris_by_name.insert(name, uri) {
+            // A cursor that came round again has been reported.
+            Some(other) if other == uri && !listing.is_whole => {}
             Some(other) if other == uri => {
                 context.fail(NAMES_UNIQUE, "it is listed twice", evidence_of(listing, index));
             }
@@ -139,7 +177,7 @@ async fn check_get(
     if !got.is_object() {
         return Ok(listed.clone());
     }
-    let Some(member) = difference(listed, got) else {
+    let Some(part) = difference(listed, got) else {
         context.pass(GET_SERVED);
         return Ok(got.clone());
     };
@@ -148,21 +186,28 @@ async fn check_get(
     if !again.items.iter().any(|entry| difference(entry, listed).is_none()) {
         return Ok(got.clone());
     }
-    let problem = format!("skills/get gives another `{member}` than skills/list, before and after it");
-    context
-        .fail(GET_SERVED, problem, &[page, &reply.entries].concat())
-        .in_member(["result", "skill", member]);
+    let problem = format!("skills/list and skills/get disagree on {part}");
+    context.fail(GET_SERVED, problem, &[page, &reply.entries].concat()).in_member(["result", "skill"]);
     Ok(listed.clone())
 }
 
-/// The member in which two entries differ. The order of their files means nothing.
-fn difference(one: &Value, other: &Value) -> Option<&'static str> {
-    let files = |entry: &Value| {
-        let facts = |file: &Value| json!([file["uri"], file["digest"], file["size"]]).to_string();
-        let mut files: Vec<String> = skills::files_of(entry).iter().map(facts).collect();
-        files.sort();
+/// The first part in which two entries differ, in words. The order of their files means nothing.
+fn difference(one: &Value, other: &Value) -> Option<String> {
+    fn files(entry: &Value) -> BTreeMap<&str, [&Value; 2]> {
+        let files = skills::files_of(entry).iter();
         files
-    };
-    let member = ["uri", "frontmatter"].into_iter().find(|member| one[member] != other[member]);
-    member.or_else(|| (files(one) != files(other)).then_some("resources"))
+            .map(|file| (file["uri"].as_str().unwrap_or_default(), [&file["digest"], &file["size"]]))
+            .collect()
+    }
+    if let Some(member) = ["uri", "frontmatter"].into_iter().find(|member| one[member] != other[member]) {
+        return Some(format!("its `{member}`"));
+    }
+    let (one, other) = (files(one), files(other));
+    let file = one.keys().chain(other.keys()).find(|file| one.get(*file) != other.get(*file))?;
+    let is_in_both = one.contains_key(file) && other.contains_key(file);
+    Some(if is_in_both {
+        format!("the digest or size of {}", quote(file))
+    } else {
+        format!("whether it has {}", quote(file))
+    })
 }

@@ -21,7 +21,7 @@ checks! {
     DOCUMENT = "apps/html-document",
     META_VALID = "apps/meta-valid",
     CONTENT = "apps/content-returned",
-    CSP_TAKES_EFFECT = "advice/app-csp-takes-effect",
+    TAKES_EFFECT = "advice/app-meta-takes-effect",
 }
 
 const MAX_VIEWS: usize = 10_000;
@@ -30,8 +30,10 @@ const MAX_URI_BYTES: usize = 2_048;
 static DOCTYPE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?is)^\x{FEFF}?(\s|<!--.*?-->|<\?.*?>)*<!doctype\s+html").expect("a valid pattern")
 });
-static TAG: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"<[a-zA-Z][\w-]*[\s/>]").expect("a valid pattern"));
+/// Not every `<word …>`, since Python shows an object in that way.
+static TAG: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)</[a-z]|/>|<(html|body|p|div|img|iframe|link|meta|input)[\s>]").expect("a valid pattern")
+});
 
 #[derive(Default)]
 pub struct Apps {
@@ -77,13 +79,10 @@ impl Apps {
             if meta.value.get("ui").is_some() {
                 report(&meta, &shapes::tool_ui(conversation.revision, meta.value), verdicts);
             }
-            if meta.value["ui"].get("csp").is_some_and(|csp| !csp.is_null()) {
-                meta.at("ui").at("csp").fail(
-                    verdicts,
-                    CSP_TAKES_EFFECT,
-                    "hosts read it on the view, and not on the tool",
-                );
+            for name in ["csp", "permissions"] {
+                misplaced(&meta.at("ui").at(name), "on the view, and not on the tool", verdicts);
             }
+            misplaced(&meta.at("ui").at("resource_uri"), "as resourceUri", verdicts);
             let Some(uri) = apps::view_of(tool.value) else { continue };
             let is_flat = !meta.value["ui"]["resourceUri"].is_string();
             let place = if is_flat { meta.at(apps::FLAT_URI_KEY) } else { meta.at("ui").at("resourceUri") };
@@ -112,6 +111,7 @@ fn means_a_view(tool: &Value) -> bool {
     let ui = &tool["_meta"]["ui"];
     apps::view_of(tool).is_some()
         || !ui["resourceUri"].is_null()
+        || !ui["resource_uri"].is_null()
         || ui.as_str().is_some_and(|text| text.starts_with("ui://"))
 }
 
@@ -149,13 +149,36 @@ fn judge_read(message: &Message, uri: &str, tool: &str, revision: Revision, verd
     if meta.value.get("ui").is_some() {
         report(&meta, &shapes::view_ui(revision, meta.value), verdicts);
     }
-    for (name, member) in meta.at("ui").at("csp").members() {
-        member.check(
-            verdicts,
-            CSP_TAKES_EFFECT,
-            shapes::CSP_MEMBERS.contains(&name),
-            "hosts know no such member",
-        );
+    judge_settings(&meta, verdicts);
+    let of_result = Place::root(message).at("result").at("_meta").at("ui");
+    if meta.value["ui"].is_null() {
+        misplaced(&of_result, "on the item in contents, and not on the result", verdicts);
+    }
+}
+
+fn judge_settings(meta: &Place, verdicts: &mut Verdicts) {
+    let ui = meta.at("ui");
+    for (name, known) in [("csp", shapes::CSP_MEMBERS), ("permissions", shapes::PERMISSIONS)] {
+        for (member, place) in ui.at(name).members() {
+            place.check(
+                verdicts,
+                TAKES_EFFECT,
+                known.contains(&member),
+                &format!("hosts know only {}", known.join(", ")),
+            );
+        }
+        if ui.value[name].is_null() {
+            misplaced(&meta.at(name), "in _meta.ui", verdicts);
+        }
+    }
+    for name in shapes::CSP_MEMBERS {
+        misplaced(&ui.at(name), "in _meta.ui.csp", verdicts);
+    }
+}
+
+fn misplaced(setting: &Place, right_place: &str, verdicts: &mut Verdicts) {
+    if !setting.value.is_null() {
+        setting.fail(verdicts, TAKES_EFFECT, &format!("hosts read it {right_place}"));
     }
 }
 
@@ -177,6 +200,10 @@ fn judge_type(mime_type: &Place, verdicts: &mut Verdicts) {
 fn judge_document(view: &Place, verdicts: &mut Verdicts) {
     let Some(bytes) = resources::bytes_of(view.value) else { return };
     let body = view.at(if view.value["text"].is_string() { "text" } else { "blob" });
+    // These marks begin UTF-16, which browsers read and we do not.
+    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
+        return;
+    }
     if DOCTYPE.is_match(&bytes) {
         verdicts.pass(DOCUMENT);
     } else if TAG.is_match(&bytes) {
@@ -231,10 +258,26 @@ mod tests {
             (json!({"text": "<div id=root></div>"}), &[Level::Should]),
             (json!({"text": "dist/view.html"}), &[Level::Must]),
             (json!({"text": ""}), &[Level::Must]),
+            (json!({"text": "<coroutine object view at 0x7f00>"}), &[Level::Must]),
+            (json!({"text": "-", "blob": "//48AHAAPgA="}), &[]),
             (json!({"mimeType": "text/html; profile=mcp-app"}), &[Level::Should]),
             (json!({"mimeType": "text/html+skybridge"}), &[Level::Must]),
         ] {
             assert_eq!(levels(read(changes.clone())), expected, "{changes}");
+        }
+    }
+
+    #[test]
+    fn a_setting_that_no_host_would_read_draws_advice() {
+        for meta in [
+            json!({"csp": {"connectDomains": []}}),
+            json!({"ui": {"connectDomains": []}}),
+            json!({"ui": {"permissions": {"clipboard-write": {}}}}),
+        ] {
+            assert_eq!(levels(read(json!({"_meta": meta}))), [Level::Advice], "{meta}");
+        }
+        for ui in [json!({"resource_uri": URI}), json!({"resourceUri": URI, "csp": {}})] {
+            assert_eq!(levels(listed(json!({"ui": ui}))), [Level::Advice], "{ui}");
         }
     }
 

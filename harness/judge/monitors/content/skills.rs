@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use percent_encoding::percent_decode_str;
+use serde_json::Value;
 
 use super::{Place, answer};
 use crate::{
@@ -12,6 +13,7 @@ use crate::{
 
 checks! {
     RESOURCES_DECLARED = "skills/resources-declared",
+    SETTINGS_VALID = "skills/settings-valid",
     ENDS_IN_NAME = "skills/uri-ends-in-name",
     FORMAT_VALID = "skills/format-valid",
     COMPLETE = "skills/manifest-complete",
@@ -33,18 +35,7 @@ impl Monitor for Skills {
         let Some((request, _)) = answer(message, conversation) else { return };
         let result = Place::root(message).at("result");
         match request.method() {
-            "server/discover" => {
-                let declared = result.at("capabilities");
-                if declared.value["extensions"].get(skills::EXTENSION).is_some() {
-                    let has_resources = declared.value.get("resources").is_some();
-                    declared.check(
-                        verdicts,
-                        RESOURCES_DECLARED,
-                        has_resources,
-                        "has the Skills extension, and no `resources`",
-                    );
-                }
-            }
+            "server/discover" => judge_declaration(&result.at("capabilities"), verdicts),
             "skills/list" => {
                 for entry in result.at("skills").items() {
                     judge_entry(&entry, verdicts);
@@ -54,6 +45,28 @@ impl Monitor for Skills {
             _ => {}
         }
     }
+}
+
+fn judge_declaration(declared: &Place, verdicts: &mut Verdicts) {
+    let settings = declared.at("extensions").at(skills::EXTENSION);
+    if settings.value.is_null() {
+        return;
+    }
+    let has_resources = declared.value.get("resources").is_some();
+    declared.check(
+        verdicts,
+        RESOURCES_DECLARED,
+        has_resources,
+        "has the Skills extension, and no `resources`",
+    );
+    let (setting, is_valid) =
+        (settings.at("directoryRead"), settings.value.get("directoryRead").is_none_or(Value::is_boolean));
+    setting.check(
+        verdicts,
+        SETTINGS_VALID,
+        is_valid,
+        &format!("expected a boolean, found {}", setting.shown()),
+    );
 }
 
 fn judge_entry(entry: &Place, verdicts: &mut Verdicts) {
@@ -67,7 +80,7 @@ fn judge_entry(entry: &Place, verdicts: &mut Verdicts) {
         frontmatter.at(field).fail(verdicts, FORMAT_VALID, &problem);
     }
     let root = skills::root_of(uri);
-    let folder = root.and_then(|root| root.rsplit('/').next());
+    let folder = root.and_then(|root| root.rsplit(['/', ':']).next());
     let ends_in_name = folder.is_some_and(|folder| percent_decode_str(folder).decode_utf8_lossy() == name);
     let problem = format!("{} does not end in {}", quote(uri), quote(&format!("/{name}/SKILL.md")));
     entry.at("uri").check(verdicts, ENDS_IN_NAME, ends_in_name, &problem);
