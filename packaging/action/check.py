@@ -8,6 +8,7 @@ import json
 import os
 import platform
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -65,7 +66,7 @@ class Action(unittest.TestCase):
             "RUNNER_ARCH": "X64" if platform.machine() == "x86_64" else "ARM64",
         }
         ended = subprocess.run(
-            ["bash", HERE / script],
+            [shutil.which("bash"), HERE / script],
             check=False,
             env=runner | variables,
             cwd=self.folder,
@@ -88,9 +89,9 @@ class Action(unittest.TestCase):
         variables = {f"INPUT_{name.upper()}": value for name, value in inputs.items()}
         return self.step("run.sh", INSTALL_FOLDER=str(folder), RUNNER_OS=system, **variables)
 
-    def install_stand_in(self):
+    def install_stand_in(self, name):
         """A program that prints its arguments, a line each."""
-        program = self.folder / "bin" / "mcp-conform"
+        program = self.folder / "bin" / name
         program.parent.mkdir()
         program.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
         program.chmod(0o755)
@@ -143,8 +144,15 @@ class Action(unittest.TestCase):
             keys.add(outputs["cache-key"])
         self.assertEqual(len(keys), 5)
 
+    def test_the_build_goes_where_the_cache_looks_or_says_that_it_needs_rust(self):
+        self.install_stand_in("cargo")
+        log = self.step("build.sh", PATH=f"{self.folder}/bin", INSTALL_FOLDER="the folder")[2]
+        self.assertEqual(log.splitlines()[-2:], ["--root", "the folder"])
+        code, _, log = self.step("build.sh", PATH=str(self.folder), INSTALL_FOLDER="the folder")
+        self.assertTrue(code == 1 and "no Rust" in log, log)
+
     def test_inputs_are_split_and_never_evaluated(self):
-        self.install_stand_in()
+        self.install_stand_in("mcp-conform")
         log = self.run_with(
             self.folder, command="node 'my $(id).js' *", args="--skip `id`\n--json", url="a b"
         )[2]

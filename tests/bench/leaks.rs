@@ -17,12 +17,15 @@ fn each_kind_of_leak_is_found_and_a_server_without_one_gets_no_finding() {
         for (switch, code, findings) in cases {
             scope.spawn(move || {
                 let ended = against_timed("--rate 15 --concurrency 1 --duration 10", switch);
-                assert_eq!(
-                    outline(&ended),
-                    json!([code, 150, {}, findings]),
-                    "{}",
-                    ended.json()["server_usage"]
-                );
+                let mut found = outline(&ended);
+                if cfg!(windows) && switch == "leak-threads" {
+                    // Wine keeps the whole stack of each thread in memory.
+                    found[3]
+                        .as_array_mut()
+                        .unwrap()
+                        .retain(|finding| finding != "should works/no-memory-leak");
+                }
+                assert_eq!(found, json!([code, 150, {}, findings]), "{}", ended.json()["server_usage"]);
                 assert_eq!(ended.stdout.contains("for each request"), !findings.is_empty());
                 let is_judged = !ended.stdout.contains("too-short");
                 assert!(is_judged || !findings.is_empty(), "{}", ended.json()["leaks"]);

@@ -63,19 +63,14 @@ impl Meter {
         }
         let used: u64 =
             times.iter().map(|(id, time)| time.saturating_sub(*before.get(id).unwrap_or(&0))).sum();
-        let sum = |count: fn(&Process) -> Option<usize>| {
-            living
-                .iter()
-                .filter_map(|process| count(process))
-                .map(|count| count as u64)
-                .reduce(|sum, count| sum + count)
-        };
+        let ids: Vec<u32> = living.iter().map(|process| process.pid().as_u32()).collect();
+        let open_files = living.iter().filter_map(|process| os::open_file_count(process));
         Some(Usage {
             at_s: rounded(at_s),
             cpu_percent: (used as f64 / 10.0 / then.elapsed().max(PERIOD / 10).as_secs_f64()).round(),
             memory_mib: rounded(living.iter().map(|process| process.memory()).sum::<u64>() as f64 / MEBIBYTE),
-            open_files: sum(os::open_file_count),
-            threads: sum(os::thread_count),
+            open_files: open_files.reduce(|sum, count| sum + count).map(|sum| sum as u64),
+            threads: os::thread_count(&ids).map(|count| count as u64),
             child_processes: Some(
                 ours.iter().filter(|process| !self.roots.contains(&process.pid())).count() as u64
             ),

@@ -28,16 +28,21 @@ pub fn open_file_count(process: &sysinfo::Process) -> Option<usize> {
     process.open_files()
 }
 
+/// Of all these processes together.
+pub fn thread_count(processes: &[u32]) -> Option<usize> {
+    processes.iter().filter_map(|id| threads_of(*id)).reduce(|sum, count| sum + count)
+}
+
 #[cfg(not(target_os = "macos"))]
-pub fn thread_count(process: &sysinfo::Process) -> Option<usize> {
-    Some(std::fs::read_dir(format!("/proc/{}/task", process.pid())).ok()?.count())
+fn threads_of(process: u32) -> Option<usize> {
+    Some(std::fs::read_dir(format!("/proc/{process}/task")).ok()?.count())
 }
 
 #[cfg(target_os = "macos")]
-pub fn thread_count(process: &sysinfo::Process) -> Option<usize> {
+fn threads_of(process: u32) -> Option<usize> {
     use nix::libc::{PROC_PIDTASKINFO, proc_pidinfo, proc_taskinfo};
 
-    let (id, size) = (process.pid().as_u32().cast_signed(), size_of::<proc_taskinfo>() as i32);
+    let (id, size) = (process.cast_signed(), size_of::<proc_taskinfo>() as i32);
     // SAFETY: the structure holds only numbers, and the call writes at most `size` bytes to it.
     let (written, task) = unsafe {
         let mut task: proc_taskinfo = std::mem::zeroed();

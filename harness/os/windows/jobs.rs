@@ -179,7 +179,7 @@ impl Watchdog {
 
 /// Lets a process run that was started suspended. The standard library does not give out its thread.
 fn resume(process: u32) -> io::Result<()> {
-    for id in threads_of(process)? {
+    for id in threads_of(&[process])? {
         // SAFETY: the new handle is ours alone.
         let thread = unsafe { HandleOrNull::from_raw_handle(OpenThread(THREAD_SUSPEND_RESUME, 0, id)) };
         let thread = OwnedHandle::try_from(thread).map_err(|_| io::Error::last_os_error())?;

@@ -43,11 +43,13 @@ pub fn open_file_count(_: &sysinfo::Process) -> Option<usize> {
     None
 }
 
-pub fn thread_count(process: &sysinfo::Process) -> Option<usize> {
-    threads_of(process.pid().as_u32()).ok().map(|threads| threads.len())
+/// Of all these processes together.
+pub fn thread_count(processes: &[u32]) -> Option<usize> {
+    threads_of(processes).ok().map(|threads| threads.len())
 }
 
-pub(super) fn threads_of(process: u32) -> io::Result<Vec<u32>> {
+/// It takes a list of every thread on the machine, so one call should cover all processes.
+pub(super) fn threads_of(processes: &[u32]) -> io::Result<Vec<u32>> {
     // SAFETY: the new handle is ours alone.
     let snapshot =
         unsafe { HandleOrInvalid::from_raw_handle(CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0)) };
@@ -57,7 +59,7 @@ pub(super) fn threads_of(process: u32) -> io::Result<Vec<u32>> {
     // SAFETY: the handle is open, and the entry holds its own size.
     let mut found = unsafe { Thread32First(snapshot.as_raw_handle(), &mut thread) };
     while found != 0 {
-        if thread.th32OwnerProcessID == process {
+        if processes.contains(&thread.th32OwnerProcessID) {
             ids.push(thread.th32ThreadID);
         }
         // SAFETY: as above.
