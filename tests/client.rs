@@ -213,7 +213,8 @@ fn the_server_of_a_project_and_its_cases_are_not_taken_for_a_clients() {
 
 /// The scenario that the manual shows.
 fn manuals_scenario() -> &'static str {
-    include_str!("../docs/clients.md").split("```yaml\n").nth(1).unwrap().split("```").next().unwrap()
+    let block = include_str!("../docs/clients.md").split("```yaml").nth(1).unwrap();
+    block.split("```").next().unwrap().trim_start()
 }
 
 /// Plays only `scenario`, as the user's `mine.yaml`.

@@ -59,9 +59,9 @@ fn a_mistake_is_bad_usage_before_any_server_starts() {
 fn the_cases_in_the_manual_pass() {
     let folder = tempfile::tempdir().unwrap();
     let blocks = include_str!("../../docs/cases.md")
-        .split("```yaml\n")
+        .split("```yaml")
         .skip(1)
-        .map(|rest| rest.split("```").next().unwrap());
+        .map(|rest| rest.split("```").next().unwrap().trim_start());
     let count = blocks
         .enumerate()
         .map(|(index, case)| save(folder.path(), &format!("manual/{index}.yaml"), case))
