@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Procedure, lists::read_all, procedure};
+use super::{
+    Procedure,
+    lists::{read_all, whole_list},
+    procedure,
+};
 use crate::{
     arguments::Operation,
     case::Skip,
@@ -36,9 +40,7 @@ pub const PROCEDURES: &[Procedure] = &[procedure!(
 
 async fn views(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     // What is wrong with the list itself has been reported, and reading it again would only repeat that.
-    if !context.inventory.listings.get(TOOLS.method).is_some_and(|listing| listing.is_whole) {
-        return Err(Skip::untested("tools/list could not be read to its end").into());
-    }
+    whole_list(context, TOOLS.method)?;
     let (listing, _) = read_all(context, &TOOLS).await?;
     let tools: Vec<&Value> = listing.items.iter().filter(|tool| apps::view_of(tool).is_some()).collect();
     if tools.is_empty() {

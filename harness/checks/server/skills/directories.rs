@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde_json::{Value, json};
 
-use super::{COMPLETE, FOLDER_TYPE, NO_SKILL, SKILLS, difference, to_try, unlisted};
+use super::{FOLDER_TYPE, NO_SKILL, SKILLS, difference, report_unlisted, to_try, unlisted};
 use crate::{
     case::Skip,
     checks::server::lists::{read_all, read_all_with},
@@ -84,9 +84,7 @@ async fn check_skill(context: &mut CaseContext<'_>, uri: &str, entry: &Value) ->
         if problem.is_some() {
             context.check(SERVED, problem, &reply);
         } else if let Some(extra) = extra {
-            context.subject = Some(uri.to_owned());
-            let problem = format!("its entry lacks {}, which its folder has", quote(extra));
-            context.fail(COMPLETE, problem, &reply.entries).with_detail("folder");
+            report_unlisted(context, uri, extra, &reply.entries);
         } else if children.is_whole {
             context.pass(SERVED);
         }

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{COMPLETE, FOLDER_TYPE, difference, frontmatter, unlisted};
+use super::{FOLDER_TYPE, difference, frontmatter, report_unlisted, unlisted};
 use crate::{
     engine::{CaseContext, Stop},
     inventory::RESOURCES,
     peer::client::Reply,
-    spec::{RequirementId, resources, rule, shapes::quote, skills},
+    spec::{RequirementId, resources, rule, skills},
 };
 
 pub const READABLE: RequirementId = rule!("skills/file-readable");
@@ -69,9 +69,7 @@ async fn check_listed_resources(
     };
     let reply = context.converse("resources/read", json!({"uri": extra})).await?;
     if reply.is_success() {
-        context.subject = Some(uri.to_owned());
-        let problem = format!("its entry lacks {}, which its folder has", quote(extra));
-        context.fail(COMPLETE, problem, &reply.entries).with_detail("folder");
+        report_unlisted(context, uri, extra, &reply.entries);
     }
     Ok(())
 }

@@ -157,6 +157,13 @@ fn unlisted<'a>(entry: &Value, uri: &'a str) -> Option<&'a str> {
     entry["resources"].as_array()?.iter().all(|file| file["uri"] != uri).then_some(uri)
 }
 
+/// `evidence` shows that the folder of the skill at `uri` has `file`.
+fn report_unlisted(context: &mut CaseContext<'_>, uri: &str, file: &str, evidence: &[Entry]) {
+    context.subject = Some(uri.to_owned());
+    let problem = format!("its entry lacks {}, which its folder has", quote(file));
+    context.fail(COMPLETE, problem, evidence).with_detail("folder");
+}
+
 /// Returns the newest entry that the server gave for the skill.
 async fn check_get(
     context: &mut CaseContext<'_>,
