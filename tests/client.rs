@@ -112,8 +112,8 @@ fn the_clean_client_passes_every_scenario() {
         .iter()
         .map(|row| text(&row["id"]))
         .filter(|id| !passed.contains(*id));
-    // It is only for a client that offers an old version.
-    assert_eq!(unpassed.collect::<Vec<_>>(), ["lifecycle/newer-version"]);
+    // These are for a client that offers an old version, and for one with fewer tasks.
+    assert_eq!(unpassed.collect::<Vec<_>>(), ["lifecycle/newer-version", "tasks/undeclared"]);
 }
 
 #[test]

@@ -20,6 +20,8 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("skills-without-resources", "tools/embedding-implies-resources"),
     ("stream-lacks-response", "http/stream-priming-event"),
     ("stream-lacks-response", "jsonrpc/request-answered"),
+    ("task-progress-on-subscription", "progress/known-token-only"),
+    ("task-progress-under-own-id", "progress/known-token-only"),
 ];
 
 /// Faults of deployment rather than of the server. `tests/run/targets.rs` plants the first two. The
@@ -55,6 +57,9 @@ fn each_fault_trips_its_requirement_and_no_unrelated_one() {
         let (name, requirement) = (fault["name"], fault["requirement"]);
         let mut run = vec!["run", "--json", "--fail-on", "should", "--revision", fault["revision"]];
         run.extend(name.starts_with("official-").then_some("--official-tools"));
+        // Every task takes time, and the other cases see none.
+        let of_tasks = ["--case", "{tasks*/*,tools/list,tools/call,resources/read}"];
+        run.extend(if name.starts_with("task") { &of_tasks[..] } else { &[] });
         run.extend(if name.starts_with("idle-") { &["--case", "http/idle-stream"][..] } else { &[] });
         let ended = against_reference(&run, fault["transport"], &["--fault", name]);
         let report = ended.json();

@@ -47,7 +47,7 @@ impl TokenFile {
         let state = state.or_else(os::state_folder)?;
         let address = endpoint[..Position::AfterPath].trim_end_matches('/');
         let digest = Sha256::digest(format!("{address}?{}", endpoint.query().unwrap_or_default()));
-        let key = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        let key = hex::encode(&digest[..16]);
         Some(Self { folder: state.join("mcp-conform").join("tokens"), key })
     }
 

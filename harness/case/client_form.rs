@@ -8,6 +8,7 @@ use super::{
     format::{Close, Connection, Script, When, WrittenStep},
     template,
 };
+use crate::peer::server::oauth;
 
 /// The variables that are there from the start.
 pub const VARIABLES: &[&str] = &["bait"];
@@ -59,6 +60,9 @@ pub(super) fn check_step(step: &WrittenStep, is_first: bool) -> Result<(), Strin
         ("http", step.http.is_some()),
         ("wire", step.wire.is_some()),
         ("times", step.times.is_some()),
+        ("until", step.until.is_some()),
+        ("every", step.every.is_some()),
+        ("within", step.within.is_some()),
         ("pause", step.pause.is_some()),
         ("unterminated", step.unterminated),
         ("headers", !step.headers.is_empty()),
@@ -100,8 +104,9 @@ pub(super) fn check_step(step: &WrittenStep, is_first: bool) -> Result<(), Strin
 fn check_events(step: &WrittenStep) -> Result<(), String> {
     let patterns = step.expect.iter().chain(step.otherwise.iter().filter_map(|other| other.expect.as_ref()));
     for event in patterns.filter_map(|pattern| pattern["event"].as_str()) {
-        if !EVENTS.contains(&event) && template::operator_name(event).is_none() {
-            return Err(format!("`{event}` is no event; they are {}", EVENTS.join(", ")));
+        let known = [&EVENTS[..], &oauth::EVENTS].concat();
+        if !known.contains(&event) && template::operator_name(event).is_none() {
+            return Err(format!("`{event}` is no event; they are {}", known.join(", ")));
         }
     }
     Ok(())

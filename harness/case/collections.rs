@@ -19,6 +19,8 @@ pub enum Collection {
     AskingTools,
     /// Those with an `x-mcp-header` annotation.
     HeaderTools,
+    /// Those that may run as a task.
+    TaskTools,
     /// `name`, `arguments` and `definition`.
     Prompts,
     /// Prompts with a required argument, whose name is `argument`.
@@ -68,7 +70,7 @@ impl TryFrom<Value> for Source {
 
 impl Source {
     pub fn needs_first_calls(&self) -> bool {
-        use Collection::{AskingTools, HeaderTools, ProgressTools, QuickTools, SlowTools};
+        use Collection::{AskingTools, HeaderTools, ProgressTools, QuickTools, SlowTools, TaskTools};
         matches!(
             self,
             Self::Found(
@@ -78,6 +80,7 @@ impl Source {
                     | SlowTools
                     | AskingTools
                     | HeaderTools
+                    | TaskTools
             )
         )
     }

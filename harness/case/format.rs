@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
 use super::{collections::Source, wire::Wire};
+use crate::peer::server::oauth;
 use crate::spec::{Era, RequirementId, Revision, Transport};
 
 /// A golden transcript for mcp-conform.
@@ -47,6 +48,8 @@ pub struct Script {
     pub answers: Map<String, Value>,
     /// Only in a scenario for a client: what its driver gets in `MCP_CONFORMANCE_CONTEXT`.
     pub context: Option<Map<String, Value>>,
+    /// Only in a scenario for a client: the server demands a token.
+    pub oauth: Option<oauth::Settings>,
     /// Plays the steps once for each item, as `${item}`.
     pub for_each: Option<Source>,
     /// Plays at most this many items.
@@ -138,6 +141,12 @@ pub struct WrittenStep {
     pub wire: Option<Wire>,
     /// Sends it this many times without waiting.
     pub times: Option<u16>,
+    /// Sends `request` again and again, until the response matches this pattern.
+    pub until: Option<Value>,
+    /// The pause between two tries of `until`; 200ms if left out.
+    pub every: Option<Span>,
+    /// How long `until` may take; six times `--timeout` if left out.
+    pub within: Option<Span>,
     /// The wait between the chunks of `raw`, or the cuts of `wire`.
     pub pause: Option<Span>,
     /// On stdio, adds no line break after `raw`.

@@ -9,7 +9,11 @@ use super::{
 pub const VARIABLES: &[&str] = &["revision", "probe", "list", "session", "fresh", "env"];
 
 pub(super) fn check_heading(script: &Script) -> Result<(), String> {
-    if script.context.is_some() { Err("`context` is for a client's scenario".to_owned()) } else { Ok(()) }
+    match (&script.context, &script.oauth) {
+        (Some(_), _) => Err("`context` is for a client's scenario".to_owned()),
+        (_, Some(_)) => Err("`oauth` is for a client's scenario".to_owned()),
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn check_step(step: &WrittenStep) -> Result<(), String> {
@@ -27,7 +31,12 @@ pub(super) fn check_step(step: &WrittenStep) -> Result<(), String> {
         step.wait.is_some(),
         step.answer.is_some(),
     ];
-    let judges = expects || compares || step.answered || step.alive || step.close == Some(Close::Input);
+    let judges = expects
+        || step.until.is_some()
+        || compares
+        || step.answered
+        || step.alive
+        || step.close == Some(Close::Input);
     let refines_expectation = step.to.is_some() || !step.capture.is_empty() || !step.otherwise.is_empty();
     let mistake = match bodies.max(usize::from(sends))
         + others.into_iter().filter(|&is_there| is_there).count()
@@ -52,6 +61,12 @@ pub(super) fn check_step(step: &WrittenStep) -> Result<(), String> {
         _ if step.answer.iter().flat_map(template::variables_in).any(|name| name != "env") => {
             "an `answer` may be given at any time, so it takes no variable but `env`"
         }
+        _ if step.until.is_some() && (step.request.is_none() || step.times.is_some()) => {
+            "`until` goes with `request`, and not with `times`"
+        }
+        _ if (step.every.is_some() || step.within.is_some()) && step.until.is_none() => {
+            "`every` and `within` go with `until`"
+        }
         _ if step.name.is_some() && !sends => "`as` names what a step sends",
         _ if (step.wire.is_some() || step.times.is_some()) && bodies == 0 => {
             "`wire` and `times` go with `request`, `send` or `raw`"
@@ -61,7 +76,7 @@ pub(super) fn check_step(step: &WrittenStep) -> Result<(), String> {
         }
         _ if refines_expectation && !expects => "`to`, `capture` and `otherwise` go with an expectation",
         _ if !step.proves.is_empty() && !judges => {
-            "`proves` goes with an expectation, `alive` or `close: input`"
+            "`proves` goes with an expectation, `until`, `alive` or `close: input`"
         }
         _ => return Ok(()),
     };

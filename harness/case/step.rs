@@ -54,6 +54,15 @@ pub struct Sending {
     pub is_unterminated: bool,
     /// The HTTP status of a scenario's response.
     pub status: Option<u16>,
+    pub until: Option<Until>,
+}
+
+/// The response that a request is repeated for.
+#[derive(Debug)]
+pub struct Until {
+    pub pattern: Value,
+    pub every: Option<Duration>,
+    pub within: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -105,6 +114,11 @@ impl Step {
                 pause: written.pause.map(|span| span.0).unwrap_or_default(),
                 is_unterminated: written.unterminated,
                 status: written.status.and_then(|status| status.as_u64()?.try_into().ok()),
+                until: written.until.map(|pattern| Until {
+                    pattern,
+                    every: written.every.map(|span| span.0),
+                    within: written.within.map(|span| span.0),
+                }),
             })
         } else if written.alive {
             Action::Alive
@@ -179,6 +193,7 @@ impl Step {
         matches!(
             self.action,
             Action::Expect(_)
+                | Action::Send(Sending { until: Some(_), .. })
                 | Action::Alive
                 | Action::Close(Close::Input)
                 | Action::Server(ServerAction::Like(_) | ServerAction::Answered)
@@ -193,6 +208,9 @@ impl Step {
 
     /// Every pattern in the step.
     pub fn patterns(&self) -> Vec<&Value> {
+        if let Action::Send(Sending { until: Some(until), .. }) = &self.action {
+            return vec![&until.pattern];
+        }
         let Some(expectation) = self.expectation() else { return Vec::new() };
         let outcomes =
             [&expectation.wanted].into_iter().chain(expectation.otherwise.iter().map(|other| &other.wanted));
@@ -207,7 +225,9 @@ impl Step {
             Action::Send(Sending { body, http, .. }) => {
                 let body =
                     body.iter().map(|(Body::Request(value) | Body::Message(value) | Body::Raw(value))| value);
-                body.chain(http.iter().flat_map(|http| http.headers.values())).collect()
+                body.chain(http.iter().flat_map(|http| http.headers.values()))
+                    .chain(self.patterns())
+                    .collect()
             }
             Action::Server(ServerAction::Answer(answer)) => vec![answer],
             _ => self.patterns(),

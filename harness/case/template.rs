@@ -75,6 +75,14 @@ pub fn paths_in(value: &Value) -> Vec<String> {
     }
 }
 
+/// `members` with their variables filled in. What cannot be rendered is taken as it is written.
+pub fn render_members(members: &Map<String, Value>, variables: &Variables) -> Map<String, Value> {
+    match Rendered::new(&members.clone().into(), Some(variables)).map(|rendered| rendered.value) {
+        Ok(Value::Object(rendered)) => rendered,
+        _ => members.clone(),
+    }
+}
+
 /// How `${…}` is resolved. `None` stands for loading, when the values are not known yet.
 pub type Scope<'a> = Option<&'a Variables>;
 

@@ -54,12 +54,18 @@ impl Scope {
         if script.for_each.is_some() {
             variables.push("item".to_owned());
         }
+        variables.extend(script.oauth.as_ref().map(|_| "oauth".to_owned()));
         let mut scope = Self { side, variables, names: Vec::new(), has_sent: false };
         scope.check_variables(&script.subject.as_deref().into())?;
         if side == Role::Client {
             let answers = script.answers.clone().into();
             let checked = Rendered::new(&answers, None).and_then(|_| scope.check_variables(&answers));
             checked.map_err(|cause| format!("`answers`: {cause}"))?;
+            if let Some(mut oauth) = script.oauth.clone() {
+                let templates =
+                    oauth.templates().map(std::mem::take).into_iter().chain(script.context.clone());
+                templates.map(Value::Object).try_for_each(|members| scope.check_variables(&members))?;
+            }
             scope.variables.push("usual".to_owned());
         }
         Ok(scope)

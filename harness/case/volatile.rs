@@ -82,5 +82,5 @@ fn is_like_with_ids(pattern: &str, text: &str) -> bool {
 }
 
 pub fn digest(text: &str) -> String {
-    Sha256::digest(generalized(text).as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(generalized(text).as_bytes()))
 }

@@ -66,7 +66,7 @@ struct Suite {
 
 impl Suite {
     fn built_in() -> Self {
-        Self { cases: checks::server::cases(), scenarios: case::scenarios() }
+        Self { cases: checks::server::cases(), scenarios: checks::client::scenarios() }
     }
 
     fn of(&self, side: Role) -> &[Case] {

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     case::{self, Case},
+    checks,
     modes::client::{self, Client, Options},
     redact::Secrets,
     report::model::{Kind, Problem, Report, Target},
@@ -103,7 +104,7 @@ pub async fn execute(args: ClientArgs, settings: Settings) -> Result<ExitCode, S
         secrets.add(name, value);
     }
     secrets.add_environment();
-    let mut scenarios = case::scenarios();
+    let mut scenarios = checks::client::scenarios();
     scenarios.extend(case::scenarios_from_paths(&args.cases, &scenarios).map_err(|error| error.to_string())?);
     let options = args.options(&mut secrets)?;
     let output = Output::prepare(&args.output, &args.gate)?;

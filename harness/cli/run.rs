@@ -32,7 +32,16 @@ Examples:
   mcp-conform run --host claude-code --host cursor -- node server.js
   mcp-conform run --revision all --baseline known.toml --out report -- ./server";
 
-const OFFICIAL_TOOLS: [&str; 2] = ["test_*", "json_schema_2020_12_tool"];
+const OFFICIAL_TOOLS: [&str; 8] = [
+    "test_*",
+    "json_schema_2020_12_tool",
+    "greet",
+    "slow_compute",
+    "failing_job",
+    "protocol_error_job",
+    "confirm_delete",
+    "multi_input",
+];
 
 /// Flags that a command which reruns one finding does without.
 const NOT_RERUN: &[&str] = &[

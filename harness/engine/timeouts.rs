@@ -92,7 +92,8 @@ impl TimeoutBudget {
 
     /// The whole time that `request` may take, if that is more than the timeout.
     pub(super) fn long_wait(&self, request: &Value) -> Option<Duration> {
-        let is_granted = is_tool_call(request) && self.has_long_wait.load(Ordering::Relaxed);
+        let runs_tool = is_tool_call(request) || request["method"] == "tasks/result";
+        let is_granted = runs_tool && self.has_long_wait.load(Ordering::Relaxed);
         is_granted.then_some(self.timeout * LONG_WAIT_TIMEOUTS)
     }
 

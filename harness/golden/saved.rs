@@ -57,7 +57,7 @@ fn is_replaceable(path: &Path) -> bool {
 }
 
 fn checksum(text: &str) -> String {
-    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(text)[..8])
 }
 
 /// Known secrets become `${env.NAME}`. What merely looks secret was made up, and may be what the server fails on.

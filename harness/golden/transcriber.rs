@@ -148,7 +148,7 @@ impl Transcriber {
             parts.extend(
                 (!chunk.valid().is_empty()).then(|| spliced(chunk.valid(), self.secrets_in(chunk.valid()))),
             );
-            let hex: String = chunk.invalid().iter().map(|byte| format!("{byte:02x}")).collect();
+            let hex = hex::encode(chunk.invalid());
             match parts.last_mut().and_then(|last| last.get_mut("<hex>")) {
                 Some(Value::String(earlier)) => earlier.push_str(&hex),
                 _ => parts.extend((!hex.is_empty()).then(|| json!({"<hex>": hex}))),

@@ -107,6 +107,7 @@ impl Collection {
                 tools.retain(|tool| !param_headers::mirrored(&tool["inputSchema"]).is_empty());
                 (tools, "has an x-mcp-header annotation")
             }
+            Self::TaskTools => (task_tools(inventory)?, "that may run as a task could be called again"),
             Self::Prompts => (listed(inventory, &PROMPTS)?, ""),
             Self::PromptsWithArguments => {
                 let mut prompts = listed(inventory, &PROMPTS)?;
@@ -212,7 +213,10 @@ fn harmless_requests(inventory: &Inventory) -> Vec<Value> {
 /// The tools whose first call `is_wanted`: the read-only ones first, then the quickest.
 fn tried(inventory: &Inventory, is_wanted: impl Fn(&FirstCall) -> bool) -> Result<Vec<&Value>, Skip> {
     let first_call = |tool: &Value| {
-        inventory.first_calls.get(tool["name"].as_str()?).filter(|it| !it.is_unrepeatable && is_wanted(it))
+        inventory
+            .first_calls
+            .get(tool["name"].as_str()?)
+            .filter(|it| !it.is_unrepeatable && !it.is_task && is_wanted(it))
     };
     let mut tools = listed(inventory, &TOOLS)?;
     tools.retain(|tool| first_call(tool).is_some());
@@ -221,6 +225,25 @@ fn tried(inventory: &Inventory, is_wanted: impl Fn(&FirstCall) -> bool) -> Resul
         first_call(tool).map(|first_call| {
             (may_write(tool), first_call.duration.as_secs() / 2, first_call.progress_reports == 0)
         })
+    });
+    Ok(tools)
+}
+
+/// Those that ran as a task first, and then the slowest, which are the likeliest to.
+fn task_tools(inventory: &Inventory) -> Result<Vec<&Value>, Skip> {
+    if !inventory.tools().iter().any(|tool| inventory.may_run_as_task(tool)) {
+        return Err(Skip::not_applicable("no tool runs as a task"));
+    }
+    let mut tools = listed(inventory, &TOOLS)?;
+    tools.retain(|tool| {
+        inventory.may_run_as_task(tool)
+            && inventory.first_call_of(tool).is_some()
+            && inventory.may_vary(&Operation::tool(tool))
+    });
+    tools.sort_by_cached_key(|tool| {
+        inventory
+            .first_call_of(tool)
+            .map(|call| (!call.is_task, call.duration < SLOW, !call.succeeded, may_write(tool)))
     });
     Ok(tools)
 }

@@ -22,7 +22,7 @@ use crate::{
     hosts::Page,
     peer::client::{Profile, Reply, ToolPolicy},
     report::items::ItemKind,
-    spec::{Revision, Transport, skills},
+    spec::{Revision, Transport, skills, tasks},
 };
 
 /// A method that lists things in pages.
@@ -75,6 +75,8 @@ pub struct FirstCall {
     /// The methods by which it asked the client for something.
     pub asked: Vec<String>,
     pub needed_retry: bool,
+    /// It ran as a task, and its duration is that of the task.
+    pub is_task: bool,
 }
 
 /// How the conversation began.
@@ -175,6 +177,15 @@ impl Inventory {
         self.first_calls.get(tool["name"].as_str().unwrap_or_default())
     }
 
+    pub fn may_run_as_task(&self, tool: &Value) -> bool {
+        self.capabilities().is_some_and(|declared| tasks::is_possible(self.revision, declared, tool))
+    }
+
+    /// Whether `tool` says that it runs only as a task. Only a legacy one can.
+    pub fn requires_task(&self, tool: &Value) -> bool {
+        !self.revision.is_modern() && tasks::support(tool) == tasks::Support::Required
+    }
+
     pub fn tools(&self) -> &[Value] {
         self.items(&TOOLS)
     }
@@ -191,6 +202,7 @@ impl Inventory {
             "prompts" | "resources" | "logging" => undeclared(area),
             "completion" if self.revision > Revision::V2024_11_05 => undeclared("completions"),
             "skills" => undeclared(&format!("extensions[{:?}]", skills::EXTENSION)),
+            "tasks" | "tasks-ext" => Collection::TaskTools.items(self).err(),
             "tools" => Collection::Tools.items(self).err(),
             "progress" => Collection::ProgressTools.items(self).err(),
             "sampling" | "elicitation" | "roots" | "mrtr" => Collection::AskingTools.items(self).err(),

@@ -7,7 +7,12 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Entry, Event, Message, MessageKind, ResponseLink, Sent, ledger::Ledger, message::value_at};
+use super::{
+    Entry, Event, Message, MessageKind, ResponseLink, Sent,
+    ledger::Ledger,
+    message::value_at,
+    tasks::{Task, Tasks},
+};
 use crate::spec::{
     Revision, Role, Transport, keys,
     wire::{ExchangeId, Headers},
@@ -64,6 +69,7 @@ pub struct Conversation {
     ledgers: [Ledger; 2],
     exchanges: BTreeMap<ExchangeId, Exchange>,
     tools: HashMap<String, Value>,
+    tasks: Tasks,
 }
 
 impl Conversation {
@@ -77,6 +83,7 @@ impl Conversation {
             ledgers: Default::default(),
             exchanges: BTreeMap::new(),
             tools: HashMap::new(),
+            tasks: Tasks::default(),
         }
     }
 
@@ -158,6 +165,11 @@ impl Conversation {
         self.tools.get(name)
     }
 
+    /// The tasks of `receiver` that have neither been seen to end nor been cancelled.
+    pub fn open_tasks(&self, receiver: Role) -> impl Iterator<Item = &Arc<Task>> {
+        self.tasks.unsettled(receiver)
+    }
+
     /// Whether `message` is the body of an HTTP error, which need not echo an id.
     pub fn is_http_refusal(&self, entry: &Entry) -> bool {
         let exchange = self.exchange_of(entry);
@@ -183,7 +195,7 @@ impl Conversation {
     /// Updates the state, and returns the messages whose links are known.
     pub(super) fn read(&mut self, entry: &Entry) -> Vec<Message> {
         self.track_exchange(entry);
-        let messages = match &*entry.event {
+        let mut messages = match &*entry.event {
             Event::Frame { from, frame, .. } => match &frame.json {
                 Ok(Value::Array(batch)) if !batch.is_empty() => {
                     (0..batch.len()).flat_map(|index| self.read_one(entry, *from, Some(index))).collect()
@@ -195,8 +207,9 @@ impl Conversation {
             }
             _ => Vec::new(),
         };
-        for message in &messages {
+        for message in &mut messages {
             self.learn(message);
+            message.task = self.tasks.read(message, self.revision);
         }
         messages
     }
@@ -214,7 +227,8 @@ impl Conversation {
             && !entry.event.exchange().is_none_or(is_listening_stream);
         let may_be_message = if is_refusal { value.get("jsonrpc").is_some() } else { !is_aside };
         let (true, Some(kind)) = (may_be_message, MessageKind::of(value)) else { return Vec::new() };
-        let message = Message { entry: entry.clone(), index, from, kind, link: ResponseLink::None };
+        let message =
+            Message { entry: entry.clone(), index, from, kind, link: ResponseLink::None, task: None };
         if !kind.is_response() {
             return vec![message];
         }

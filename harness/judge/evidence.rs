@@ -240,6 +240,11 @@ impl Verdicts {
         }
     }
 
+    /// For verdicts on one side, outside a transcript.
+    pub fn of(party: Role, revision: Revision, transport: Transport) -> Self {
+        Self { party, ..Self::new(revision, transport, &[party]) }
+    }
+
     pub(super) fn focus(&mut self, revision: Revision, party: Role, context: Vec<Entry>) {
         (self.revision, self.party, self.context) = (revision, party, context);
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Entry, Frame};
+use super::{Entry, Frame, Task};
 use crate::spec::{Role, json, wire::ExchangeId};
 
 const USUAL_MAX_BYTES: usize = 64_000;
@@ -170,6 +170,8 @@ pub struct Message {
     pub from: Role,
     pub kind: MessageKind,
     pub link: ResponseLink,
+    /// The task that it hands out or is about, if the conversation has seen that made.
+    pub task: Option<Arc<Task>>,
 }
 
 /// The message at `index` of an entry's frame; null if there is none.
@@ -220,8 +222,9 @@ impl Message {
         self.value()["error"]["code"].as_i64()
     }
 
-    /// The tool, prompt or resource that a response is about, or else the method.
+    /// The tool, prompt or resource that a response or a task is about, or else the method.
     pub fn subject(&self) -> &str {
-        self.request().map_or_else(|| self.method(), |request| request.subject())
+        let request = self.task.as_ref().map(|task| &task.call).or(self.request());
+        request.map_or_else(|| self.method(), |request| request.subject())
     }
 }

@@ -8,6 +8,7 @@ mod ledger;
 mod message;
 pub mod monitors;
 pub mod observer;
+mod tasks;
 mod transcript;
 mod truncation;
 pub mod unanswered;
@@ -19,6 +20,7 @@ pub use event::{Event, Seq};
 pub use evidence::{Evidence, Verdicts, Violated, Violation, stable_path};
 pub use frame::Frame;
 pub use message::{Form, Message, MessageKind, ResponseLink, Sent, id_text};
+pub use tasks::Task;
 pub use transcript::{Entry, Transcript};
 
 use crate::spec::{Revision, Role, Transport};

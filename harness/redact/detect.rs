@@ -15,7 +15,9 @@ const DECIDING_BYTES: usize = 128;
 const MIN_RANDOM_BYTES: usize = 16;
 
 /// The tokens of well-known services. Each must also have a digit or a capital after its prefix.
-const SHAPES: [&str; 12] = [
+const SHAPES: [&str; 13] = [
+    // What the scripted authorization server gives out.
+    r"mcpconform_[a-z]+_[0-9a-f]{8,}",
     r"[sr]k_(?:live|test)_[A-Za-z0-9_-]{8,}",
     r"(?:sk[-_]|glpat-|github_pat_|gh[pousr]_|pypi-AgE|ya29\.|GOCSPX-)[A-Za-z0-9_-]{20,}",
     r"(?:whsec|npm|hf|gsk|ntn|shpat|lin_api|dop_v1)_[A-Za-z0-9]{24,}",
@@ -101,7 +103,8 @@ fn url_passwords(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
 /// `NAME=value`, after a flag, and in connection strings and queries.
 fn named(bytes: &[u8], source: Source) -> Vec<(Range<usize>, String)> {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-        let stems = "pass|pwd|secret|token|key|auth|credential|cookie|connection|dsn|jwt|_pat|sig|webhook";
+        let stems =
+            "pass|pwd|secret|token|key|auth|credential|cookie|connection|dsn|jwt|_pat|sig|webhook|verifier";
         let name = format!(r"[\w-]*(?:{stems})[\w-]*");
         bytes_regex(&format!(r#"(?i)(?:api )?{name}\\*["']?[ \t]*[:=][ \t]*|--{name} +"#))
     });

@@ -45,7 +45,7 @@ pub fn is_secret_member(name: &str, value: &str) -> bool {
     static IF_LONG: LazyLock<Regex> =
         LazyLock::new(|| regex("(AUTHORIZATION|COOKIE|CONNECTION_?STRING|PASSWORD_?HASH)$"));
     static IF_ONE_LONG_WORD: LazyLock<Regex> =
-        LazyLock::new(|| regex("(TOKEN|CREDENTIALS?|(^|_)(PASS|JWT))$"));
+        LazyLock::new(|| regex("(TOKEN|CREDENTIALS?|(^|_)(PASS|JWT|CODE_VERIFIER))$"));
     let (spelled, is_long) = (words(name), value.len() >= super::MIN_CHARACTERS);
     let is_variable = name == spelled && name.contains('_');
     let is_secret = ALWAYS.is_match(&spelled)

@@ -20,7 +20,7 @@ pub fn fingerprint(
         parts.push(detail);
     }
     let digest = Sha256::digest(parts.join("\0"));
-    digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&digest[..8])
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use crate::{
         monitors::{COVERAGE, client},
         unanswered::SURVIVES_LARGE_INPUT,
     },
+    peer::server::oauth,
     spec::{RequirementId, Role, catalogue::Trait, rule},
 };
 
@@ -40,7 +41,7 @@ pub fn cases(requirement: RequirementId, cases: &[Case]) -> impl Iterator<Item =
 pub fn monitors(requirement: RequirementId, side: Role) -> impl Iterator<Item = &'static str> {
     let tables: &[_] = match side {
         Role::Server => &[COVERAGE],
-        Role::Client => &[client::SHARED_COVERAGE, client::COVERAGE],
+        Role::Client => &[client::SHARED_COVERAGE, client::COVERAGE, oauth::COVERAGE],
     };
     tables
         .iter()

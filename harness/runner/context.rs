@@ -71,6 +71,7 @@ impl<'a> Context<'a> {
                 policy,
                 reply_budget: Default::default(),
                 opening_times: Default::default(),
+                abandoned_tasks: Default::default(),
             }),
             calls: Arc::default(),
             slots: Slots::new(jobs),

@@ -12,6 +12,7 @@ pub mod resources;
 mod revision;
 pub mod shapes;
 pub mod skills;
+pub mod tasks;
 mod terms;
 pub mod wire;
 

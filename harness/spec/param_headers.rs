@@ -70,13 +70,19 @@ pub fn mirrored(input_schema: &Value) -> Vec<Mirrored> {
         .collect()
 }
 
+/// The member of `params` that Mcp-Name repeats, if `method` has that header.
+pub fn name_of<'a>(method: &str, params: &'a Value) -> Option<&'a Value> {
+    match method {
+        "tools/call" | "prompts/get" => Some(&params["name"]),
+        "resources/read" => Some(&params["uri"]),
+        "tasks/get" | "tasks/update" | "tasks/cancel" => Some(&params["taskId"]),
+        _ => None,
+    }
+}
+
 /// The headers that repeat the name and the arguments in a modern request's `params`.
 pub fn of_request(method: &str, params: &Value, arguments: &[Mirrored]) -> Vec<(String, String)> {
-    let name = match method {
-        "tools/call" | "prompts/get" => &params["name"],
-        "resources/read" => &params["uri"],
-        _ => return Vec::new(),
-    };
+    let Some(name) = name_of(method, params) else { return Vec::new() };
     let mut headers = Vec::from_iter(encode(name).map(|name| (keys::NAME_HEADER.to_owned(), name)));
     for mirrored in arguments {
         let argument = mirrored.path.iter().fold(&params["arguments"], |holder, step| &holder[step]);

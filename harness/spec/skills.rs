@@ -2,9 +2,15 @@
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 pub const EXTENSION: &str = "io.modelcontextprotocol/skills";
 pub const READ_DIRECTORY: &str = "resources/directory/read";
+
+/// As an entry spells it.
+pub fn digest(bytes: &[u8]) -> String {
+    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
+}
 
 /// The URI of the folder that holds the SKILL.md at `uri`.
 pub fn root_of(uri: &str) -> Option<&str> {

@@ -23,7 +23,7 @@ use crate::{
     spec::{
         RequirementId,
         json_schema::{self, Validation},
-        keys, rule,
+        keys, rule, tasks,
     },
 };
 
@@ -55,20 +55,27 @@ async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let arguments = context.inventory.generate(&operation, |generator| generator.plain());
     context.item["arguments"] = arguments.value.clone();
     let (tool, name) = (context.item.clone(), context.name());
-    if tool["definition"]["execution"]["taskSupport"] == "required" {
-        return Err(Skip::untested("the tool runs only as a task").into());
+    let (definition, inventory) = (&tool["definition"], context.inventory.clone());
+    if inventory.requires_task(definition) && !inventory.may_run_as_task(definition) {
+        return Err(Skip::untested("the tool runs only as a task, which the server does not offer").into());
     }
     // Many servers keep one log level for all their clients.
     let may_set_level = context.peer.setup().connector.is_local() && context.inventory.declares("logging");
     if may_set_level && context.inventory.first_calls.is_empty() && !context.is_modern() {
         context.ask("logging/setLevel", json!({"level": "debug"})).await?;
     }
-    let params = tracked_call_params(&tool, format!("progress-{}", context.peer.fresh_id()).into());
+    let mut params = tracked_call_params(&tool, format!("progress-{}", context.peer.fresh_id()).into());
+    // A tool that is called only once has no other chance to show its task.
+    let opts_in = inventory.requires_task(definition)
+        || inventory.may_run_as_task(definition) && !inventory.may_vary(&operation);
+    if opts_in {
+        context.peer.opt_in_to_task(&mut params);
+    }
     let began = context.peer.age() + context.inventory.round_trip;
     let call = context.request("tools/call", params.clone())?;
     context.inventory.calls.update(&operation, context.inventory.revision, |calls| calls.count += 1);
     let bystander = blocking::start_bystander(context, &call).await?;
-    let companions = start_companions(context, &call).await?;
+    let companions = if opts_in { Vec::new() } else { start_companions(context, &call).await? };
 
     let first = context.reply(&call).await?;
     let mut first_call = FirstCall {
@@ -77,6 +84,7 @@ async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         needed_retry: first.is_input_required(),
         asked: asked_in(context, &first),
         succeeded: false,
+        is_task: false,
         is_unrepeatable: context.inventory.known().has_created(&arguments.value),
         arguments: arguments.value.clone(),
     };
@@ -84,7 +92,11 @@ async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let problem =
         format!("the call was answered after {} s, with no progress before", first_call.duration.as_secs());
     context.check(IN_TIME, is_late.then_some(problem), &first);
-    let last = context.supply_input("tools/call", &params, first.clone()).await?;
+    let last = finish_first_call(context, &operation, params, first.clone()).await?;
+    if last.outcome.is_some() {
+        (first_call.is_task, first_call.asked) = (true, asked_in(context, &first));
+        first_call.duration = context.peer.age().saturating_sub(began);
+    }
     first_call.succeeded = last.is_success();
     let (has_progressed, is_quick) = (first_call.progress_reports > 0, first_call.duration < SLOW);
     if !context.is_modern() && first_call.asked.iter().any(|method| method == "roots/list") {
@@ -117,7 +129,7 @@ async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let is_read_only = !operation.may_write;
     // A quick tool that was held up once must not be taken for a slow one, or runs would differ.
     let may_be_quick = is_read_only && !has_progressed && first_call.duration < LONGEST_HICCUP;
-    if may_be_quick || is_quick && (has_progressed || may_log && is_read_only) {
+    if !first_call.is_task && (may_be_quick || is_quick && (has_progressed || may_log && is_read_only)) {
         // Without a token there must be no progress; and modern logs come only when asked for.
         let mut params = call_params(&tool);
         if context.is_modern() {
@@ -129,6 +141,30 @@ async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         context.learn_first_call(name, first_call);
     }
     Ok(())
+}
+
+/// Gives the call its input, sends it again if it was refused for not allowing a task, and follows that.
+async fn finish_first_call(
+    context: &mut CaseContext<'_>,
+    operation: &Operation,
+    mut params: Value,
+    first: Reply,
+) -> Result<Reply, Stop> {
+    let mut reply = context.supply_input("tools/call", &params, first).await?;
+    if tasks::is_demanded_by(reply.value()) && !tasks::has_opted_in(&params, context.inventory.revision) {
+        context.peer.opt_in_to_task(&mut params);
+        let again = context.ask("tools/call", params.clone()).await?;
+        reply = context.supply_input("tools/call", &params, again).await?;
+    }
+    let outcome = context.follow_task(reply).await;
+    if let Err(Stop::Skipped(skip)) = &outcome {
+        let reason = Some(skip.reason.clone());
+        context
+            .inventory
+            .calls
+            .update(operation, context.inventory.revision, |calls| calls.first_refusal = reason);
+    }
+    outcome
 }
 
 /// The first tool that reports progress is also called with the tokens that servers tend to mangle,
@@ -158,8 +194,11 @@ pub fn asked_in(context: &CaseContext<'_>, reply: &Reply) -> Vec<String> {
         .peer
         .received()
         .filter(|message| message.kind == MessageKind::Request && message.entry.seq > since);
+    let polls =
+        context.peer.all_responses().filter(|poll| poll.method() == "tasks/get" && poll.entry.seq > since);
+    let results = polls.map(|poll| poll.value()).chain([reply.value()]).map(|response| &response["result"]);
     let inputs =
-        reply.value()["result"]["inputRequests"].as_object().into_iter().flat_map(|inputs| inputs.values());
+        results.filter_map(|result| result["inputRequests"].as_object()).flat_map(|inputs| inputs.values());
     let methods = requests
         .map(|request| request.value())
         .chain(inputs)
@@ -210,6 +249,7 @@ async fn near_misses(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         }
         let reply =
             context.ask("tools/call", json!({"name": tool["name"], "arguments": miss.arguments})).await?;
+        let reply = context.follow_task(reply).await?;
         if reply.is_success() {
             context.fail(requirement, format!("a call {} succeeded", miss.description), &reply.entries);
             break;

@@ -12,11 +12,13 @@ mod deployment;
 mod input_required;
 mod lists;
 mod mirrored_headers;
+mod official;
 mod opening;
 mod origin;
 mod skills;
 mod statelessness;
 mod streams;
+mod tasks;
 mod traversal;
 pub mod works;
 
@@ -74,11 +76,13 @@ const ALL: &[&[Procedure]] = &[
     input_required::PROCEDURES,
     lists::PROCEDURES,
     mirrored_headers::PROCEDURES,
+    official::PROCEDURES,
     opening::PROCEDURES,
     origin::PROCEDURES,
     skills::PROCEDURES,
     statelessness::PROCEDURES,
     streams::PROCEDURES,
+    tasks::PROCEDURES,
     traversal::PROCEDURES,
     works::PROCEDURES,
 ];

@@ -70,8 +70,10 @@ pub(super) async fn event(
     let value = timed(&event);
     client.hold(&mut event, step.name.is_some());
     if client.conclusions.revision.is_none() {
-        client.conclusions.revision =
-            event.conversation.map(|id| client.server.connections.conversations[id].revision());
+        client.conclusions.revision = event
+            .conversation
+            .map(|id| client.server.connections.conversations[id].revision())
+            .or(client.server.oauth.as_ref().and_then(|oauth| oauth.spoken));
         // An offer is not yet the revision that is spoken.
         if value["method"] != "initialize"
             && let Some(skip) = client.unmet(&case.script.when)
@@ -292,6 +294,11 @@ fn conclude(client: &mut ClientEndpoint, mut verdict: Verdict, entry: Entry) -> 
     // An alternative is about something else that the client did, so its own words say all.
     if verdict.is_alternative {
         verdict.problem = verdict.because.take().map_or(verdict.problem.text, str::to_owned).into();
+    }
+    if let Some(oauth) = &client.server.oauth {
+        // What led up to it lies between the steps.
+        client.trail =
+            oauth.observations.latest().iter().filter(|earlier| earlier.at < entry.at).cloned().collect();
     }
     client.trail.push(entry);
     let trail = client.trail.clone();

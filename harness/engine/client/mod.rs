@@ -25,7 +25,7 @@ use crate::{
     },
     judge::{Entry, Evidence, Violated, Violation},
     peer::server::{Call, ClientEvent, ConversationId, Due, ReplyChannel, ScriptedServer},
-    spec::{RequirementId, Revision, Role, keys},
+    spec::{Level, RequirementId, Revision, Role, keys},
 };
 
 pub struct ClientEndpoint<'a> {
@@ -135,7 +135,7 @@ impl<'a> ClientEndpoint<'a> {
             server,
             watch,
             conclusions: Conclusions {
-                is_unusual: case.script.input == Input::Invalid,
+                is_unusual: case.script.input == Input::Invalid || case.script.oauth.is_some(),
                 ..Conclusions::default()
             },
             case,
@@ -160,10 +160,26 @@ impl<'a> ClientEndpoint<'a> {
         expecting::judge_pings(self);
     }
 
-    /// Waits for a request of this method, which a procedure then answers with `respond`.
-    pub async fn next_request(&mut self, method: &str) -> Option<Value> {
-        let mut event =
-            self.watch.find(&mut self.server, None, |event| event.value["method"] == method).await?;
+    /// The current item of `for_each`.
+    pub fn item(&self) -> &Value {
+        self.playback.variables.get("item").unwrap_or_default()
+    }
+
+    /// A procedure's verdict, with the messages that it has taken and sent as the evidence.
+    pub fn check(&mut self, requirement: RequirementId, problem: Option<&str>) -> Result<(), Stop> {
+        let failure = problem.map(|problem| Failure {
+            level: Level::Must,
+            problem: problem.into(),
+            entries: self.trail.clone(),
+        });
+        self.judge(&[requirement], failure)
+    }
+
+    /// Waits for a request of one of these methods, which a procedure then answers with `respond`.
+    pub async fn next_request(&mut self, methods: &[&str]) -> Option<Value> {
+        let is_wanted = |event: &ClientEvent| methods.iter().any(|method| event.value["method"] == *method);
+        let mut event = self.watch.find(&mut self.server, None, is_wanted).await?;
+        self.trail.push(event.entry.clone());
         self.hold(&mut event, false);
         self.conclusions.revision = Some(self.server.connections.revision_of(self.call.as_ref()?));
         Some(event.value)

@@ -113,7 +113,7 @@ impl Watch {
                 () = self.stop.cancelled() => self.end = Some(End::Stopped),
                 Some(input) = self.inputs.recv(), if self.driver.is_none() || self.input_count < MAX_INPUTS => {
                     self.input_count += 1;
-                    server.receiver.receive(&mut server.connections, input);
+                    server.receive(input);
                 }
                 exit = async { driver.expect("a driver").finished().await }, if driver.is_some() => {
                     let how = (!exit.is_success()).then(|| format!("the driver {exit}"));

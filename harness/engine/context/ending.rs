@@ -28,6 +28,7 @@ impl CaseContext<'_> {
             return Ok(());
         }
         self.steps_end = Some(self.peer.next_seq());
+        self.peer.end_tasks().await;
         self.alive().await?;
         self.await_stderr_of_finding().await;
         if self.has_invalid_input() {

@@ -19,7 +19,7 @@ impl CaseContext<'_> {
     }
 
     pub(super) async fn await_stderr_of_failure(&mut self, reply: &Reply) {
-        let has_failed = !reply.responses.is_empty() && !reply.is_success() && !reply.is_input_required();
+        let has_failed = !reply.responses.is_empty() && !reply.is_success() && !reply.is_pending();
         if has_failed && self.runs_handlers() {
             self.peer.await_stderr(QUIET_AFTER_FAILURE).await;
         }

@@ -3,6 +3,7 @@
 mod ending;
 mod evidence;
 mod sessions;
+mod tasks;
 mod waiting;
 
 use std::{sync::Arc, time::Duration};
@@ -146,7 +147,11 @@ impl<'a> CaseContext<'a> {
         self.peer.send(to_send).map_err(|Refusal(tool)| Stop::Forbidden(tool))
     }
 
-    pub fn request(&mut self, method: &str, params: Value) -> Result<SentHandle, Stop> {
+    /// A tool whose first call was a task is called as one again.
+    pub fn request(&mut self, method: &str, mut params: Value) -> Result<SentHandle, Stop> {
+        if method == "tools/call" && self.inventory.first_call_of(&params).is_some_and(|call| call.is_task) {
+            self.peer.opt_in_to_task(&mut params);
+        }
         let request = self.peer.request(method, params);
         self.send(&request)
     }
@@ -178,10 +183,16 @@ impl<'a> CaseContext<'a> {
         Ok(reply)
     }
 
-    /// The final reply to a request that may ask for input first.
+    /// The final reply to a request that may ask for input first, or become a task.
     pub async fn converse(&mut self, method: &str, params: Value) -> Result<Reply, Stop> {
         let first = self.ask(method, params.clone()).await?;
-        self.supply_input(method, &params, first).await
+        self.complete(method, &params, first).await
+    }
+
+    /// The same, from its `first` reply on.
+    pub async fn complete(&mut self, method: &str, params: &Value, first: Reply) -> Result<Reply, Stop> {
+        let reply = self.supply_input(method, params, first).await?;
+        self.follow_task(reply).await
     }
 
     /// Takes in what the server sends for a while.

@@ -2,6 +2,7 @@
 
 mod comparing;
 mod expecting;
+mod polling;
 mod recorded;
 mod sending;
 
@@ -79,6 +80,9 @@ impl Endpoint for ServerEndpoint<'_, '_> {
     }
 
     async fn send(&mut self, step: &Step, sending: &Sending) -> Result<(), Stop> {
+        if let Some(until) = &sending.until {
+            return polling::poll(self, step, sending, until).await;
+        }
         for _ in 0..sending.times {
             sending::send(self, step, sending).await?;
         }

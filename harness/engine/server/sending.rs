@@ -108,7 +108,9 @@ fn is_harmless(server: &ServerEndpoint, to_send: &OutgoingMessage) -> bool {
         Some("tools/call") => {
             message["params"]["name"].as_str().is_some_and(|name| !server.context.peer.may_write(name))
         }
-        Some("ping" | "prompts/get" | "resources/read" | "completion/complete") => true,
+        Some(
+            "ping" | "tasks/get" | "tasks/result" | "prompts/get" | "resources/read" | "completion/complete",
+        ) => true,
         Some(method) => method.ends_with("/list") || method.starts_with("notifications/"),
         None => false,
     }

@@ -246,7 +246,9 @@ fn owner(message: &Message, conversation: &Conversation) -> Option<ExchangeId> {
     let token = message.params().get("progressToken")?;
     let mut requests =
         conversation.open_requests(Role::Client).chain(conversation.answered(Role::Client).rev());
-    requests.find(|request| request.meta().get("progressToken") == Some(token))?.entry.event.exchange()
+    let request = requests.find(|request| request.meta().get("progressToken") == Some(token))?;
+    // A task outlives the stream of its request, and may report on any.
+    request.entry.event.exchange().filter(|_| request.params().get("task").is_none())
 }
 
 /// A modern change notice belongs to a subscription. A legacy one can stem from a tool call, but not

@@ -10,6 +10,8 @@ macro_rules! checks {
     };
 }
 
+pub(crate) use checks;
+
 /// Declares each module of a monitor, which defines `CHECKS` and the named type.
 macro_rules! monitors {
     ($($module:ident::$monitor:ident),* $(,)?) => {
@@ -36,7 +38,7 @@ mod responses;
 
 use content::{
     apps, definitions, elicitation, error_codes, listings, logging, meta, results, sampling, shape, skills,
-    subscriptions, tool_results,
+    subscriptions, task_extension, task_ids, task_inputs, task_messages, task_states, tool_results,
 };
 
 monitors![
@@ -61,6 +63,11 @@ monitors![
     tool_results::ToolResults,
     apps::Apps,
     skills::Skills,
+    task_extension::TaskExtension,
+    task_ids::TaskIds,
+    task_inputs::TaskInputs,
+    task_messages::TaskMessages,
+    task_states::TaskStates,
 ];
 
 /// A verdict is about the side that sent the message, or caused the event, at hand. State that a

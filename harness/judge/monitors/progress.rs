@@ -60,7 +60,8 @@ impl Monitor for Progress {
                     self.tokens.iter_mut().rfind(|token| token.request.seq == request.entry.seq)
                 {
                     token.response = Some(message.entry.truncated());
-                    token.outlives_response = message.value()["result"].get("task").is_some();
+                    token.outlives_response =
+                        message.creates_task() || request.params().get("task").is_some();
                     self.has_finished_one[message.from as usize] |= token.latest.is_some();
                 }
             }

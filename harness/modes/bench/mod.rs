@@ -25,6 +25,7 @@ mod schedule;
 mod search;
 mod session;
 mod stats;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod throughput;
@@ -100,7 +101,12 @@ pub async fn bench(
             if let Some(earlier) = against {
                 check_target(earlier, &report.target)?;
             }
-            let plan = &fit_to_transport(plan, inventory.transport, &setup.connector, &mut report.notes);
+            let fitting = tasks::fit(plan, &setup, inventory, &mut report.notes);
+            let Some(plan) = interrupt.run_until_cancelled(fitting).await.transpose()? else { return Ok(()) };
+            if let Some(bench) = &mut report.bench {
+                bench.load.flows = plan.load().flows;
+            }
+            let plan = &fit_to_transport(&plan, inventory.transport, &setup.connector, &mut report.notes);
             let preparing = prepare::prepare(setup.clone(), inventory, plan, presentation, &mut report.notes);
             let Some(prepared) = interrupt.run_until_cancelled(preparing).await.transpose()? else {
                 return Ok(());

@@ -153,7 +153,7 @@ impl Plan {
         Load {
             requests: self.requests.iter().map(|request| request.label.clone()).collect(),
             flows: self.flows.iter().map(|flow| flow.name.clone()).collect(),
-            digest: Sha256::digest(all.to_string())[..8].iter().map(|byte| format!("{byte:02x}")).collect(),
+            digest: hex::encode(&Sha256::digest(all.to_string())[..8]),
             stages: self.stages.clone(),
             warmup_s: self.warmup.as_secs_f64(),
             shard_count: self.shard.count,

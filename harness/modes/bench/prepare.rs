@@ -138,7 +138,7 @@ fn complete_flows(
 }
 
 /// Gives a tool call the arguments that it lacks. Returns the tool's name if it is not listed.
-fn complete_arguments(
+pub fn complete_arguments(
     request: &mut Request,
     peer: &Peer,
     inventory: &Inventory,

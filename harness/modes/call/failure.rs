@@ -1,12 +1,14 @@
 //! Why a call did not succeed, and what to do next.
 
+use std::time::Duration;
+
 use humantime::format_duration;
 use serde_json::Value;
 
 use crate::{
     discover::Listed,
     judge::{Event, Violation},
-    peer::client::{Ending, Peer, Reply, named_request, sample},
+    peer::client::{Ending, Followed, Peer, Reply, follower::TaskEnd, named_request, sample},
     redact::{Secrets, text},
     report::model::Problem,
     spec::json_schema::{self, Validation},
@@ -117,6 +119,24 @@ pub(super) fn of_reply(request: &Value, reply: &Reply, peer: &Peer) -> Option<Fa
         Ending::Silent => (format!("{subject} got {}", reply.summary()), SEE_TRACE.to_owned()),
     };
     Some(failure(Cause::Failed, message, next_step))
+}
+
+/// For a task that has no outcome.
+pub(super) fn of_task(request: &Value, followed: &Followed, limit: Duration) -> Failure {
+    let tool = request["params"]["name"].as_str().unwrap_or_default();
+    let (what, next_step) = match followed.end {
+        Some(TaskEnd::Cancelled) => ("was cancelled by the server".to_owned(), SEE_TRACE),
+        Some(TaskEnd::WantsInput) => (
+            "asks for input, which `call` does not invent".to_owned(),
+            "A case can answer it, with tasks/update.",
+        ),
+        Some(_) => (format!("has no outcome: tasks/get got {}", followed.reply.summary()), SEE_TRACE),
+        None => (
+            format!("had not ended after {}, and was cancelled", format_duration(limit)),
+            "--timeout waits longer; a task gets six times that.",
+        ),
+    };
+    failure(Cause::Failed, format!("the task of `{tool}` {what}"), next_step)
 }
 
 fn error_text(error: &Value) -> String {

@@ -12,8 +12,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     discover::{self, Listed, Lists},
+    engine::LONG_WAIT_TIMEOUTS,
     inventory::{Inventory, TOOLS},
-    peer::client::{OutgoingMessage, Peer, Profile, Reply, may_write, named_request, sample},
+    peer::client::{
+        Ending, OutgoingMessage, Peer, Profile, Reply, SentHandle, may_write, named_request, sample,
+    },
     redact::text,
     runner::Options,
     spec::Level,
@@ -86,7 +89,7 @@ pub async fn call(
 async fn send(listed: &Listed, request: &Request, interrupt: &CancellationToken) -> Result<Outcome, Failure> {
     let inventory = &listed.inventories[0];
     let mut outcome = Outcome::default();
-    let (method, params) = match request {
+    let (method, mut params) = match request {
         Request::Method { method, params } => (method.as_str(), params.clone()),
         Request::Tool { name, arguments } => {
             if is_known_to_lack(listed, name) {
@@ -105,6 +108,13 @@ async fn send(listed: &Listed, request: &Request, interrupt: &CancellationToken)
     };
     let opened = interrupt.run_until_cancelled(opening).await.ok_or_else(failure::interrupted_early)?;
     let mut peer = opened.map_err(|error| Failure { cause: Cause::Unreachable, problem: error.into() })?;
+    let definition = request.tool().and_then(|name| peer.conversation().tool(name));
+    let needs_task = definition.is_some_and(|tool| {
+        inventory.may_run_as_task(tool) && (inventory.revision.is_modern() || inventory.requires_task(tool))
+    });
+    if needs_task && matches!(request, Request::Tool { .. }) {
+        peer.opt_in_to_task(&mut params);
+    }
     let message = peer.request(method, params);
     exchange(&mut peer, &message, interrupt, &mut outcome).await;
     peer.shut_down().await;
@@ -137,22 +147,36 @@ async fn exchange(peer: &mut Peer, message: &Value, interrupt: &CancellationToke
         Ok(handle) => handle,
         Err(refusal) => return outcome.failure = Some(failure::forbidden(&refusal.0)),
     };
-    let wait = peer.limits().timeout;
-    let reply = interrupt.run_until_cancelled(peer.reply(&handle, wait)).await;
+    let answer = interrupt.run_until_cancelled(final_reply(peer, &handle)).await;
     if !peer.is_over(&handle) && peer.closed().is_none() {
         peer.cancel(&handle);
     }
-    outcome.failure = match &reply {
-        Some(reply) => {
+    outcome.failure = match answer {
+        Some(Ok(reply)) => {
             outcome.result = reply.result().cloned();
-            let broken = judge(peer, reply, &mut outcome.notes);
-            failure::of_reply(message, reply, peer).or(broken)
+            let broken = judge(peer, &reply, &mut outcome.notes);
+            failure::of_reply(message, &reply, peer).or(broken)
         }
+        Some(Err(failure)) => Some(failure),
         None => Some(failure::interrupted_in_flight()),
     };
     if let Some(failure) = &mut outcome.failure {
         peer.wait_until(Instant::now() + STDERR_LAG, |_| false).await;
         failure.problem.stderr = text::added_to(&earlier_stderr, &peer.stderr()).to_owned();
+    }
+}
+
+/// A task that does not end in an outcome is cancelled as the peer shuts down.
+async fn final_reply(peer: &mut Peer, handle: &SentHandle) -> Result<Reply, Failure> {
+    let timeout = peer.limits().timeout;
+    let reply = peer.reply(handle, timeout).await;
+    let limit = timeout * LONG_WAIT_TIMEOUTS;
+    match peer.follow_task(&reply, false, limit).await {
+        None => Ok(reply),
+        Some(followed) if followed.reply.outcome.is_some() || followed.reply.ending == Ending::Closed => {
+            Ok(followed.reply)
+        }
+        Some(followed) => Err(failure::of_task(handle.message(), &followed, limit)),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod options;
 mod play;
+mod protection;
 mod reporting;
 mod schedule;
 #[cfg(test)]

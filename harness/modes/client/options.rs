@@ -45,6 +45,7 @@ impl Options {
             selected.flat_map(|scenario| self.revisions.iter().map(move |revision| (scenario, *revision)));
         let mut plays: Vec<_> = pairs
             .filter(|(scenario, revision)| scenario.script.when.admits(*revision, self.transport))
+            .filter(|(scenario, _)| scenario.script.oauth.is_none() || self.transport == Transport::Http)
             .collect();
         plays.sort_by_key(|(scenario, _)| (scenario.id != ORDINARY_SCENARIO, !is_official(scenario)));
         if !self.is_driven() {
@@ -56,7 +57,7 @@ impl Options {
     }
 }
 
-/// The official suite's scenarios have no area in their names.
+/// Apart from those about authorization, the official suite's scenarios have no area in their names.
 pub fn is_official(scenario: &Case) -> bool {
     !scenario.is_users() && !scenario.id.contains('/')
 }

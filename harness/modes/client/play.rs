@@ -6,13 +6,16 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::options::{Client, Options};
+use super::{
+    options::{Client, Options},
+    protection,
+};
 use crate::{
     case::{
         Case, Skip,
         collections::Source,
         format::Input,
-        template::{Rendered, Variables},
+        template::{self, Variables},
     },
     checks,
     engine::{
@@ -43,6 +46,8 @@ pub struct Played {
     /// How long the driver took to connect.
     pub startup: Option<Duration>,
     pub has_called_tool: bool,
+    /// `None` in a scenario without authorization.
+    pub has_begun_oauth: Option<bool>,
 }
 
 impl Played {
@@ -78,7 +83,8 @@ pub async fn play(play: &Play<'_>) -> Result<Played, ConnectError> {
     let play_traced = |item| trace::during(&play.case.id, play_item(play, item));
     let mut played = play_traced(&items[0]).await?;
     for item in &items[1..] {
-        if matches!(played.end, End::Exited(_)) {
+        // Of a built-in scenario, the first item may be what shows that the driver can do the rest.
+        if matches!(played.end, End::Exited(_)) && (played.skip.is_none() || case.is_users()) {
             played = played.join(play_traced(item).await?);
         }
     }
@@ -96,9 +102,10 @@ async fn play_item(play: &Play<'_>, item: &Value) -> Result<Played, ConnectError
     let (inputs, inbox) = mpsc::channel(QUEUED_INPUTS);
     let (limit, is_stdio) = (options.limits.max_message, options.transport == Transport::Stdio);
     let port = if let Client::Host { port } = options.client { port } else { 0 };
-    let (origin, _listening) = listener::listen(port, inputs.clone(), limit).await.map_err(cannot_listen)?;
+    let (origin, _listening) =
+        listener::listen(port, 0, inputs.clone(), limit).await.map_err(cannot_listen)?;
     let piped = is_stdio
-        .then(|| play.programs.borrow_mut().listen(inputs, limit))
+        .then(|| play.programs.borrow_mut().listen(inputs.clone(), limit))
         .transpose()
         .map_err(cannot_listen)?;
     let address = match &piped {
@@ -107,20 +114,33 @@ async fn play_item(play: &Play<'_>, item: &Value) -> Result<Played, ConnectError
     };
 
     let bait = format!("{origin}{BAIT_PATH}");
-    let variables =
+    let mut variables =
         Variables::from_iter([("bait".to_owned(), bait.into()), ("item".to_owned(), item.clone())]);
-    let answers = Rendered::new(&case.script.answers.clone().into(), Some(&variables));
+    let (oauth, _also_listening) = match &case.script.oauth {
+        Some(settings) => Some(
+            protection::set_up(settings, &origin, &inputs, limit, &mut variables)
+                .await
+                .map_err(cannot_listen)?,
+        ),
+        None => None,
+    }
+    .unzip();
+    let mut answers = template::render_members(&case.script.answers, &variables);
+    if oauth.is_some() {
+        answers.entry("tools/list").or_insert_with(protection::tools);
+    }
     let behaviour = Behaviour {
         revision,
-        answers: answers.ok().and_then(|answers| answers.value.as_object().cloned()).unwrap_or_default(),
+        answers,
         ping_wait: PING_WAIT.min(options.limits.timeout / 2),
         serves_get: !options.is_driven(),
     };
-    let server = ScriptedServer::new(options.transport, limit, behaviour);
+    let mut server = ScriptedServer::new(options.transport, limit, behaviour);
+    server.oauth = oauth;
     let supervisor = Supervisor::new(Kind::Background);
     let driver = match &options.client {
         Client::Driver(command) => {
-            let command = instructed(command, play, item, &address);
+            let command = instructed(command, play, &variables, &address);
             Some(command.spawn_logged(&supervisor).await?)
         }
         Client::Host { .. } => {
@@ -148,6 +168,7 @@ async fn play_item(play: &Play<'_>, item: &Value) -> Result<Played, ConnectError
 
 fn sum_up(case: &Case, client: ClientEndpoint, skip: Option<Skip>) -> Played {
     let ClientEndpoint { server, watch, mut conclusions, .. } = client;
+    let revision = server.revision();
     let mut conversations = server.connections.conversations;
     let end = watch.end.unwrap_or(End::Stopped);
     // A client that failed, or was wronged, has not finished in the sense of the rules on finishing.
@@ -159,6 +180,15 @@ fn sum_up(case: &Case, client: ClientEndpoint, skip: Option<Skip>) -> Played {
             conversations.record(id, Event::InputClosed);
         }
         evidence.merge(conversations[id].judge.take_evidence());
+    }
+    let mut spoken: Vec<Revision> =
+        conversations.all.iter().map(|conversation| conversation.revision()).collect();
+    if let Some(oauth) = &server.oauth {
+        // A client that never gets a token has no conversation.
+        if spoken.is_empty() {
+            spoken.extend(oauth.spoken.or(oauth.has_begun.then_some(revision)));
+        }
+        evidence.merge(oauth.observations.evidence(spoken.last().copied().unwrap_or(revision)));
     }
     // A response that we did not read is not one that never came.
     if !evidence.violations.iter().any(|violation| violation.is_past_limit()) {
@@ -172,7 +202,8 @@ fn sum_up(case: &Case, client: ClientEndpoint, skip: Option<Skip>) -> Played {
         end,
         skip,
         conclusions,
-        spoken: conversations.all.iter().map(|conversation| conversation.revision()).collect(),
+        spoken,
+        has_begun_oauth: server.oauth.map(|oauth| oauth.has_begun),
         identity: server.receiver.identity,
         output: watch.driver.map(|driver| driver.output()).unwrap_or_default(),
         startup: conversations.activity.map(|(first, _)| first - conversations.began),
@@ -181,17 +212,15 @@ fn sum_up(case: &Case, client: ClientEndpoint, skip: Option<Skip>) -> Played {
 }
 
 /// The driver's command, with what the official suite's conventions add.
-fn instructed(command: &Command, play: &Play, item: &Value, address: &str) -> Command {
+fn instructed(command: &Command, play: &Play, variables: &Variables, address: &str) -> Command {
     let Play { case, revision, options, .. } = *play;
-    let context = case.script.context.clone().map(|mut context| {
+    let context = case.script.context.as_ref().map(|written| {
+        // Otherwise the context holds no variable, and is passed on as it is written.
+        let has_variables = case.script.for_each.is_some() || case.script.oauth.is_some();
+        let mut context =
+            if has_variables { template::render_members(written, variables) } else { written.clone() };
         context.insert("name".to_owned(), case.id.as_str().into());
-        let context = Value::Object(context);
-        // Without a loop the context holds no variable, and is passed on as it is written.
-        let variables = Variables::from_iter([("item".to_owned(), item.clone())]);
-        match Rendered::new(&context, Some(&variables)) {
-            Ok(rendered) if case.script.for_each.is_some() => rendered.value.to_string(),
-            _ => context.to_string(),
-        }
+        Value::Object(context).to_string()
     });
     let variables = [
         ("SCENARIO", Some(case.id.clone())),

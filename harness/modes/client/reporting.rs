@@ -20,6 +20,7 @@ pub fn describe(
     options: &Options,
 ) -> Results {
     schedule.excuse_exits();
+    schedule.excuse_lack_of_oauth();
     let is_driven = options.is_driven();
     let mut results = Results::default();
     let (mut all, mut outcomes) = (Vec::new(), Vec::new());

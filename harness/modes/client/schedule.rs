@@ -6,8 +6,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::{options::is_official, play::Played};
 use crate::{
-    case::Case, engine::client::End, report::model::Problem, spec::Revision, transport::ConnectError,
+    case::{Case, Skip},
+    engine::client::End,
+    judge::Evidence,
+    report::model::Problem,
+    spec::Revision,
+    transport::ConnectError,
 };
+
+const NO_OAUTH: &str = "the client did not begin to authorize";
 
 pub struct Schedule {
     /// How long the driver took to connect in the first scenario, which is played alone. Nothing else carries
@@ -19,16 +26,30 @@ pub struct Schedule {
     /// Ends every scenario, and the one within it only those that are not official.
     stop: CancellationToken,
     stop_own: CancellationToken,
+    /// Within that, it ends those about authorization.
+    stop_oauth: CancellationToken,
 }
 
 impl Schedule {
     pub fn new(interrupt: &CancellationToken) -> Self {
         let stop = interrupt.child_token();
-        Self { startup: None, played: HashMap::new(), problem: None, stop_own: stop.child_token(), stop }
+        let stop_own = stop.child_token();
+        Self {
+            startup: None,
+            played: HashMap::new(),
+            problem: None,
+            stop_oauth: stop_own.child_token(),
+            stop_own,
+            stop,
+        }
     }
 
     pub fn stop_for(&self, scenario: &Case) -> CancellationToken {
-        if is_official(scenario) { self.stop.clone() } else { self.stop_own.clone() }
+        match scenario.script.oauth {
+            Some(_) if !scenario.is_users() => self.stop_oauth.clone(),
+            _ if is_official(scenario) => self.stop.clone(),
+            _ => self.stop_own.clone(),
+        }
     }
 
     pub fn add(&mut self, scenario: &Case, revision: Revision, played: Result<Played, ConnectError>) {
@@ -51,10 +72,25 @@ impl Schedule {
                 Some(Problem { stderr: played.output.clone(), ..Problem::new(message, next_step) });
             self.stop_for(scenario).cancel();
         }
+        // A driver that hangs on a 401 would do so in each of these.
+        if matches!(played.end, End::Hung(_)) && played.has_begun_oauth == Some(false) {
+            self.stop_oauth.cancel();
+        }
         if self.played.is_empty() {
             self.startup = played.startup;
         }
         self.played.insert((scenario.id.clone(), revision), played);
+    }
+
+    /// Authorization is optional, so a client that begins it in no scenario has not failed at it.
+    pub fn excuse_lack_of_oauth(&mut self) {
+        if self.played.values().any(|played| played.has_begun_oauth == Some(true)) {
+            return;
+        }
+        for played in self.played.values_mut().filter(|played| played.has_begun_oauth.is_some()) {
+            played.conclusions.evidence = Evidence::default();
+            played.skip = Some(Skip::untested(NO_OAUTH));
+        }
     }
 
     /// A failing exit says nothing about a scenario if the driver fails in all the others too.

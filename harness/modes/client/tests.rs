@@ -25,6 +25,7 @@ fn played(end: End) -> Played {
         identity: Value::Null,
         output: String::new(),
         startup: None,
+        has_begun_oauth: None,
         has_called_tool: true,
     }
 }

@@ -20,6 +20,7 @@ use crate::{
     peer::client::Setup,
     redact::text::listed,
     report::model::Problem,
+    spec::tasks,
 };
 
 const LONGEST_TURN: Duration = Duration::from_secs(15);
@@ -157,7 +158,7 @@ impl<'a> Campaign<'a> {
                 self.cut_short(cause, "If a call may take this long, raise --timeout.");
                 break;
             }
-            if tool["definition"]["execution"]["taskSupport"] == "required" {
+            if tasks::support(&tool["definition"]) == tasks::Support::Required {
                 left_out.push(template::as_text(&tool["name"]));
                 continue;
             }

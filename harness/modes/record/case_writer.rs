@@ -7,6 +7,7 @@ use std::{
 
 use serde_json::{Map, Value, json};
 
+use super::polls::{Polled, Polls};
 use crate::{
     golden::{Transcriber, yaml},
     judge::{
@@ -48,6 +49,7 @@ pub(super) struct CaseWriter {
     /// The `_meta` of the first modern request.
     client: Option<Value>,
     named: BTreeMap<Key, Named>,
+    polls: Polls,
     last_sent: Option<Key>,
     sent: usize,
     /// The last request that HTTP turned away, which a client may send again with new credentials.
@@ -68,6 +70,7 @@ impl CaseWriter {
             is_past_probing: false,
             client: None,
             named: BTreeMap::new(),
+            polls: Polls::default(),
             last_sent: None,
             sent: 0,
             refused: None,
@@ -176,21 +179,13 @@ impl CaseWriter {
             self.named.insert(key, named);
             return;
         }
-        let mut body = without_envelope(message.value());
+        let body = without_envelope(message.value());
         match message.kind {
+            // It is written once its response shows whether it is worth keeping.
+            MessageKind::Request if message.method() == "tasks/get" => self.is_past_probing = true,
             MessageKind::Request => {
                 self.is_past_probing |= message.method() != "server/discover";
-                let absent = if conversation.revision.is_modern() {
-                    self.strip_meta(&mut body, conversation.revision)
-                } else {
-                    Vec::new()
-                };
-                let mut request = self.transcriber.template("", &body);
-                if let Some(meta) = request.pointer_mut("/params/_meta").and_then(Value::as_object_mut) {
-                    meta.extend(absent.into_iter().map(|key| (key.to_owned(), "<absent>".into())));
-                }
-                let name = self.name(key, message.method());
-                if !self.step("\n", json!({"request": request, "as": name}))
+                if !self.request(key, body, None, conversation.revision)
                     && let Some(frame) = message.frame()
                 {
                     self.raw(key, frame);
@@ -210,6 +205,20 @@ impl CaseWriter {
                 self.step("", json!({"answer": answer}));
             }
         }
+    }
+
+    fn request(&mut self, key: Key, mut body: Value, until: Option<Value>, revision: Revision) -> bool {
+        let absent = if revision.is_modern() { self.strip_meta(&mut body, revision) } else { Vec::new() };
+        let mut request = self.transcriber.template("", &body);
+        if let Some(meta) = request.pointer_mut("/params/_meta").and_then(Value::as_object_mut) {
+            meta.extend(absent.into_iter().map(|key| (key.to_owned(), "<absent>".into())));
+        }
+        let mut step =
+            json!({"request": request, "as": self.name(key, body["method"].as_str().unwrap_or_default())});
+        if let Some(until) = until {
+            step["until"] = until;
+        }
+        self.step("\n", step)
     }
 
     /// Takes out of `_meta` what the player puts back, and returns the keys that it must not add.
@@ -262,6 +271,17 @@ impl CaseWriter {
             matches!(message.link, ResponseLink::None) && !conversation.is_http_refusal(&message.entry);
         let Some(sent) = message.request() else { return };
         let key = (sent.entry.seq, sent.index);
+        if sent.method() == "tasks/get" && sent.form == Form::Request {
+            let until = match self.polls.take(message, conversation.revision) {
+                Polled::Nothing => return,
+                Polled::State(pattern) => Some(pattern),
+                Polled::Other if conversation.is_http_refusal(&message.entry) => return,
+                Polled::Other => None,
+            };
+            if !self.request(key, without_envelope(sent.value()), until, conversation.revision) {
+                self.named.remove(&key);
+            }
+        }
         let Some(Named { name, .. }) = self.named.remove(&key) else { return };
         let is_echo = sent.id().map(id_text) == message.value().get("id").map(id_text);
         // Neither comes again in a replay: a subscription is answered only when the conversation ends,

@@ -3,6 +3,7 @@
 mod case_file;
 mod case_writer;
 mod folder;
+mod polls;
 pub mod proxy;
 mod recorder;
 mod relay;

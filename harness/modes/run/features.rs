@@ -3,11 +3,11 @@
 use crate::{
     case::Skip,
     inventory::{FirstCall, Inventory, TOOLS},
-    spec::{RequirementId, catalogue::Requirement, param_headers, rule},
+    spec::{RequirementId, catalogue::Requirement, param_headers, rule, tasks},
 };
 
-/// It binds exactly the servers that do not offer tasks.
-const WITHOUT_TASKS: RequirementId = rule!("tasks/undeclared-runs-normally");
+const OWN_ABOUT_TASKS: [RequirementId; 2] =
+    [rule!("works/task-stays-known"), rule!("advice/task-end-is-final")];
 const ABOUT_PAGES: RequirementId = rule!("caching/scope-same-on-all-pages");
 
 /// Beside the areas of what a server can ask for.
@@ -39,8 +39,11 @@ pub fn lack(rule: &Requirement, inventory: &Inventory) -> Option<Skip> {
     let never_asks =
         |prefix: &str| no_tool(inventory, |call| call.asked.iter().any(|method| method.starts_with(prefix)));
     let reason = match rule.area() {
-        "tasks" if rule.id != WITHOUT_TASKS && !inventory.declares("tasks") => {
-            "the server does not declare `tasks`"
+        _ if is_about_tasks(rule) && rule.area() != "tasks-ext" && !inventory.revision.is_modern() => {
+            (!inventory.declares("tasks")).then_some("the server does not declare `tasks`")?
+        }
+        _ if is_about_tasks(rule) && !inventory.capabilities().is_some_and(tasks::has_extension) => {
+            "the server does not declare the tasks extension"
         }
         "extensions" if !inventory.declares("extensions") => "the server does not declare `extensions`",
         "session" if !inventory.opening.has_session => "the server issues no session ids",
@@ -62,6 +65,10 @@ pub fn lack(rule: &Requirement, inventory: &Inventory) -> Option<Skip> {
         _ => return None,
     };
     Some(Skip::not_applicable(reason))
+}
+
+fn is_about_tasks(rule: &Requirement) -> bool {
+    matches!(rule.area(), "tasks" | "tasks-ext") || OWN_ABOUT_TASKS.contains(&rule.id)
 }
 
 /// Such features are not declared, so a tool that was not seen to work may still have one.

@@ -149,8 +149,8 @@ fn why_not_called(kind: ItemKind, definition: &Value, inventory: &Inventory) -> 
         } else {
             "it reaches the outside world"
         }
-    } else if definition["execution"]["taskSupport"] == "required" {
-        "it runs only as a task"
+    } else if inventory.requires_task(definition) && !inventory.may_run_as_task(definition) {
+        "it runs only as a task, which the server does not offer in this revision"
     } else {
         "no case that was played got to it"
     }

@@ -100,6 +100,9 @@ pub async fn run(
         () = testing => false,
         () = interrupt => true,
     };
+    if let Some(setup) = setup.as_ref().filter(|_| is_interrupted) {
+        setup.cancel_abandoned_tasks().await;
+    }
     report.interrupted = is_interrupted;
     let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     let mut outcomes = outcomes.into_inner().unwrap_or_else(PoisonError::into_inner);

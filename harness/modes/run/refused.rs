@@ -34,6 +34,7 @@ pub async fn test_protection(run: &Run<'_>) {
             status: None,
             headers: Headers::default(),
             entries: Vec::new(),
+            outcome: None,
         };
         let opening = Opening {
             reply,

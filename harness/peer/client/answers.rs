@@ -104,7 +104,7 @@ impl Answers {
 }
 
 impl Peer {
-    pub(super) fn answer(&mut self, request: &Message) {
+    pub fn answer(&mut self, request: &Message) {
         let method = request.method();
         let style = if method == "ping" { Style::Accept } else { self.answers.style };
         self.answers.given += 1;

@@ -92,6 +92,7 @@ impl Peer {
     }
 
     pub(super) async fn end_session(&mut self) {
+        self.end_tasks().await;
         if self.session.is_some() && self.closed.is_none() {
             let delete = self.send_harmless(OutgoingMessage::bodiless("DELETE"));
             self.reply(&delete, self.limits().timeout.min(Duration::from_secs(1))).await;

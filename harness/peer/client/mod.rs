@@ -4,17 +4,20 @@
 mod answers;
 mod envelope;
 mod flood;
+pub mod follower;
 mod handshake;
 mod lines;
 pub mod named_request;
 mod opening_times;
 mod policy;
 mod receiving;
+mod reply;
 mod reply_budget;
 pub mod sample;
 mod sending;
 pub mod startup_error;
 mod stderr;
+mod tasks;
 mod waiting;
 
 use std::{
@@ -26,10 +29,11 @@ use std::{
 pub use answers::{Answers, Style, full_capabilities};
 pub use lines::Reassembly;
 pub use policy::{CallTools, INVENTED_TOOL, ToolPolicy, may_have_effect, may_write};
+pub use reply::{Ending, Reply};
 pub use sending::{HeaderCase, OutgoingMessage, Refusal, SentHandle};
 use serde_json::Value;
+pub use tasks::Followed;
 use tokio::time::Instant;
-pub use waiting::{Ending, Reply};
 
 use crate::{
     judge::{Conversation, Entry, Event, Evidence, Judge, Message, Seq},
@@ -43,6 +47,7 @@ pub struct Setup {
     pub policy: ToolPolicy,
     pub reply_budget: reply_budget::ReplyBudget,
     pub opening_times: opening_times::OpeningTimes,
+    pub abandoned_tasks: tasks::AbandonedTasks,
 }
 
 /// The client that a peer plays, and what it knows beforehand.
@@ -90,6 +95,8 @@ pub struct Peer {
     next_exchange: ExchangeId,
     /// Tools that some listing showed to be off limits, whatever another one says.
     forbidden_tools: HashSet<String>,
+    /// The tasks that we have tried to end, whatever came of that.
+    ended_tasks: Vec<Value>,
     /// Bytes of a line that we have begun and not ended.
     unfinished_line: Vec<u8>,
     /// Lines that are to leave in one write with the next.
@@ -137,6 +144,7 @@ impl Peer {
             used_ids: HashSet::new(),
             next_exchange: Link::LISTENING_EXCHANGE + 1,
             forbidden_tools: HashSet::new(),
+            ended_tasks: Vec::new(),
             unfinished_line: Vec::new(),
             held: Vec::new(),
             lines: lines::Reassembly::default(),

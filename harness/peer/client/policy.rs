@@ -114,7 +114,8 @@ pub fn may_have_effect<'a>(frame: &Frame, listed: &dyn Fn(&str) -> Option<&'a Va
     }
     let method = frame.json.as_ref().ok().and_then(|message| message["method"].as_str());
     let area = method.and_then(|method| method.split('/').next());
-    area.is_some_and(|area| !HARMLESS_AREAS.contains(&area))
+    let only_reads = matches!(method, Some("tasks/get" | "tasks/result" | "tasks/list"));
+    !only_reads && area.is_some_and(|area| !HARMLESS_AREAS.contains(&area))
 }
 
 /// `None` if no server could read `frame` as a tool call.

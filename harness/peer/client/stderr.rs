@@ -27,7 +27,7 @@ struct Call {
     /// Tells it from the entry with the same `seq` on an earlier connection.
     at: Duration,
     position: u64,
-    /// It is a probe or an answer, and so part of the call before it.
+    /// It is a probe, a poll or an answer, and so part of the call before it.
     is_follow_up: bool,
 }
 
@@ -48,6 +48,7 @@ impl Peer {
         let message = entry.event.frame().and_then(|frame| frame.json.as_ref().ok());
         message.is_some_and(|message| {
             message["method"] == self.profile.probe
+                || message["params"].get("taskId").is_some()
                 || message.get("result").or(message.get("error")).is_some()
         })
     }

@@ -5,13 +5,10 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{OutgoingMessage, Peer, SentHandle, receiving::Stream};
+use super::{Ending, OutgoingMessage, Peer, Reply, SentHandle, receiving::Stream};
 use crate::{
-    judge::{Entry, Event, Message},
-    spec::{
-        Role, Transport, keys,
-        wire::{ExchangeEnd, Headers},
-    },
+    judge::{Event, Message},
+    spec::{Role, Transport, keys, wire::ExchangeEnd},
 };
 
 /// After later requests have been answered, the wait for a reply that is merely late.
@@ -21,80 +18,6 @@ const UNANSWERED_GRACE: Duration = Duration::from_millis(300);
 /// Progress extends the wait for a reply to at most this many timeouts.
 const PROGRESS_EXTENSIONS: u32 = 3;
 const MAX_RESUMPTIONS: u32 = 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Answered,
-    /// No response came, and the server has shown that none will: it ended the exchange, or went on
-    /// to answer later requests.
-    Silent,
-    TimedOut,
-    /// Still reporting progress when we had to stop waiting.
-    StillWorking,
-    /// The connection was lost.
-    Closed,
-}
-
-#[derive(Clone, Debug)]
-pub struct Reply {
-    pub ending: Ending,
-    pub responses: Vec<Message>,
-    pub status: Option<u16>,
-    pub headers: Headers,
-    /// What was sent and what came back, in order.
-    pub entries: Vec<Entry>,
-}
-
-impl Reply {
-    /// The first response; null if there is none.
-    pub fn value(&self) -> &Value {
-        self.responses.first().map_or(&Value::Null, Message::value)
-    }
-
-    pub fn result(&self) -> Option<&Value> {
-        self.responses.first()?.result()
-    }
-
-    pub fn error_code(&self) -> Option<i64> {
-        self.responses.first()?.error_code()
-    }
-
-    pub fn is_http_refusal(&self) -> bool {
-        self.status.is_some_and(|status| status >= 400)
-    }
-
-    /// A result that is final and reports no failure.
-    pub fn is_success(&self) -> bool {
-        self.result().is_some_and(|result| result["isError"] != true) && !self.is_input_required()
-    }
-
-    pub fn is_input_required(&self) -> bool {
-        self.result().is_some_and(|result| result["resultType"] == "input_required")
-    }
-
-    /// What came back, in a few words that complete "got …".
-    pub fn summary(&self) -> String {
-        let error = &self.value()["error"];
-        let body = match self.result() {
-            Some(_) if self.is_input_required() => "an input_required result".to_owned(),
-            Some(_) if self.is_success() => "a successful result".to_owned(),
-            Some(_) => "a result with isError".to_owned(),
-            None if self.responses.is_empty() => "no response".to_owned(),
-            None => format!(
-                "error {}",
-                error["code"].as_i64().map_or("without a code".into(), |code| code.to_string())
-            ),
-        };
-        match self.status {
-            Some(status @ 300..400) if self.responses.is_empty() => {
-                format!("status {status}, a redirect that could not be followed")
-            }
-            Some(status) if self.responses.is_empty() => format!("status {status} with no JSON-RPC response"),
-            Some(status) if status != 200 && status != 202 => format!("status {status} with {body}"),
-            _ => body,
-        }
-    }
-}
 
 impl Peer {
     /// Sends a request that cannot be a tool call, and waits for its reply.
@@ -295,7 +218,7 @@ impl Peer {
         entries.sort_by_key(|entry| entry.seq);
         entries.dedup_by_key(|entry| entry.seq);
         let (status, headers) = head.unzip();
-        Reply { ending, responses, status, headers: headers.unwrap_or_default(), entries }
+        Reply { ending, responses, status, headers: headers.unwrap_or_default(), entries, outcome: None }
     }
 
     fn responses<'a>(&'a self, handle: &'a SentHandle) -> impl Iterator<Item = &'a Message> {

@@ -79,6 +79,12 @@ impl Conversations {
         Entry::new(Seq::MAX, self.began.elapsed(), Event::Closed { reason: CloseReason::other(text) })
     }
 
+    /// The revision that a request would be served in, if it shows that.
+    pub fn revision_asked_by(&self, message: &Value, headers: &Headers) -> Option<Revision> {
+        let asked = opening_revision(message, headers);
+        (message["method"] == "initialize" || asked.is_modern()).then(|| asked.min(self.revision))
+    }
+
     /// The conversation that `message` belongs to. A client that gets its headers or its `_meta`
     /// wrong is still placed where it meant to be, so that the fault is judged as what it is.
     pub fn place(&mut self, message: &Value, headers: &Headers, pipe: Option<PipeId>) -> ConversationId {

@@ -31,6 +31,8 @@ pub enum Shutdown {
 
 pub struct Request {
     pub exchange: ExchangeId,
+    /// Which of the scenario's listeners it came to; 0 is the MCP server.
+    pub site: usize,
     pub verb: String,
     /// The path and query.
     pub target: String,

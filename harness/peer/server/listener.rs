@@ -39,17 +39,21 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Listens on loopback until the handle is dropped. Returns the origin.
 pub async fn listen(
     port: u16,
+    site: usize,
     inputs: Inputs,
     max_message: usize,
 ) -> io::Result<(String, AbortOnDropHandle<()>)> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
     let origin = format!("http://{}", listener.local_addr()?);
-    let count = Arc::new(AtomicU32::new(0));
+    // The listeners of a scenario share one queue, so each numbers its exchanges apart.
+    let count = Arc::new(AtomicU32::new(site as u32 * 1_000_000));
     let trace = Trace::of_new_connection();
     let router = Router::new().fallback(move |request| {
         let watch = HangUpGuard { exchange: count.fetch_add(1, Ordering::Relaxed), inputs: inputs.clone() };
         let trace = trace.of_exchange(Some(watch.exchange));
-        async move { hand_on(request, watch, trace, max_message).await.ok_or(StatusCode::SERVICE_UNAVAILABLE) }
+        async move {
+            hand_on(request, site, watch, trace, max_message).await.ok_or(StatusCode::SERVICE_UNAVAILABLE)
+        }
     });
     let listener = Listener(listener);
     Ok((origin, AbortOnDropHandle::new(tokio::spawn(async move { _ = axum::serve(listener, router).await }))))
@@ -95,6 +99,7 @@ impl Drop for HangUpGuard {
 
 async fn hand_on(
     request: axum::extract::Request,
+    site: usize,
     watch: HangUpGuard,
     trace: Trace,
     limit: usize,
@@ -108,6 +113,7 @@ async fn hand_on(
     let (head, response) = oneshot::channel();
     let request = Request {
         exchange: watch.exchange,
+        site,
         verb: parts.method.to_string(),
         target: parts.uri.path_and_query().map_or_else(String::new, ToString::to_string),
         headers: Headers::from(&parts.headers),

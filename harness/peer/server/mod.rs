@@ -5,6 +5,7 @@ mod connections;
 mod conversations;
 mod input;
 pub mod listener;
+pub mod oauth;
 mod receiver;
 pub mod relay;
 mod results;
@@ -13,7 +14,7 @@ use std::time::Duration;
 
 pub use connections::{Call, Connections, ReplyChannel};
 pub use conversations::ConversationId;
-pub use input::Input;
+pub use input::{Input, Inputs};
 pub use receiver::{BAIT_PATH, ClientEvent, Due, Receiver};
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
@@ -40,6 +41,8 @@ pub struct Behaviour {
 pub struct ScriptedServer {
     pub connections: Connections,
     pub receiver: Receiver,
+    /// It stands before the server, in a scenario about authorization.
+    pub oauth: Option<oauth::OAuth>,
     behaviour: Behaviour,
     deferred: Vec<Deferred>,
     overdue_pings: Vec<(Call, Entry)>,
@@ -60,6 +63,7 @@ impl ScriptedServer {
         Self {
             connections: Connections::new(behaviour.revision, transport),
             receiver: Receiver::new(max_message),
+            oauth: None,
             behaviour,
             deferred: Vec::new(),
             overdue_pings: Vec::new(),
@@ -75,6 +79,19 @@ impl ScriptedServer {
     /// Whether the client has let a request go unanswered, so that it should be asked nothing more.
     pub fn has_missed_answer(&self) -> bool {
         self.has_missed_answer
+    }
+
+    pub fn receive(&mut self, input: Input) {
+        let input = match (input, &mut self.oauth) {
+            (Input::Http(request), Some(oauth)) => {
+                match oauth.receive(request, &mut self.connections.conversations) {
+                    Ok(event) => return self.receiver.events.push_back(event),
+                    Err(request) => Input::Http(*request),
+                }
+            }
+            (input, _) => input,
+        };
+        self.receiver.receive(&mut self.connections, input);
     }
 
     /// Deals with `event` in the usual way.
@@ -124,7 +141,7 @@ impl ScriptedServer {
                     scripted(json!({"notifications": {}, "_meta": {keys::SUBSCRIPTION_ID: request["id"]}}));
                 return self.notify(&call, "notifications/subscriptions/acknowledged", granted);
             }
-            _ => results::usual(request, revision).map(scripted).map_err(|(code, message)| {
+            _ => self.usual_outcome(&call).map(scripted).map_err(|(code, message)| {
                 let status = if code == -32601 && revision.is_modern() { 404 } else { 200 };
                 (status, json!({"code": code, "message": message}))
             }),
@@ -155,7 +172,17 @@ impl ScriptedServer {
 
     /// The usual result of `call`; empty if there is none.
     pub fn usual_result(&self, call: &Call) -> Value {
-        results::usual(&call.message, self.connections.revision_of(call)).unwrap_or(json!({}))
+        self.usual_outcome(call).unwrap_or(json!({}))
+    }
+
+    /// A method that the server does not know is served if the scenario has an answer for it.
+    fn usual_outcome(&self, call: &Call) -> Result<Value, (i64, &'static str)> {
+        let is_answered =
+            call.message["method"].as_str().is_some_and(|method| self.behaviour.answers.contains_key(method));
+        match results::usual(&call.message, self.connections.revision_of(call)) {
+            Err((-32601, _)) if is_answered => Ok(json!({})),
+            outcome => outcome,
+        }
     }
 
     /// `message` with what the era of `call` adds. A result or an error gets its id.

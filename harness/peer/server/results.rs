@@ -6,7 +6,9 @@ use crate::spec::{Revision, keys};
 
 /// Changed by any decoding, trimming or change of case.
 const CURSOR: &str = "eyJQYWdlIjoyfQ==/+%2F 02 ";
-const CACHEABLE: [&str; 6] = [
+const CACHEABLE: [&str; 8] = [
+    "skills/list",
+    "skills/get",
     "server/discover",
     "tools/list",
     "prompts/list",

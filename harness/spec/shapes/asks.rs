@@ -145,7 +145,7 @@ pub fn elicitations_required() -> Shape {
     object([required("elicitations", list(elicitation))])
 }
 
-pub fn input_required() -> Vec<Member> {
+pub fn input_requests() -> Member {
     let request = tagged(
         "method",
         [
@@ -154,18 +154,20 @@ pub fn input_required() -> Vec<Member> {
             variant("roots/list", [optional("params", object([meta()]))]),
         ],
     );
-    vec![
-        optional("inputRequests", map(request.itself(rule!("mrtr/input-request-methods")))),
-        optional("requestState", String),
-    ]
+    optional("inputRequests", map(request.itself(rule!("mrtr/input-request-methods"))))
+}
+
+pub fn input_required() -> Vec<Member> {
+    vec![input_requests(), optional("requestState", String)]
+}
+
+pub fn input_responses() -> Shape {
+    let answers = [[sampling_result(), vec![meta()]].concat(), roots_result(), elicitation_result()];
+    map(Either(answers.map(object).into()))
 }
 
 /// What a client adds to a request that it repeats after `input_required`.
 pub fn retry() -> Vec<Member> {
-    let answers = [[sampling_result(), vec![meta()]].concat(), roots_result(), elicitation_result()];
-    let members = [
-        optional("inputResponses", map(Either(answers.map(object).into()))),
-        optional("requestState", String),
-    ];
+    let members = [optional("inputResponses", input_responses()), optional("requestState", String)];
     members.map(|member| member.since(V2026_07_28)).into()
 }

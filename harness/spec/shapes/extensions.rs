@@ -3,24 +3,58 @@
 use std::sync::LazyLock;
 
 use super::{
-    Breach,
-    methods::{Method, cacheable, paged, request},
+    Breach, asks,
+    methods::{Method, cacheable, notification, paged, request, result, tool_result},
     parts,
     shape::{Shape::*, *},
+    syntax,
 };
-use crate::spec::{Revision::V2026_07_28, Role::Client, rule, skills};
+use crate::spec::{
+    RequirementId,
+    Revision::V2026_07_28,
+    Role::{Client, Server},
+    rule, skills,
+};
+
+const TASK_SCHEMA: RequirementId = rule!("tasks-ext/messages-match-schema");
 
 pub static METHODS: LazyLock<Vec<Method>> = LazyLock::new(|| {
     let uri = || [required("uri", String)];
     // The extension's texts disagree on whether this one has the hints for caching.
     let children = [required("resources", list(parts::resource())), optional("nextCursor", String)];
+    let task_id = || required("taskId", String.itself(TASK_SCHEMA));
+    let responses = required("inputResponses", asks::input_responses().itself(TASK_SCHEMA));
     let methods = [
         paged(Some(Client), "skills/list", "skills", skill()),
         request(Client, "skills/get", uri(), cacheable([required("skill", skill())])),
         request(Client, skills::READ_DIRECTORY, uri(), children),
+        request(Client, "tasks/get", [task_id()], detailed_task()),
+        request(Client, "tasks/update", [task_id(), responses], []),
+        request(Client, "tasks/cancel", [task_id()], []),
+        notification(Server, "notifications/tasks", detailed_task()),
     ];
     methods.map(|method| method.since(V2026_07_28)).into()
 });
+
+pub static TASK_CREATED: LazyLock<Member> = LazyLock::new(|| result(task()));
+
+fn task() -> Vec<Member> {
+    let members = [
+        required("taskId", String),
+        required("status", parts::TASK_STATUS),
+        optional("statusMessage", String),
+        required("createdAt", Format(syntax::timestamp)),
+        required("lastUpdatedAt", Format(syntax::timestamp)),
+        required("ttlMs", Either(vec![Integer, Null])),
+        optional("pollIntervalMs", Integer),
+    ];
+    members.map(|member| Member { shape: member.shape.within(TASK_SCHEMA), ..member }).into()
+}
+
+/// Which of the further members a status calls for is for a monitor to say.
+fn detailed_task() -> Vec<Member> {
+    [task(), vec![asks::input_requests(), optional("result", object(tool_result()))]].concat()
+}
 
 fn skill() -> Shape {
     let file = object([required("uri", String), required("digest", Format(digest)), required("size", Count)]);

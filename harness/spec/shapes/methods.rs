@@ -68,7 +68,7 @@ fn request_meta() -> [Member; 2] {
     ]
 }
 
-fn result(members: impl IntoIterator<Item = Member>) -> Member {
+pub(super) fn result(members: impl IntoIterator<Item = Member>) -> Member {
     let shared = [
         required("resultType", String.itself(rule!("result/type-present"))).since(V2026_07_28),
         optional("_meta", object([optional(keys::SERVER_INFO, parts::implementation()).since(V2026_07_28)])),
@@ -95,7 +95,7 @@ pub(super) fn request(
     Method { name, sender: sender.into(), params, result: Some(result(members)) }
 }
 
-fn notification(
+pub(super) fn notification(
     sender: impl Into<Option<Role>>,
     name: &'static str,
     params: impl IntoIterator<Item = Member>,
@@ -110,6 +110,10 @@ fn notification(
 }
 
 impl Method {
+    pub(super) fn is(&self, name: &str, sender: Role) -> bool {
+        self.name == name && self.sender.is_none_or(|only| only == sender)
+    }
+
     pub(super) fn since(self, revision: Revision) -> Self {
         Self { params: self.params.since(revision), ..self }
     }
@@ -166,11 +170,13 @@ fn subscription_filter() -> Member {
     )
 }
 
+pub(super) fn tool_result() -> [Member; 3] {
+    [required("content", parts::tool_content()), asks::structured_content(), optional("isError", Bool)]
+}
+
 fn features() -> Vec<Method> {
     let (name, uri) = (|| required("name", String), || required("uri", String));
     let call = [name(), optional("arguments", any_object()), as_task()];
-    let called =
-        [required("content", parts::tool_content()), asks::structured_content(), optional("isError", Bool)];
     let message = object([required("role", ROLE), required("content", parts::prompt_content())]);
     let prompt = [optional("description", String), required("messages", list(message))];
     let contents = cacheable([required("contents", list(parts::resource_contents()))]);
@@ -190,7 +196,7 @@ fn features() -> Vec<Method> {
     ]);
     let ended = [required("_meta", object([required(keys::SUBSCRIPTION_ID, id())]))];
     vec![
-        request(Client, "tools/call", [call.into(), retry()].concat(), called),
+        request(Client, "tools/call", [call.into(), retry()].concat(), tool_result()),
         request(
             Client,
             "prompts/get",

@@ -17,7 +17,7 @@ use std::{collections::BTreeSet, fmt};
 
 use serde_json::{Value, json};
 
-use super::{Revision, Role};
+use super::{Revision, Role, tasks};
 use crate::spec::RequirementId;
 pub use extensions::{CSP_MEMBERS, PERMISSIONS};
 use methods::Method;
@@ -63,8 +63,9 @@ pub struct Outcome {
     pub exercised: BTreeSet<RequirementId>,
 }
 
-fn find(name: &str, sender: Role) -> Option<&'static Method> {
-    methods::ALL.iter().find(|method| method.name == name && method.sender.is_none_or(|only| only == sender))
+fn find(revision: Revision, name: &str, sender: Role) -> Option<&'static Method> {
+    let mut all = methods::ALL.iter().chain(extensions::METHODS.iter());
+    all.find(|method| method.is(name, sender) && method.params.is_in(revision))
 }
 
 fn check(revision: Revision, member: &Member, message: &Value) -> Outcome {
@@ -75,12 +76,12 @@ fn check(revision: Revision, member: &Member, message: &Value) -> Outcome {
 
 /// The revision that introduced a core method of `sender`.
 pub fn introduced(method: &str, sender: Role) -> Option<Revision> {
-    find(method, sender).map(|method| method.params.since)
+    methods::ALL.iter().find(|known| known.is(method, sender)).map(|known| known.params.since)
 }
 
 /// Checks a request or a notification; `None` if `revision` gives `sender` no such method.
 pub fn call(revision: Revision, sender: Role, message: &Value) -> Option<Outcome> {
-    let method = find(message["method"].as_str()?, sender).filter(|method| method.params.is_in(revision))?;
+    let method = find(revision, message["method"].as_str()?, sender)?;
     let bare = json!({"params": {}});
     Some(check(revision, &method.params, if message.get("params").is_some() { message } else { &bare }))
 }
@@ -88,15 +89,16 @@ pub fn call(revision: Revision, sender: Role, message: &Value) -> Option<Outcome
 /// Checks the result in `response`, which answers a `request` of `requester`.
 pub fn result(revision: Revision, requester: Role, request: &Value, response: &Value) -> Outcome {
     let name = request["method"].as_str().unwrap_or_default();
-    let method =
-        find(name, requester).or_else(|| extensions::METHODS.iter().find(|method| method.name == name));
-    let own = method.filter(|method| method.params.is_in(revision)).and_then(|method| method.result.as_ref());
+    let own = find(revision, name, requester).and_then(|method| method.result.as_ref());
     let result = &response["result"];
-    let is_task = request["params"].get("task").is_some() && result.get("task").is_some();
+    let is_task = tasks::created(revision, request, result).is_some();
     let shape = match result_type(result) {
+        _ if is_task && revision.is_modern() => &extensions::TASK_CREATED,
+        _ if is_task && revision == tasks::CORE_REVISION => &methods::TASK_CREATED,
+        // Its type has a rule of its own, and it shows a task whatever that says.
+        _ if name == "tasks/get" => own.unwrap_or(&methods::ANY_RESULT),
         "input_required" if revision.is_modern() => &methods::INPUT_REQUIRED,
         other if revision.is_modern() && other != "complete" => &methods::ANY_RESULT,
-        _ if is_task && revision == Revision::V2025_11_25 => &methods::TASK_CREATED,
         _ => own.unwrap_or(&methods::ANY_RESULT),
     };
     check(revision, shape, response)

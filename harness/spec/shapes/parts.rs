@@ -211,14 +211,18 @@ pub fn server_capabilities() -> Shape {
     )
 }
 
+pub const TASK_STATUS: Shape = Enum(&["working", "input_required", "completed", "failed", "cancelled"]);
+
 pub fn task() -> Vec<Member> {
+    const TIMESTAMPS: RequirementId = rule!("tasks/timestamps-present");
+    let timestamp = FormatRule(TIMESTAMPS, syntax::timestamp).itself(TIMESTAMPS);
     vec![
-        required("taskId", String),
-        required("status", Enum(&["working", "input_required", "completed", "failed", "cancelled"])),
+        required("taskId", String.itself(rule!("tasks/id-is-string"))),
+        required("status", TASK_STATUS.itself(rule!("tasks/valid-transitions"))),
         optional("statusMessage", String),
-        required("createdAt", String),
-        required("lastUpdatedAt", String),
-        required("ttl", Either(vec![Integer, Null])),
+        required("createdAt", timestamp.clone()),
+        required("lastUpdatedAt", timestamp),
+        required("ttl", Either(vec![Integer, Null]).itself(rule!("tasks/ttl-present"))),
         optional("pollInterval", Integer),
     ]
 }

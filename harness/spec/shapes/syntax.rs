@@ -1,6 +1,9 @@
 //! The syntax of strings that hold base64, media types and URIs.
 
+use std::sync::LazyLock;
+
 use fluent_uri::{Iri, Uri};
+use regex::Regex;
 
 use super::Breach;
 use crate::spec::param_headers::is_token;
@@ -66,6 +69,19 @@ pub fn link(text: &str) -> Flaw {
 
 pub fn url(text: &str) -> Flaw {
     url::Url::parse(text).is_err().then_some((Breach::Syntax, "is not a URL"))
+}
+
+pub fn timestamp(text: &str) -> Flaw {
+    static DATE_AND_TIME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?$")
+            .expect("a valid pattern")
+    });
+    match DATE_AND_TIME.captures(text) {
+        None => Some((Breach::Prose, "is not a timestamp such as 2026-07-28T10:30:00Z")),
+        // ISO 8601 allows this, and RFC 3339, to which the specification links, does not.
+        Some(found) if found.get(1).is_none() => Some((Breach::Doubtful, "has no time zone")),
+        Some(_) => None,
+    }
 }
 
 pub fn uri_template(text: &str) -> Flaw {

@@ -100,7 +100,7 @@ fn promised<'a>(entry: &'a Value, uri: &str) -> Option<(&'a str, u64)> {
 /// Other bytes nearly always have another size too, so that is not reported beside the digest.
 fn mismatch(entry: &Value, file: &Read) -> Option<(RequirementId, String)> {
     let (digest, size) = promised(entry, &file.uri)?;
-    let actual: String = Sha256::digest(&file.bytes).iter().map(|byte| format!("{byte:02x}")).collect();
+    let actual = hex::encode(Sha256::digest(&file.bytes));
     let length = file.bytes.len() as u64;
     if !actual.eq_ignore_ascii_case(digest) {
         let problem = format!(

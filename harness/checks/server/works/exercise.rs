@@ -52,7 +52,7 @@ pub async fn tool(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let has_worked = tried.first().map_or(first_call.succeeded, |it| it.verdict == Verdict::Works);
     tried.extend(vary(context, &operation, &plain, has_worked).await?);
 
-    if operation.may_write || !first_call.asked.is_empty() {
+    if operation.may_write || first_call.is_task || !first_call.asked.is_empty() {
         return Ok(());
     }
     let mut answers = tried.iter().filter(|it| it.verdict == Verdict::Works).map(|it| &it.answered);
@@ -130,7 +130,7 @@ pub async fn try_call(
     context.inventory.calls.update(operation, context.inventory.revision, |calls| calls.count += 1);
     let bystander = blocking::start_bystander(context, &handle).await?;
     let first = context.reply(&handle).await?;
-    let reply = context.supply_input(method, &params, first.clone()).await?;
+    let reply = context.complete(method, &params, first.clone()).await?;
     let verdict = verdict::judge(context, operation, arguments, &reply);
     if let Some(bystander) = bystander {
         let beside = context.reply(&bystander).await?;

@@ -40,7 +40,7 @@ pub enum Verdict {
     /// With the error.
     Refuses(String),
     Crashes,
-    /// It wants more input than we can give.
+    /// It wants more input than we can give, or its task was not followed.
     Undecided,
 }
 
@@ -52,7 +52,7 @@ pub fn judge(
     reply: &Reply,
 ) -> Verdict {
     let inventory = context.inventory.clone();
-    if reply.is_input_required() {
+    if reply.is_pending() {
         return Verdict::Undecided;
     }
     let Some(said) = error_text(operation, reply) else {
@@ -60,8 +60,13 @@ pub fn judge(
         inventory.known().learn(operation, &arguments.value, inventory.given(operation).is_some(), result);
         // A result is not too large if we asked for all there is.
         let is_usual = operation.kind == ItemKind::Tool && !context.expects_large_replies;
-        let peaks =
-            if is_usual { Peaks::of(result, &reply.entries, &context.case.id) } else { Peaks::default() };
+        // A host's limit on the time of a call does not bind a task.
+        let start = if reply.outcome.is_some() { reply.entries.len().saturating_sub(1) } else { 0 };
+        let peaks = if is_usual {
+            Peaks::of(result, &reply.entries[start..], &context.case.id)
+        } else {
+            Peaks::default()
+        };
         inventory.calls.update(operation, inventory.revision, |calls| {
             calls.successes += 1;
             calls.peaks.add(peaks);

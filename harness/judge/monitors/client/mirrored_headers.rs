@@ -18,6 +18,7 @@ checks! {
     VERSION_MATCHES = "headers/version-matches-meta",
     METHOD_SENT = "headers/method-sent",
     NAME_SENT = "headers/name-sent",
+    TASK_NAMED = "tasks-ext/name-header",
     PARAM_MIRRORED = "headers/param-mirrored",
     PARAM_OMITTED = "headers/param-omitted-without-value",
     PARAM_FORMAT = "headers/param-value-format",
@@ -54,13 +55,10 @@ impl Monitor for MirroredHeaders {
             mirror.verbatim(keys::VERSION_HEADER, version, VERSION_MATCHES);
         }
         mirror.verbatim(keys::METHOD_HEADER, &message.value()["method"], METHOD_SENT);
-        let name = match method {
-            "tools/call" | "prompts/get" => &params["name"],
-            "resources/read" => &params["uri"],
-            _ => return,
-        };
+        let Some(name) = param_headers::name_of(method, params) else { return };
         let Some(text) = name.as_str() else { return };
-        mirror.encoded(keys::NAME_HEADER, name, NAME_SENT, NAME_SENT);
+        let requirement = if method.starts_with("tasks/") { TASK_NAMED } else { NAME_SENT };
+        mirror.encoded(keys::NAME_HEADER, name, requirement, requirement);
         let ("tools/call", Some(tool)) = (method, conversation.tool(text)) else { return };
         mirror.subject = text;
         if is_invalid(tool) {

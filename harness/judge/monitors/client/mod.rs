@@ -12,10 +12,11 @@ mod mirrored_headers;
 mod requests;
 mod retries;
 mod session;
+mod tasks;
 
 use serde_json::Value;
 
-use super::Monitor;
+use super::{Monitor, task_ids, task_inputs, task_messages, task_states};
 use crate::{
     judge::{Entry, Event, Message, MessageKind},
     spec::{RequirementId, Role, keys, rule},
@@ -31,6 +32,7 @@ monitors![
     retries::Retries,
     http::Http,
     session::Session,
+    tasks::Tasks,
     mirrored_headers::MirroredHeaders,
 ];
 
@@ -95,6 +97,32 @@ pub const SHARED_COVERAGE: &[(&str, &[RequirementId])] = &[
         ],
     ),
     ("shape", SHAPE_CHECKS),
+    ("task_ids", &[task_ids::UNIQUE]),
+    ("task_inputs", &[task_inputs::KEYS_PENDING, task_inputs::ANSWERED_ONCE]),
+    (
+        "task_messages",
+        &[
+            task_messages::DECLARED,
+            task_messages::ONLY_IF_DECLARED,
+            task_messages::TASK_RETURNED,
+            task_messages::RELATED_ON_RESULT,
+            task_messages::RELATED_OMITTED,
+            task_messages::INFORMATIVE,
+            task_messages::FAILURE_EXPLAINED,
+        ],
+    ),
+    (
+        "task_states",
+        &[
+            task_states::STARTS_WORKING,
+            task_states::PROMPT,
+            task_states::END_IS_FINAL,
+            task_states::RESULT_BLOCKS,
+            task_states::UNDERLYING,
+            task_states::CANCEL_AFTER_END,
+            task_states::CANCEL_SETS_STATUS,
+        ],
+    ),
 ];
 
 pub const SHAPE_CHECKS: &[RequirementId] = &[
@@ -105,6 +133,11 @@ pub const SHAPE_CHECKS: &[RequirementId] = &[
     rule!("meta/request-protocol-version"),
     rule!("meta/request-client-capabilities"),
     rule!("sampling/message-role-and-content"),
+    rule!("tasks-ext/messages-match-schema"),
+    rule!("tasks/id-is-string"),
+    rule!("tasks/timestamps-present"),
+    rule!("tasks/ttl-present"),
+    rule!("tasks/valid-transitions"),
 ];
 
 fn is_clients(message: &Message, kind: MessageKind) -> bool {

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::LazyLock};
 use regex::bytes::Regex;
 use serde_json::Value;
 
-use super::{Place, binding_request};
+use super::{Place, binding_request, tool_result};
 use crate::{
     judge::{Conversation, Message, Verdicts, monitors::Monitor},
     spec::{
@@ -56,13 +56,14 @@ impl Monitor for Apps {
                     judge_read(message, uri, tool, conversation.revision, verdicts);
                 }
             }
-            "tools/call" => {
-                let tool = conversation.tool(request.params()["name"].as_str().unwrap_or_default());
-                if tool.is_some_and(|tool| apps::view_of(tool).is_some() && apps::is_for_model(tool)) {
-                    judge_content(&result, verdicts);
-                }
-            }
             _ => {}
+        }
+        if let Some((call, result)) = tool_result(message, conversation)
+            && conversation
+                .tool(call.subject())
+                .is_some_and(|tool| apps::view_of(tool).is_some() && apps::is_for_model(tool))
+        {
+            judge_content(&result, verdicts);
         }
     }
 }

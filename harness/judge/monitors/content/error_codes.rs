@@ -108,11 +108,9 @@ fn have_faulty_headers(request: &Sent, conversation: &Conversation) -> Option<bo
         (keys::VERSION_HEADER, &request.meta()[keys::PROTOCOL_VERSION]),
         (keys::METHOD_HEADER, &request.value()["method"]),
     ];
-    match request.method() {
-        "tools/call" | "prompts/get" => due.push((keys::NAME_HEADER, &request.params()["name"])),
-        "resources/read" => due.push((keys::NAME_HEADER, &request.params()["uri"])),
-        _ => {}
-    }
+    due.extend(
+        param_headers::name_of(request.method(), request.params()).map(|name| (keys::NAME_HEADER, name)),
+    );
     if due
         .iter()
         .any(|(name, value)| !value.is_string() || sent.get(name) != param_headers::encode(value).as_deref())

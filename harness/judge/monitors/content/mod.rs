@@ -14,13 +14,18 @@ pub mod skills;
 pub mod subscriptions;
 #[cfg(test)]
 mod table;
+pub mod task_extension;
+pub mod task_ids;
+pub mod task_inputs;
+pub mod task_messages;
+pub mod task_states;
 pub mod tool_results;
 
 use serde_json::Value;
 
 use crate::{
     judge::{Conversation, Form, Message, MessageKind, Sent, Verdicts, stable_path},
-    spec::{RequirementId, Revision, Role, handshake, keys, shapes},
+    spec::{RequirementId, Revision, Role, handshake, keys, shapes, tasks},
 };
 
 /// Each list's method, the member that holds its items, and the member that identifies an item.
@@ -58,6 +63,58 @@ fn binding_request<'a>(message: &'a Message, conversation: &Conversation) -> Opt
 fn answer<'a>(message: &'a Message, conversation: &Conversation) -> Option<(&'a Sent, &'a Value)> {
     let result = message.result().filter(|result| result.is_object())?;
     Some((binding_request(message, conversation)?, result))
+}
+
+/// The task object that `message` shows, if the revision has tasks.
+fn task_state<'a>(message: &'a Message, conversation: &Conversation) -> Option<Place<'a>> {
+    let (root, is_modern) = (Place::root(message), conversation.revision.is_modern());
+    if !is_modern && conversation.revision != tasks::CORE_REVISION {
+        return None;
+    }
+    if message.kind == MessageKind::Notification {
+        let method = if is_modern { "notifications/tasks" } else { "notifications/tasks/status" };
+        return (message.method() == method).then(|| root.at("params"));
+    }
+    let (request, result) = answer(message, conversation)?;
+    let is_created = tasks::created(conversation.revision, request.value(), result).is_some();
+    match request.method() {
+        _ if is_created && !is_modern => Some(root.at("result").at("task")),
+        "tasks/cancel" if !is_modern => Some(root.at("result")),
+        method => (is_created || method == "tasks/get").then(|| root.at("result")),
+    }
+}
+
+/// A tool's call and its final result, which comes in the response or by way of a task.
+fn tool_result<'a>(message: &'a Message, conversation: &Conversation) -> Option<(&'a Sent, Place<'a>)> {
+    let result = Place::root(message).at("result");
+    let (call, result) = match task_state(message, conversation) {
+        Some(state) if state.value["status"] == "completed" => {
+            (&*message.task.as_ref()?.call, state.at("result"))
+        }
+        Some(_) => return None,
+        None if message.method() == "tasks/result" => (&*message.task.as_ref()?.call, result),
+        None => (answer(message, conversation)?.0, result),
+    };
+    let is_final = result.value.is_object() && shapes::result_type(result.value) == "complete";
+    (call.method() == "tools/call" && is_final && !lacks_task(message, conversation))
+        .then_some((call, result))
+}
+
+/// Whether `message` is a result without the task that was rightly asked for. That is its one fault.
+fn lacks_task(message: &Message, conversation: &Conversation) -> bool {
+    let Some((request, result)) = answer(message, conversation) else { return false };
+    let Some(declared) = conversation.capabilities(message.from) else { return false };
+    let is_offered = match request.method() {
+        "tools/call" => conversation
+            .tool(request.subject())
+            .is_some_and(|tool| tasks::is_possible(conversation.revision, declared, tool)),
+        method => tasks::is_offered(declared, method),
+    };
+    conversation.revision == tasks::CORE_REVISION
+        && is_offered
+        && tasks::has_opted_in(request.params(), conversation.revision)
+        && !result["task"].is_object()
+        && result["isError"] != true
 }
 
 fn is_call(message: &Message) -> bool {
@@ -201,9 +258,16 @@ fn asks<'a>(message: &'a Message, conversation: &'a Conversation) -> Vec<Ask<'a>
             .into_iter()
             .collect();
     }
-    let asking =
-        answer(message, conversation).filter(|(_, result)| shapes::result_type(result) == "input_required");
-    let Some((request, _)) = asking else { return Vec::new() };
-    let entries = Place::root(message).at("result").at("inputRequests").members();
+    let (request, holder) =
+        match (answer(message, conversation), task_state(message, conversation).zip(message.task.as_ref())) {
+            (_, Some((state, task))) => (&*task.call, state),
+            (Some((request, result)), None)
+                if shapes::result_type(result) == "input_required" && request.method() != "tasks/get" =>
+            {
+                (request, Place::root(message).at("result"))
+            }
+            _ => return Vec::new(),
+        };
+    let entries = holder.at("inputRequests").members();
     entries.into_iter().map(|(_, entry)| ask(entry, conversation.client_capabilities_for(request))).collect()
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Place, answer, asks};
 use crate::{
     judge::{Conversation, Message, Sent, Verdicts, monitors::Monitor},
-    spec::{Role, keys, shapes},
+    spec::{Role, keys, shapes, tasks},
 };
 
 checks! {
@@ -44,6 +44,9 @@ impl Monitor for Results {
         let offers_extensions = conversation.capabilities(Role::Server).is_some_and(has_extensions);
         let is_one_sided = offers_extensions && !shares_extensions(request, conversation);
         match kind.value.as_str() {
+            // The extension has rules of its own for these.
+            Some("task") => {}
+            _ if tasks::METHODS.contains(&request.method()) => {}
             Some("complete") if is_one_sided => {
                 [TYPE_KNOWN, EXTENSION_FALLBACK].into_iter().for_each(|held| verdicts.pass(held))
             }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Place, binding_request, is_call};
+use super::{Place, binding_request, is_call, lacks_task};
 use crate::{
     judge::{
         Conversation, Message, Verdicts,
@@ -42,6 +42,11 @@ pub const CHECKS: &[RequirementId] = &[
     rule!("result/type-present"),
     rule!("sampling/message-role-and-content"),
     rule!("skills/entry-shape"),
+    rule!("tasks-ext/messages-match-schema"),
+    rule!("tasks/id-is-string"),
+    rule!("tasks/timestamps-present"),
+    rule!("tasks/ttl-present"),
+    rule!("tasks/valid-transitions"),
     rule!("tools/input-schema-is-object"),
 ];
 
@@ -68,7 +73,10 @@ impl Monitor for Shape {
                         verdicts,
                     );
                 }
+                Some(_) if lacks_task(message, conversation) => None,
                 Some(_) => {
+                    let task = message.task.as_ref().filter(|_| request.method() == "tasks/result");
+                    let request = task.map_or(request, |task| &task.call);
                     Some(shapes::result(revision, message.from.other(), request.value(), message.value()))
                 }
                 // The data of a modern error is judged together with the meaning of its code.

@@ -123,6 +123,9 @@ fn is_wanted(notification: &Message, filter: &Value) -> Option<bool> {
         "notifications/tools/list_changed" => filter["toolsListChanged"] == true,
         "notifications/prompts/list_changed" => filter["promptsListChanged"] == true,
         "notifications/resources/list_changed" => filter["resourcesListChanged"] == true,
+        "notifications/tasks" => {
+            items(&filter["taskIds"]).any(|(_, id)| *id == notification.params()["taskId"])
+        }
         "notifications/resources/updated" => {
             // An update may name a part of the resource that was subscribed to.
             let normal = |uri: &str| Url::parse(uri).map_or_else(|_| uri.to_owned(), String::from);

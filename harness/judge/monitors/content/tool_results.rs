@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Place, answer, items};
+use super::{Place, items, tool_result};
 use crate::{
     judge::{Conversation, Message, Verdicts, monitors::Monitor},
     spec::{
         Level, RequirementId, Revision, Role, json,
         json_schema::{self, Validation},
-        shapes,
     },
 };
 
@@ -23,15 +22,11 @@ pub struct ToolResults;
 
 impl Monitor for ToolResults {
     fn message(&mut self, message: &Message, conversation: &Conversation, verdicts: &mut Verdicts) {
-        if message.method() != "tools/call" || !verdicts.applies(MATCHES_SCHEMA) {
+        if !verdicts.applies(MATCHES_SCHEMA) {
             return;
         }
-        let Some((request, value)) = answer(message, conversation) else { return };
-        let is_task = request.params().get("task").is_some() && value.get("task").is_some();
-        if is_task || shapes::result_type(value) != "complete" {
-            return;
-        }
-        let result = Place::root(message).at("result");
+        let Some((request, result)) = tool_result(message, conversation) else { return };
+        let value = result.value;
         let (content, structured) = (result.at("content"), result.at("structuredContent"));
 
         let embedded = items(content.value).find(|(_, block)| block["type"] == "resource");

@@ -162,7 +162,7 @@ fn step(entry: &StepEntry) -> Result<Step, String> {
         check_capture(name, path)?;
     }
     let (vary, expect, capture) = (vary.clone(), expect.clone(), capture.clone());
-    Ok(Step::Request(Box::new(RequestStep { request, vary, expect, capture, quoted_as: None })))
+    Ok(Step::Request(Box::new(RequestStep { vary, expect, capture, ..RequestStep::of(request) })))
 }
 
 /// Other times may be bare seconds, but here a bare 200 is as likely to mean milliseconds.

@@ -55,6 +55,24 @@ pub struct RequestStep {
     pub capture: BTreeMap<String, String>,
     /// The variable under which later steps of a recording quote the request and its result.
     pub quoted_as: Option<String>,
+    /// The response is the outcome of its task, if it gets one.
+    pub follows_task: bool,
+    /// It comes from a mix, where `UNIQUE` stands for the request's id.
+    pub has_unique_marks: bool,
+}
+
+impl RequestStep {
+    pub fn of(request: Request) -> Self {
+        Self {
+            request,
+            vary: Varied::new(),
+            expect: None,
+            capture: BTreeMap::new(),
+            quoted_as: None,
+            follows_task: false,
+            has_unique_marks: false,
+        }
+    }
 }
 
 impl Flow {

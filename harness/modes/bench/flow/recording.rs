@@ -69,13 +69,7 @@ fn requests(case: &Case, compares: bool) -> Vec<RequestStep> {
             let request = request(message);
             if request.is_some() || step.name.is_some() {
                 let quoted_as = step.name.clone();
-                let played = request.map(|request| RequestStep {
-                    request,
-                    vary: Default::default(),
-                    expect: None,
-                    capture: Default::default(),
-                    quoted_as,
-                });
+                let played = request.map(|request| RequestStep { quoted_as, ..RequestStep::of(request) });
                 sent.push((step.name.as_ref(), played));
             }
         } else if let Some(expectation) = step.expectation().filter(|expectation| expectation.names_outcome())
@@ -95,7 +89,10 @@ fn requests(case: &Case, compares: bool) -> Vec<RequestStep> {
 }
 
 fn request(message: &Value) -> Option<Request> {
-    let method = message["method"].as_str().filter(|method| !LEFT_OUT.contains(method))?;
+    // A visit follows each task by itself.
+    let method = message["method"]
+        .as_str()
+        .filter(|method| !LEFT_OUT.contains(method) && !method.starts_with("tasks/"))?;
     let mut params = message["params"].clone();
     // The visit speaks the revision of the load, and gives its own progress token.
     let mut has_token = false;
@@ -115,6 +112,7 @@ fn expected(expectation: &Expectation, compares: bool) -> Option<Value> {
     let pattern = expectation.wanted.body.as_ref()?;
     match (pattern.get("error"), &pattern["result"]) {
         (Some(error), _) => Some(json!({"error": if compares { error.clone() } else { "<any>".into() }})),
+        (None, result) if result["resultType"] == "task" || result["task"].get("taskId").is_some() => None,
         (None, result) if compares => Some(json!({"result": result})),
         (None, result) if result["isError"] == true => Some(json!({"result": {"isError": true}})),
         (None, result) if result["resultType"] == "input_required" => {

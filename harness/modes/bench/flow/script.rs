@@ -1,6 +1,6 @@
 //! A flow that is ready for one server: what each step sends, and what it makes of the reply.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Flow, OPENING, RequestStep, Step, reply::Fault};
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
         scan::Outcome,
         workload::{self, RequestKind, Workload},
     },
-    peer::client::Peer,
+    peer::client::{Peer, follower::Poll},
     redact::hide_values,
     report::bench::ErrorKind,
     spec::{
@@ -101,6 +101,21 @@ impl Line {
         let mut message =
             rendered.map_err(|cause| Fault::new(ErrorKind::MissingCapture, cause))?.enveloped(|whole| whole);
         set_id(&mut message, id);
+        let request = self.outgoing(&message);
+        Ok((message, request))
+    }
+
+    /// A request about the task that the step's own has made.
+    pub fn about_task(&self, id: u64, poll: Poll) -> Outgoing {
+        let mut message = json!({"jsonrpc": "2.0", "id": id, "method": poll.method, "params": poll.params});
+        let envelope = self.message["params"]["_meta"].as_object().into_iter().flatten();
+        for (key, value) in envelope.filter(|(key, _)| *key != "progressToken") {
+            message["params"]["_meta"][key] = value.clone();
+        }
+        self.outgoing(&message)
+    }
+
+    fn outgoing(&self, message: &Value) -> Outgoing {
         let mut fields = String::new();
         if let Some(arguments) = &self.mirrored {
             let method = message["method"].as_str().unwrap_or_default();
@@ -109,8 +124,7 @@ impl Line {
                 fields.extend([&name, ": ", &value, "\r\n"]);
             }
         }
-        let body = serde_json::to_vec(&message).unwrap_or_default();
-        Ok((message, Outgoing { body, fields: fields.into_bytes() }))
+        Outgoing { body: serde_json::to_vec(message).unwrap_or_default(), fields: fields.into_bytes() }
     }
 }
 

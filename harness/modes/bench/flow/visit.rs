@@ -1,5 +1,7 @@
 //! One user's visit: a session opens, the steps are played, and the session closes.
 
+mod task;
+
 use std::{rc::Rc, time::Duration};
 
 use bytes::Bytes;
@@ -22,7 +24,7 @@ use crate::{
         scan::Outcome,
         schedule::{Nanos, Turn},
         vary::{self, UNIQUE_NAME, Varied},
-        workload::spread,
+        workload::{Template, spread},
     },
     report::bench::ErrorKind,
     spec::{Transport, handshake},
@@ -56,6 +58,8 @@ pub struct Visit {
     sessions_opened: u64,
     /// The request that timed out, which ended the visit.
     to_cancel: Option<u64>,
+    /// The request that cancels the task which is being followed.
+    task_cancellation: Option<(Call, Outgoing)>,
 }
 
 impl Visit {
@@ -78,6 +82,7 @@ impl Visit {
             thinking: 0,
             sessions_opened: 0,
             to_cancel: None,
+            task_cancellation: None,
         }
     }
 
@@ -251,8 +256,16 @@ impl Visit {
         call.is_sampled = self.lane.sampler.borrow_mut().picks(self.lane.now());
         let mut response = Bytes::new();
         let ending = async {
-            let (message, request) = line.render(call.id, &self.variables)?;
-            let reply = self.converse(call, request, !step.expects_question()).await?;
+            let (message, mut request) = line.render(call.id, &self.variables)?;
+            if step.has_unique_marks {
+                for bytes in [&mut request.body, &mut request.fields] {
+                    *bytes = Template::new(&String::from_utf8_lossy(bytes)).filled(call.id);
+                }
+            }
+            let mut reply = self.converse(call, request, !step.expects_question()).await?;
+            if step.follows_task {
+                reply = Box::pin(self.follow_task(call, line, &message, reply)).await?;
+            }
             response = reply.message;
             let shows_values = self.lane.prepared.shows_values;
             Ok(step.take_reply(message, reply.outcome, &response, &mut self.variables, shows_values)?)
@@ -359,6 +372,9 @@ impl Visit {
         let _permit = if lane.stop.is_cancelled() { lane.closing.acquire().await.ok() } else { None };
         if let Some(cancellation) = self.to_cancel.and_then(|id| lane.prepared.cancellation(id)) {
             let _ = timeout(SHORT_WAIT, Box::pin(self.notify(cancellation))).await;
+        }
+        if let Some((call, cancellation)) = self.task_cancellation.take() {
+            let _ = timeout(SHORT_WAIT, Box::pin(self.exchange(call, &cancellation))).await;
         }
         let is_closed = match std::mem::replace(&mut self.session, Session::None) {
             Session::Http(session) => session.close(&lane).await,

@@ -1,0 +1,12 @@
+title: The client redeems no code that names another issuer, though none was promised
+when: { since: 2026-07-28, transport: http }
+subject: authorization
+oauth:
+  issuer_metadata: { authorization_response_iss_parameter_supported: null }
+  callback: { iss: "${oauth.elsewhere}" }
+steps:
+  - expect: { event: authorize }
+  - expect: { event: exit }
+    proves: auth/iss-mismatch-rejected
+    otherwise:
+      - { expect: { event: token }, grade: fail, because: "the client redeemed a code that came with another iss" }

@@ -1,0 +1,13 @@
+title: The client redeems no code that comes with another state
+when: { since: 2025-06-18, transport: http }
+subject: authorization
+oauth:
+  callback: { state: not-the-one-that-was-sent }
+steps:
+  - expect: { event: authorize, params: { state: <string> } }
+    otherwise:
+      - { expect: { event: authorize }, grade: fail, proves: auth/state-checked, because: "the authorization request has no state" }
+  - expect: { event: exit }
+    proves: auth/state-checked
+    otherwise:
+      - { expect: { event: token }, grade: fail, because: "the client redeemed a code that came with another state" }

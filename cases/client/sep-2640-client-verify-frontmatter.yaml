@@ -1,0 +1,8 @@
+title: The client refuses a skill whose SKILL.md has other front matter than its entry
+when: { era: modern }
+subject: skills
+answers:
+  server/discover: { capabilities: { tools: {}, resources: {}, extensions: { io.modelcontextprotocol/skills: {} } } }
+input: invalid
+for_each: [sound, flawed]
+procedure: skill-with-other-frontmatter

@@ -1,0 +1,23 @@
+title: A client that gives up on a task stops it with tasks/cancel
+when: { since: 2025-11-25, until: 2025-11-25 }
+subject: tasks
+context:
+  actions:
+    - { method: tools/list }
+    - { method: tools/call, params: { name: echo, arguments: { text: slow } }, timeoutMs: 700 }
+answers:
+  initialize: { capabilities: { tools: {}, tasks: { list: {}, cancel: {}, requests: { tools: { call: {} } } } } }
+  tools/list:
+    tools:
+      - { name: echo, inputSchema: { type: object }, execution: { taskSupport: required } }
+      - { name: report, inputSchema: { type: object } }
+    nextCursor: null
+  tasks/get: { taskId: job-1, status: working, createdAt: "2026-07-28T10:30:00Z", lastUpdatedAt: "2026-07-28T10:30:00Z", ttl: 3600000000000, pollInterval: 300 }
+  tasks/cancel: { taskId: job-1, status: cancelled, createdAt: "2026-07-28T10:30:00Z", lastUpdatedAt: "2026-07-28T10:30:00Z", ttl: 3600000000000, pollInterval: 300 }
+  tasks/result: { content: [{ type: text, text: Done }], _meta: { io.modelcontextprotocol/related-task: { taskId: job-1 } } }
+steps:
+  - expect: { method: tools/call, params: { name: echo, task: <object> } }
+    otherwise: [{ expect: { method: tools/call }, grade: untested, because: the client does not ask for tasks }]
+  - send: { result: { task: { taskId: job-1, status: working, createdAt: "2026-07-28T10:30:00Z", lastUpdatedAt: "2026-07-28T10:30:00Z", ttl: 3600000000000, pollInterval: 300 } } }
+  - expect: { method: tasks/cancel }
+    otherwise: [{ expect: { params: { name: report } }, grade: untested, because: the client did not cancel the task }]
