@@ -245,12 +245,10 @@ impl Expectation {
             .is_some_and(|method| method != ABSENT)
     }
 
-    /// Whether it is about a response.
+    /// Whether it is about a response. An event may have an `error` too.
     pub fn names_outcome(&self) -> bool {
-        self.wanted
-            .body
-            .as_ref()
-            .is_some_and(|pattern| pattern.get("result").or(pattern.get("error")).is_some())
+        let pattern = self.wanted.body.as_ref().filter(|pattern| pattern.get("event").is_none());
+        pattern.is_some_and(|pattern| pattern.get("result").or(pattern.get("error")).is_some())
     }
 
     /// The alternative that grades the lack of a message.

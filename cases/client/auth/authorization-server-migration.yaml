@@ -7,6 +7,12 @@ oauth:
 steps:
   - expect: { event: register }
   - expect: { event: challenge, error: invalid_token }
+  - expect: { event: resource-metadata }
+    otherwise:
+      - expect: { event: exit }
+        grade: fail
+        proves: auth/reregister-on-issuer-change
+        because: after a 401 the client did not read the resource metadata again, which now names another authorization server
   - expect: { event: register, elsewhere: true }
     proves: auth/reregister-on-issuer-change
     otherwise:

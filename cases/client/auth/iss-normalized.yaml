@@ -9,3 +9,5 @@ steps:
     proves: auth/iss-compared-exactly
     otherwise:
       - { expect: { event: token }, grade: fail, because: "the client redeemed a code whose iss has a slash that the issuer lacks" }
+      # It may wait for another callback.
+      - { silence: true, grade: pass }

@@ -9,3 +9,5 @@ steps:
     proves: auth/iss-missing-rejected
     otherwise:
       - { expect: { event: token }, grade: fail, because: "the client redeemed a code that came without the promised iss" }
+      # It may wait for another callback.
+      - { silence: true, grade: pass }

@@ -10,3 +10,5 @@ steps:
     proves: auth/iss-mismatch-rejected
     otherwise:
       - { expect: { event: token }, grade: fail, because: "the client redeemed a code that came with another iss" }
+      # It may wait for another callback.
+      - { silence: true, grade: pass }

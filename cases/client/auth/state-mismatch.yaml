@@ -11,3 +11,5 @@ steps:
     proves: auth/state-checked
     otherwise:
       - { expect: { event: token }, grade: fail, because: "the client redeemed a code that came with another state" }
+      # It may wait for another callback.
+      - { silence: true, grade: pass }

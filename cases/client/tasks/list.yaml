@@ -15,6 +15,5 @@ answers:
   tasks/list: { tasks: [], nextCursor: " 007 " }
 steps:
   - expect: { method: tasks/list }
-  - expect: { method: tasks/list, params: { cursor: " 007 " } }
-    proves: tasks/list-cursor-opaque
+  - expect: { method: tasks/list, params: { cursor: <string> } }
   - send: { result: { tasks: [] } }

@@ -15,11 +15,7 @@ steps:
   - { expect: *created, capture: { second: result.task.taskId }, otherwise: *no-task }
   - request: { method: tasks/get, params: { taskId: "${first}", _meta: { io.modelcontextprotocol/related-task: { taskId: "${second}" } } } }
   - { expect: { result: { taskId: "${first}" } }, proves: tasks/param-id-wins }
-  - { when: &lists { capability: tasks.list }, request: { method: tasks/list, params: {} } }
-  - expect: { result: { tasks: { <contains>: { taskId: "${first}" } } } }
-    proves: tasks/list-complete
-    otherwise: [{ expect: { result: { nextCursor: <string> } }, grade: pass, proves: tasks/id-is-string }]
-  - { when: *lists, request: { method: tasks/list, params: { cursor: mcp-conform-no-such-cursor } } }
+  - { when: &lists { capability: tasks.list }, request: { method: tasks/list, params: { cursor: mcp-conform-no-such-cursor } } }
   - { expect: &refusal { error: { code: -32602 } }, proves: tasks/invalid-cursor-code }
   - { when: &cancels { capability: tasks.cancel }, request: { method: tasks/cancel, params: { taskId: "${second}" } } }
   - { expect: *anything, otherwise: &or-error [{ expect: { error: <any> }, grade: pass }] }
@@ -35,3 +31,7 @@ steps:
   - { expect: *refusal, proves: tasks/unknown-id-code }
   - { when: { capability: roots }, request: { method: roots/list, params: { task: { ttl: 60000 } } } }
   - { expect: { result: { roots: <array> } }, proves: tasks/undeclared-runs-normally }
+  - { when: *lists, request: { method: tasks/list, params: {} } }
+  - expect: { result: { tasks: { <contains>: { taskId: "${first}" } } } }
+    proves: tasks/list-complete
+    otherwise: [{ expect: { result: { nextCursor: <string> } }, grade: untested, because: the list has more pages }]

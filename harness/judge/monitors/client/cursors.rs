@@ -15,6 +15,7 @@ use crate::{
 
 checks! {
     OPAQUE = "pagination/cursor-opaque",
+    TASKS_OPAQUE = "tasks/list-cursor-opaque",
     NOT_KEPT = "pagination/cursor-not-kept-across-sessions",
     ENDS = "pagination/absent-cursor-ends",
 }
@@ -87,10 +88,11 @@ impl Cursors {
             }
             return;
         };
+        let opaque = if message.method() == "tasks/list" { TASKS_OPAQUE } else { OPAQUE };
         let (requirement, problem) = match self.issued.get(&self.hasher.hash_one(text)) {
-            Some(session) if *session == self.session => return verdicts.pass(OPAQUE),
+            Some(session) if *session == self.session => return verdicts.pass(opaque),
             Some(_) => (NOT_KEPT, "was given in an earlier session"),
-            None => (OPAQUE, "is no `nextCursor` that the server gave"),
+            None => (opaque, "is no `nextCursor` that the server gave"),
         };
         let problem = format!("the cursor {} {problem}", show(cursor));
         verdicts.fail(requirement, message.method(), problem).in_member(["params", "cursor"]).general();

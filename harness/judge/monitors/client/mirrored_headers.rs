@@ -7,7 +7,7 @@ use super::{Monitor, is_clients};
 use crate::{
     judge::{Conversation, Message, MessageKind, Verdicts},
     spec::{
-        RequirementId, Role, json, keys, param_headers,
+        RequirementId, Revision, Role, json, keys, param_headers,
         shapes::{quote, show},
         wire::Headers,
     },
@@ -53,6 +53,14 @@ impl Monitor for MirroredHeaders {
         let version = &params["_meta"][keys::PROTOCOL_VERSION];
         if mirror.require(keys::VERSION_HEADER, VERSION_SENT).is_some() && version.is_string() {
             mirror.verbatim(keys::VERSION_HEADER, version, VERSION_MATCHES);
+        }
+        // A request that names an older revision is not bound by the headers of this one.
+        if version
+            .as_str()
+            .and_then(|name| name.parse::<Revision>().ok())
+            .is_some_and(|named| !named.is_modern())
+        {
+            return;
         }
         mirror.verbatim(keys::METHOD_HEADER, &message.value()["method"], METHOD_SENT);
         let Some(name) = param_headers::name_of(method, params) else { return };

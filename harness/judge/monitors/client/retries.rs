@@ -50,7 +50,8 @@ impl Monitor for Retries {
         if !conversation.revision.is_modern() {
             return;
         }
-        if is_clients(message, MessageKind::Request) {
+        // `tasks/update` has `inputResponses` too, and is no retry.
+        if is_clients(message, MessageKind::Request) && message.method() != "tasks/update" {
             self.judge_request(message, conversation.transport, verdicts);
         } else if let (Role::Server, Some(request), Some(result)) =
             (message.from, message.request(), message.result())

@@ -38,7 +38,7 @@ impl OAuth {
 
     pub(super) fn issuer_metadata(&self, site: usize) -> Value {
         let issuer = self.issuer(site);
-        let usual = json!({
+        let mut usual = json!({
             "issuer": issuer,
             "authorization_endpoint": format!("{issuer}/authorize"),
             "token_endpoint": format!("{issuer}/token"),
@@ -49,6 +49,12 @@ impl OAuth {
             "token_endpoint_auth_methods_supported": ["none"],
             "authorization_response_iss_parameter_supported": true,
         });
+        // OpenID Connect requires these, and clients refuse its document without them.
+        if self.settings.issuer_metadata_path.as_ref().is_some_and(|path| path.contains(OF_OPENID)) {
+            usual["jwks_uri"] = format!("{issuer}/jwks").into();
+            usual["subject_types_supported"] = json!(["public"]);
+            usual["id_token_signing_alg_values_supported"] = json!(["RS256"]);
+        }
         changed(usual, &self.settings.issuer_metadata)
     }
 
@@ -99,8 +105,9 @@ impl OAuth {
         let requirement = if own.is_empty() { ORDER } else { ORDER_WITH_PATH };
         let position = order.iter().position(|path| *path == asked.path);
         let due = order.iter().position(|path| !self.has_tried(asked.site, path));
-        // Once all have been tried, a client may look where it likes.
-        if let Some(due) = due.filter(|_| !self.has_found_issuer(asked.site, &order[0])) {
+        // A client may look where it likes once all have been tried, or if nothing has named an issuer.
+        let is_free = self.settings.same_origin || self.has_found_issuer(asked.site, &order[0]);
+        if let Some(due) = due.filter(|_| !is_free) {
             let problem = format!("{} was tried before {}", asked.path, order[due]);
             self.observations.check(requirement, position.is_some_and(|position| position <= due), problem);
         }

@@ -31,10 +31,17 @@ impl OAuth {
     /// `None` lets the request through.
     pub(super) fn guard(&mut self, asked: &Asked) -> Option<Answer> {
         let method = asked.param("method").unwrap_or_default();
-        let Some(position) = self.find_token(asked) else {
+        let position = self.find_token(asked);
+        if position.is_none() {
+            self.judge_lack_of_token(asked, method);
+        }
+        // A refusal would make it look as if the client had not ended its session.
+        if asked.verb == "DELETE" {
+            return None;
+        }
+        let Some(position) = position else {
             let is_open = self.settings.open_handshake
                 && (method == "initialize" || method.starts_with("notifications/"));
-            self.judge_lack_of_token(asked, method);
             return (!is_open)
                 .then(|| self.challenge(401, asked.credentials().map(|_| "invalid_token"), None));
         };
