@@ -42,7 +42,8 @@ END
   pages client "\`client\` on the SDKs' clients"
   pages fuzz '`fuzz`'
   echo "| \`bench\` | [The SDKs under load](#the-sdks-under-load) | $(sort -u bench/*.commit | sed 's/.*/`&`/' | paste -sd ' ') |"
-  printf '\nThe rules of hosts are also [held against the libraries of vendors](hosts/README.md).\n'
+  printf '\nThe rules of hosts are also [held against the libraries of vendors](hosts/README.md), and our verdicts\n'
+  printf 'are set [beside those of the official suite](official/README.md).\n'
   printf '\n## The current SDKs\n'
   matrix run/{typescript,python,rust,everything}-[a-z]*.json run/{filesystem,memory}-*.json
   printf '\n## Old releases\n'

@@ -117,6 +117,49 @@ fn the_clean_client_passes_every_scenario() {
 }
 
 #[test]
+fn no_token_code_or_secret_reaches_an_output() {
+    let out = tempfile::tempdir().unwrap();
+    let (folder, trace) = (out.path().to_str().unwrap(), out.path().join("trace.jsonl"));
+    let scenarios = "auth/{refresh,pre-registration,client-credentials-*,enterprise-*,wif-*,dpop}";
+    let flags =
+        ["--scenario", scenarios, "--show-values", "--out", folder, "--trace", trace.to_str().unwrap()];
+    let ended = against_reference(&flags, &["--fault", "auth/no-token-in-query"]);
+    assert_eq!(ended.findings(), ["must auth/no-token-in-query"]);
+    let files =
+        std::fs::read_dir(&out).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
+    let outputs: Vec<_> = files.map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    assert!(outputs.iter().any(|output| output.contains("grant_type=refresh_token")));
+    // Our own secrets, a JWT, a private key, and the given client's id and secret in Base64.
+    for secret in ["mcpconform_", "eyJ0eXAi", "eyJhbGci", "PRIVATE KEY", "Y29uZm9ybWFuY2U"] {
+        let leak = outputs
+            .iter()
+            .chain([&ended.stdout, &ended.stderr])
+            .flat_map(|it| it.lines())
+            .find(|it| it.contains(secret));
+        assert_eq!(leak, None);
+    }
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
+fn a_client_without_authorization_neither_fails_it_nor_passes_its_refusals() {
+    let script = r#"MCP_CONFORMANCE_SCENARIO=tools_call exec "$0" reference-client --simple "$1""#;
+    let ended = against_script(&["--scenario", "{tools_call,auth/*}", "--revision", "2026-07-28"], script);
+    let report = ended.json();
+    assert_eq!((ended.code, ids(&report, "cases", "pass")), (0, BTreeSet::from(["tools_call"])));
+    assert!(!ids(&report, "requirements", "pass").iter().any(|id| id.starts_with("auth/")));
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
+fn a_client_that_waits_for_another_callback_has_refused_the_first() {
+    let script = r#""$0" reference-client "$1"; sleep 600"#;
+    let flags = ["--scenario", "auth/state-mismatch", "--revision", "2026-07-28", "--timeout", "3s"];
+    let report = against_script(&flags, script).json();
+    assert_eq!(ids(&report, "cases", "pass"), BTreeSet::from(["auth/state-mismatch"]));
+}
+
+#[test]
 #[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_driver_that_ignores_the_scenario_draws_no_false_alarm() {
     for (transport, era) in [("http", "2025-11-25"), ("http", "2026-07-28"), ("stdio", "2026-07-28")] {
@@ -228,6 +271,17 @@ const REFERENCE: &str = r#"exec "$0" reference-client "$1""#;
 
 #[test]
 #[cfg_attr(windows, ignore = "needs sh or signals")]
+fn a_users_scenario_may_demand_a_token() {
+    let manual = include_str!("../docs/client-authorization.md").replace("\r\n", "\n");
+    let scenario = manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+    let ended = own_scenario(scenario, REFERENCE);
+    assert_eq!((ended.code, ids(&ended.json(), "cases", "pass")), (0, BTreeSet::from(["mine"])));
+    let ended = own_scenario(&scenario.replace("refresh: true", "refresh: false"), REFERENCE);
+    assert_eq!(ended.findings(), ["must case/mine"]);
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_users_scenario_passes_or_fails_at_its_line() {
     let scenario = manuals_scenario();
     let ended = own_scenario(scenario, REFERENCE);
@@ -250,7 +304,8 @@ fn a_users_scenario_passes_or_fails_at_its_line() {
 #[cfg_attr(windows, ignore = "needs sh or signals")]
 fn a_users_scenario_that_is_not_about_the_client_neither_passes_nor_fails() {
     let legacy = format!("MCP_CONFORMANCE_PROTOCOL_VERSION=2025-11-25 {REFERENCE}");
-    for (when, script) in [("{}", "true"), ("{ era: modern }", &legacy), ("{ capability: tasks }", REFERENCE)]
+    for (when, script) in
+        [("{}", "true"), ("{ era: modern }", &legacy), ("{ capability: experimental }", REFERENCE)]
     {
         let scenario = format!("title: Mine\nwhen: {when}\nsteps: [expect: {{ method: prompts/get }}]\n");
         let ended = own_scenario(&scenario, script);

@@ -45,7 +45,13 @@ pub(super) fn open(
 ) -> Link {
     let (mut link, handles, commands) =
         Link::new(process.clone().map_or(Lifetime::Stream, Lifetime::Process));
-    link.spawn(write_lines(writer, commands, handles.status.trace.clone()));
+    let writing = write_lines(writer, commands, handles.status.trace.clone());
+    if process.is_some() {
+        // It outlives the link, so that a last cancellation is written. The end of the process ends it.
+        tokio::spawn(writing);
+    } else {
+        link.spawn(writing);
+    }
     let source = ServerOutput {
         reader,
         process,

@@ -384,3 +384,14 @@ fn a_tool_that_asks_for_input_gets_the_answers() {
     });
     assert!(failures.is_empty(), "{failures:#?}");
 }
+
+#[test]
+fn a_task_is_followed_to_its_end_and_counts_as_its_outcome() {
+    for revision in ["2025-11-25", "2026-07-28"] {
+        for (tool, code) in [("job_counts", 0), ("job_fails", 1)] {
+            let flags = format!("--tool {tool} --rate 20 --duration 0.2 --revision {revision}");
+            let ended = against_reference(&bench(&flags), "stdio", &["--quirk=tasks"]);
+            assert_eq!(ended.code, code, "{}", ended.stdout);
+        }
+    }
+}

@@ -121,3 +121,21 @@ fn a_server_that_logs_on_stdout_leaves_a_case_that_loads() {
     assert!(read(out.path(), CASE).contains("# The server sent raw: log 1\n"));
     assert_replays(out.path(), "stdio", 1);
 }
+
+#[test]
+fn the_polls_of_a_task_become_one_step_that_waits_for_its_end() {
+    let out = tempdir().unwrap();
+    let mut host = Host::start(out.path(), LEGACY, &["--quirk=tasks"]);
+    let created = host.ask("tools/call", json!({"name": "job_counts", "arguments": {}, "task": {}}));
+    let id = json!({"taskId": created["task"]["taskId"]});
+    while host.ask("tasks/get", id.clone())["status"] == "working" {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    host.ask("tasks/result", id.clone());
+    assert_eq!(host.end().code, 0);
+    let case = read(out.path(), CASE);
+    assert_eq!(case.matches("method: tasks/get").count(), 1, "{case}");
+    assert!(case.contains("until:") && !case.contains(text(&id["taskId"])), "{case}");
+    let ended = replay(out.path(), &[], "http", &["--quirk=tasks"]);
+    assert_eq!(ended.json()["cases"][0]["status"], "pass", "{}", ended.stdout);
+}

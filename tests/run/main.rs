@@ -29,6 +29,7 @@ mod safety;
 mod starting;
 mod stopping;
 mod targets;
+mod tasks;
 mod trace;
 #[cfg(windows)]
 mod windows;

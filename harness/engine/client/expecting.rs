@@ -111,6 +111,7 @@ fn absence(
     if let Some(other) = expectation.silence()
         && !is_stopped
     {
+        client.conclusions.has_graded_silence = true;
         return conclude(
             client,
             Verdict::of_alternative(step, other, NOT_DONE.into()),

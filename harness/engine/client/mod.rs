@@ -56,6 +56,8 @@ pub struct Conclusions {
     /// The server did something that the usual one does not.
     pub is_unusual: bool,
     pub has_proved: bool,
+    /// A step has graded the client's silence, so that a driver which waits for ever has its verdict.
+    pub has_graded_silence: bool,
     /// The requirement of a finding that rests on the driver's exit status alone.
     pub blamed_for_exit: Option<Violated>,
 }

@@ -117,7 +117,7 @@ pub(super) fn outcome(played: &Played, revision: Revision, is_driven: bool) -> R
     let spoken = conclusions.revision.or(played.spoken.last().copied());
     let reason = match (&played.end, spoken, &played.skip) {
         (End::Stopped, ..) if is_driven => "the scenario was cut short".to_owned(),
-        (End::Hung(why), ..) => format!("the driver {why}"),
+        (End::Hung(why), ..) if !conclusions.has_graded_silence => format!("the driver {why}"),
         (_, None, _) => "the driver did not connect, so it may not know the scenario".to_owned(),
         (_, Some(spoken), _) if spoken.era() != revision.era() => {
             "the client spoke another revision".to_owned()

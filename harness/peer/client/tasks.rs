@@ -110,9 +110,15 @@ impl Peer {
 impl Drop for Peer {
     fn drop(&mut self) {
         let ids = self.open_task_ids();
-        // On any other, a further connection has no way to reach them.
+        // Otherwise a further connection has no way to reach them.
         let is_reachable = self.transport() == Transport::Http || self.revision().is_modern();
-        if !ids.is_empty() && is_reachable && self.setup.connector.url().is_some() {
+        if !is_reachable || self.setup.connector.url().is_none() {
+            // Nothing can wait for the answers here.
+            for id in ids {
+                let request = self.request("tasks/cancel", self.task_params(&id));
+                self.send_harmless(&request);
+            }
+        } else if !ids.is_empty() {
             let (session, agreed_version) = (self.session.take(), self.agreed_version.take());
             let abandoned = Abandoned { profile: self.profile.clone(), session, agreed_version, ids };
             self.setup.abandoned_tasks.0.lock().unwrap_or_else(PoisonError::into_inner).push(abandoned);

@@ -161,8 +161,11 @@ impl Official {
         let mut official_methods = BTreeSet::new();
         for (name, definition) in &definitions {
             let Some(method) = definition["properties"]["method"]["const"].as_str() else { continue };
-            let sender =
-                if super::find(method, Role::Client).is_some() { Role::Client } else { Role::Server };
+            let sender = if super::find(revision, method, Role::Client).is_some() {
+                Role::Client
+            } else {
+                Role::Server
+            };
             // The requests of a modern server travel within `input_required` results.
             if revision.is_modern() && sender == Role::Server && name.ends_with("Request") {
                 continue;

@@ -1,6 +1,7 @@
 //! The methods about a task, tried on one that is running and is then cancelled.
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{ask_about, no_task, start};
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
     checks::server::tracked_call_params,
     engine::{CaseContext, Stop},
     inventory::SLOW,
-    peer::client::{OutgoingMessage, Peer, Reply},
+    peer::client::{Ending, OutgoingMessage, Peer, Reply},
     spec::{Level, RequirementId, Transport, keys, rule, tasks},
 };
 
@@ -28,10 +29,11 @@ pub async fn try_each(context: &mut CaseContext<'_>) -> Result<(), Stop> {
             send_wrong_name(context, &id).await?;
             send_undeclared(context, &id).await?;
         } else {
-            name_two_tasks(context, &id, other.as_ref()).await?;
             list(context, &id).await?;
         }
-        return cancel(context, other.as_ref().unwrap_or(&id)).await;
+        cancel(context, other.as_ref().unwrap_or(&id)).await?;
+        // Last, since it may take a whole timeout.
+        return name_two_tasks(context, &id, other.as_ref()).await;
     }
     Err(no_task())
 }
@@ -102,12 +104,23 @@ async fn name_two_tasks(
     id: &Value,
     other: Option<&Value>,
 ) -> Result<(), Stop> {
-    let Some(other) = other.filter(|other| *other != id) else { return Ok(()) };
-    let reply =
-        context.ask("tasks/get", json!({"taskId": id, "_meta": {tasks::RELATED: {"taskId": other}}})).await?;
+    let Some(other) = other.filter(|other| *other != id && !context.is_modern()) else { return Ok(()) };
+    let request = context
+        .peer
+        .request("tasks/get", json!({"taskId": id, "_meta": {tasks::RELATED: {"taskId": other}}}));
+    // A client should not name a task there, so silence breaks this rule and no other.
+    let handle = context.send(OutgoingMessage { is_invalid: true, ..OutgoingMessage::from(&request) })?;
+    let deadline = Instant::now() + context.wait_for(&handle);
+    let is_over = context.peer.wait_until(deadline, |peer| peer.is_over(&handle)).await;
+    let reply = context.peer.reply_so_far(&handle, Ending::Silent);
     if let Some(task) = reply.result() {
         let problem = "the answer is about the task in `_meta`, and not the one in `taskId`".to_owned();
         context.check(PARAM_WINS, (task["taskId"] == *other).then_some(problem), &reply);
+    } else if !is_over && context.peer.closed().is_none() {
+        context.peer.cancel(&handle);
+        ask_about(context, "tasks/get", id).await?;
+        let problem = "tasks/get is answered as a rule, but not when its `_meta` names another task";
+        context.fail(PARAM_WINS, problem, &reply.entries);
     }
     Ok(())
 }

@@ -49,6 +49,7 @@ pub const PROCEDURES: &[Procedure] = &[
         [negotiation::REQUIRED_CODE, negotiation::FORBIDDEN_CODE],
         needs_first_calls: true,
     ),
+    procedure!("task-undeclared", negotiation::undeclared, [negotiation::RUNS_NORMALLY], needs_first_calls: true),
     procedure!("task-listen-undeclared", negotiation::listen_undeclared, [negotiation::LISTEN_CODE]),
     procedure!("task-extension-inert", negotiation::extension_is_inert, [negotiation::INERT], needs_first_calls: true),
 ];

@@ -1,10 +1,11 @@
 //! Requests that ask for a task where they may not, or lack one where they must.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{call_plainly, start};
 use crate::{
+    arguments::Operation,
     case::{Collection, Skip},
     checks::server::call_params,
     engine::{CaseContext, Stop},
@@ -17,6 +18,7 @@ use crate::{
 
 pub const REQUIRED_CODE: RequirementId = rule!("tasks/required-tool-code");
 pub const FORBIDDEN_CODE: RequirementId = rule!("tasks/forbidden-tool-code");
+pub const RUNS_NORMALLY: RequirementId = rule!("tasks/undeclared-runs-normally");
 pub const LISTEN_CODE: RequirementId = rule!("tasks-ext/listen-undeclared-code");
 pub const INERT: RequirementId = rule!("tasks-ext/inert-in-2025-11-25");
 
@@ -46,6 +48,53 @@ pub async fn in_2025_11_25(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let reply = start(context, call_params(tool)).await?;
     let problem = instead(&reply, "a call with `task`, of a tool without task support,");
     context.check(FORBIDDEN_CODE, (reply.error_code() != Some(-32601)).then_some(problem), &reply);
+    Ok(())
+}
+
+/// A tool says that it may run as a task, on a server that does not offer that.
+pub async fn undeclared(context: &mut CaseContext<'_>) -> Result<(), Stop> {
+    let inventory = context.inventory.clone();
+    let is_optional = |tool: &Value| tasks::support(tool) == Support::Optional;
+    if !inventory.tools().iter().any(is_optional) {
+        return Err(Skip::not_applicable("no tool says that it may run as a task").into());
+    }
+    let tools = Collection::Tools.items(&inventory)?;
+    let tool = tools.iter().find(|tool| {
+        is_optional(&tool["definition"])
+            && inventory.may_vary(&Operation::tool(&tool["definition"]))
+            && inventory.first_call_of(tool).is_some_and(|call| call.succeeded)
+    });
+    let params = call_params(tool.ok_or_else(|| Skip::untested("no tool with task support has worked"))?);
+    let has_content = |reply: &Reply| reply.result().is_some_and(|result| result["content"].get(0).is_some());
+    let mut asking = params.clone();
+    asking["task"] = json!({});
+    let reply = context.ask("tools/call", asking).await?;
+    // A monitor judges a task that is handed out in the proper place.
+    if reply.new_task().is_some() {
+        return Ok(());
+    }
+    let hidden = reply.value()["result"]["_meta"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .find_map(|(_, member)| member.get("taskId"));
+    let problem = match hidden {
+        Some(id) => {
+            context.ask("tasks/cancel", json!({"taskId": id})).await?;
+            Some(
+                "the server does not declare tasks, yet a call with `task` got a task's id in `_meta`"
+                    .to_owned(),
+            )
+        }
+        None if !has_content(&reply) && has_content(&context.ask("tools/call", params).await?) => {
+            Some(format!(
+                "the server does not declare tasks, yet a call with `task` lost its content: it got {}",
+                reply.summary()
+            ))
+        }
+        None => None,
+    };
+    context.check(RUNS_NORMALLY, problem, &reply);
     Ok(())
 }
 

@@ -272,13 +272,19 @@ mod tests {
         let legacy_answer = |params| {
             talk(MODERN).request("tools/list", params).say(Server, json!({"id": 2, "result": {"tools": []}}))
         };
+        let now = "2025-11-25T10:30:00Z";
         let task =
-            json!({"taskId": "1", "status": "working", "createdAt": "", "lastUpdatedAt": "", "ttl": null});
+            json!({"taskId": "1", "status": "working", "createdAt": now, "lastUpdatedAt": now, "ttl": null});
+        let with_tasks = json!({"tools": {}, "tasks": {"requests": {"tools": {"call": {}}}}});
         expect([
             (Clean, legacy_answer(json!({"_meta": "-"}))),
             (
                 Clean,
-                talk(LEGACY).answer("tools/call", json!({"name": "t", "task": {}}), json!({"task": task})),
+                talk_with(LEGACY, json!({}), with_tasks).answer(
+                    "tools/call",
+                    json!({"name": "t", "task": {}}),
+                    json!({"task": task}),
+                ),
             ),
             (Broken(SCHEMA), talk(LEGACY).called(json!({"task": task}))),
         ]);

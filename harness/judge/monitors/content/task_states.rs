@@ -199,11 +199,16 @@ impl Life {
     }
 
     fn take_outcome(&mut self, message: &Message, request: &Sent, verdicts: &mut Verdicts) {
+        let was_awaited = self.end_before(request).is_none();
+        // A notification has told of the end meanwhile.
+        if was_awaited && self.end.is_some() {
+            verdicts.pass(RESULT_BLOCKS);
+        }
         self.outcome = Some(Outcome {
             entry: message.entry.clone(),
             is_error: message.result().is_none(),
             is_success: message.result().is_some_and(|result| result["isError"] != true),
-            was_awaited: self.end_before(request).is_none(),
+            was_awaited,
         });
         self.compare_outcome(verdicts);
     }

@@ -40,8 +40,10 @@ impl OAuth {
             return None;
         }
         let Some(position) = position else {
-            let is_open = self.settings.open_handshake
-                && (method == "initialize" || method.starts_with("notifications/"));
+            // A refused GET would start a second sign-in, which races with that of the first request.
+            let is_handshake =
+                method == "initialize" || method.starts_with("notifications/") || asked.verb == "GET";
+            let is_open = self.settings.open_handshake && is_handshake;
             return (!is_open)
                 .then(|| self.challenge(401, asked.credentials().map(|_| "invalid_token"), None));
         };
