@@ -7,7 +7,8 @@ if [ -z "${MCP_CONFORM:-}" ]; then
   cargo build --release --locked
   export MCP_CONFORM=$PWD/target/release/mcp-conform
 fi
-for script in reports/*/regenerate.sh; do
+# reports/official/regenerate.sh needs servers that are not kept here.
+for script in reports/{bench,client,field,fuzz,hosts,run}/regenerate.sh; do
   "$script"
 done
 reports/index.sh

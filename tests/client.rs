@@ -46,6 +46,11 @@ fn fault_rows() -> impl Iterator<Item = [&'static str; 6]> + Send {
     FAULTS.lines().skip(1).map(|row| row.split('\t').collect::<Vec<_>>().try_into().unwrap())
 }
 
+/// A further way to break a rule is named `RULE:WAY`.
+fn requirement_of(fault: &str) -> &str {
+    fault.split(':').next().unwrap()
+}
+
 #[test]
 fn each_planted_fault_draws_its_finding_and_no_other() {
     let (rows, wrong) = (Mutex::new(fault_rows()), Mutex::new(Vec::new()));
@@ -53,7 +58,8 @@ fn each_planted_fault_draws_its_finding_and_no_other() {
     thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| {
-                while let Some([id, scenario, transport, revision, also, _]) = next() {
+                while let Some([fault, scenario, transport, revision, also, _]) = next() {
+                    let id = requirement_of(fault);
                     let timeout = if WAITED_FOR.contains(&id) { "4s" } else { "30s" };
                     let flags = [
                         "--scenario",
@@ -65,7 +71,7 @@ fn each_planted_fault_draws_its_finding_and_no_other() {
                         "--timeout",
                         timeout,
                     ];
-                    let report = against_reference(&flags, &["--fault", id]).json();
+                    let report = against_reference(&flags, &["--fault", fault]).json();
                     let found = report["findings"]
                         .as_array()
                         .unwrap()
@@ -73,7 +79,7 @@ fn each_planted_fault_draws_its_finding_and_no_other() {
                         .map(|finding| text(&finding["requirement"]));
                     let found: BTreeSet<_> = found.filter(|found| *found != also).collect();
                     if found != BTreeSet::from([id]) {
-                        wrong.lock().unwrap().push(format!("{id}: {found:?}"));
+                        wrong.lock().unwrap().push(format!("{fault}: {found:?}"));
                     }
                 }
             });
@@ -90,7 +96,7 @@ fn every_check_of_a_client_has_a_planted_fault() {
     let checked =
         rules.filter(|rule| rule["sides"]["client"]["status"] == "checked").map(|rule| text(&rule["id"]));
     let (checked, planted): (BTreeSet<_>, BTreeSet<_>) =
-        (checked.collect(), fault_rows().map(|row| row[0]).collect());
+        (checked.collect(), fault_rows().map(|row| requirement_of(row[0])).collect());
     assert_eq!(checked.symmetric_difference(&planted).collect::<Vec<_>>(), [&""; 0]);
 }
 
@@ -114,6 +120,14 @@ fn the_clean_client_passes_every_scenario() {
         .filter(|id| !passed.contains(*id));
     // These are for a client that offers an old version, and for one with fewer tasks.
     assert_eq!(unpassed.collect::<Vec<_>>(), ["lifecycle/newer-version", "tasks/undeclared"]);
+}
+
+#[test]
+fn a_client_that_takes_no_callback_has_neither_refused_nor_failed_one() {
+    let ended = against_reference(&["--scenario", "auth/iss-*"], &["--no-callback"]);
+    let report = ended.json();
+    assert_eq!((ended.code, ended.findings()), (3, vec![]));
+    assert!(!ids(&report, "requirements", "pass").iter().any(|id| id.starts_with("auth/iss-")));
 }
 
 #[test]

@@ -29,9 +29,15 @@ pub fn decide(report: &mut Report, fail_on: Level, baseline: Option<&Baseline>) 
     } else if report.problem.is_some() {
         report.verdict = Verdict::Untestable;
     } else if !tested_something(report) {
+        let next_step = match report.kind {
+            Kind::Client => {
+                "Check --scenario, --skip and --revision. `mcp-conform list scenarios` shows the scenarios."
+            }
+            _ => "Check --case, --skip, --revision and --call-tools. `mcp-conform list` shows the cases.",
+        };
         report.set_untestable(Problem::new(
             "Nothing was tested: no selected case could run against this target.",
-            "Check --case, --skip, --revision and --call-tools. `mcp-conform list` shows the cases.",
+            next_step,
         ));
     } else {
         report.verdict = Verdict::Pass;

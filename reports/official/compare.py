@@ -25,8 +25,8 @@ HERE = Path(__file__).parent
 OFFICIAL, OURS, *MORE_SERVERS = sys.argv[1:]
 PORT = 8001
 NEWEST = "2026-07-28"
-REFERENCE = f"{OURS} serve --transport http --port {PORT} --quirk official-tools --quirk skills"
-SERVERS = {"reference": REFERENCE} | dict(server.split("=", 1) for server in MORE_SERVERS)
+REFERENCE = f"{OURS} serve --transport http --port {PORT} --quirk skills"
+SERVERS = dict(server.split("=", 1) for server in MORE_SERVERS)
 DRIVERS = ["typescript", "python", "rust"]
 
 # The official verdict and ours, by scenario.
@@ -77,7 +77,7 @@ def wait_for_port() -> None:
     sys.exit("compare.py: the server does not listen")
 
 
-def test_server(command: str) -> Verdicts:
+def test_server(command: str, scenarios: str = "*") -> Verdicts:
     url = f"http://127.0.0.1:{PORT}/mcp"
     mapped = {row["scenario"]: row["requirements"].split() for row in table("scenarios.tsv")}
     environment = os.environ | {"PORT": str(PORT)}
@@ -87,7 +87,7 @@ def test_server(command: str) -> Verdicts:
         wait_for_port()
         report = json.loads(output_of(OURS, "run", "--json", "--no-settings", "--official-tools", "--url", url))
         verdicts = {}
-        for scenario in listed("Server"):
+        for scenario in (it for it in listed("Server") if fnmatch(it, scenarios)):
             rows = [
                 row for row in report["requirements"] if any(fnmatch(row["id"], it) for it in mapped[scenario])
             ]
@@ -119,7 +119,10 @@ def print_table(results: dict[str, Verdicts], checks: dict[str, str], reasons: l
     print("| Official scenario | Our checks |", " | ".join(results), "|")
     print("|---" * (len(results) + 2) + "|")
     for scenario, ours in checks.items():
-        cells = [cell(subject, scenario, *verdicts[scenario], reasons) for subject, verdicts in results.items()]
+        cells = [
+            cell(subject, scenario, *verdicts[scenario], reasons) if scenario in verdicts else ""
+            for subject, verdicts in results.items()
+        ]
         print(f"| `{scenario}` | {ours} |", " | ".join(cells), "|")
 
 
@@ -137,6 +140,8 @@ def cell(subject: str, scenario: str, official: str, ours: str, reasons: list[st
 
 def main() -> None:
     servers = {name: test_server(command) for name, command in SERVERS.items()}
+    # It lacks the tools and resources that the other scenarios name.
+    servers["reference"] = test_server(REFERENCE, "sep-2640-*")
     drivers = {sdk: test_driver(sdk) for sdk in DRIVERS}
     pairs = [pair for verdicts in [*servers.values(), *drivers.values()] for pair in verdicts.values()]
     agreed = sum(official == ours for official, ours in pairs)

@@ -3,6 +3,7 @@ when: { since: 2026-07-28, transport: http }
 subject: authorization
 oauth:
   moves: true
+  refresh: true
   issuer_metadata: { token_endpoint_auth_methods_supported: [client_secret_basic] }
 steps:
   - expect: { event: register }

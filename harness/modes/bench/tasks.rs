@@ -33,6 +33,16 @@ pub async fn fit(
             tools.contains(tool) || tasks::has_opted_in(&request.variants[0], inventory.revision)
         })
     };
+    let is_optional = |name: &&str| {
+        !tools.contains(*name)
+            && inventory.tools().iter().any(|tool| tool["name"] == *name && inventory.may_run_as_task(tool))
+    };
+    if let Some(name) = plan.tools().into_iter().find(is_optional).filter(|_| !inventory.revision.is_modern())
+    {
+        notes.push(format!(
+            "`{name}` may run as a task. It does so only where the params of its call have `task`."
+        ));
+    }
     if plan.requests.iter().any(is_task) {
         notes.push("The load has tasks, so each request was a visit of one step, which lasts until its task has ended.".to_owned());
         plan.flows = plan.requests.drain(..).map(visit_of).collect();

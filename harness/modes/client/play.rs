@@ -24,6 +24,7 @@ use crate::{
     },
     judge::Event,
     os::{Kind, Supervisor},
+    peer::server::oauth::Progress,
     peer::server::{BAIT_PATH, Behaviour, ScriptedServer, listener, relay},
     spec::{RequirementId, Revision, Transport, rule},
     trace,
@@ -47,7 +48,7 @@ pub struct Played {
     pub startup: Option<Duration>,
     pub has_called_tool: bool,
     /// `None` in a scenario without authorization.
-    pub has_begun_oauth: Option<bool>,
+    pub oauth_progress: Option<Progress>,
 }
 
 impl Played {
@@ -186,7 +187,7 @@ fn sum_up(case: &Case, client: ClientEndpoint, skip: Option<Skip>) -> Played {
     if let Some(oauth) = &server.oauth {
         // A client that never gets a token has no conversation.
         if spoken.is_empty() {
-            spoken.extend(oauth.spoken.or(oauth.has_begun.then_some(revision)));
+            spoken.extend(oauth.spoken.or((oauth.progress > Progress::None).then_some(revision)));
         }
         evidence.merge(oauth.observations.evidence(spoken.last().copied().unwrap_or(revision)));
     }
@@ -203,7 +204,7 @@ fn sum_up(case: &Case, client: ClientEndpoint, skip: Option<Skip>) -> Played {
         skip,
         conclusions,
         spoken,
-        has_begun_oauth: server.oauth.map(|oauth| oauth.has_begun),
+        oauth_progress: server.oauth.map(|oauth| oauth.progress),
         identity: server.receiver.identity,
         output: watch.driver.map(|driver| driver.output()).unwrap_or_default(),
         startup: conversations.activity.map(|(first, _)| first - conversations.began),

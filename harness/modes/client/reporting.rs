@@ -21,6 +21,7 @@ pub fn describe(
 ) -> Results {
     schedule.excuse_exits();
     schedule.excuse_lack_of_oauth();
+    schedule.excuse_lack_of_redemption();
     let is_driven = options.is_driven();
     let mut results = Results::default();
     let (mut all, mut outcomes) = (Vec::new(), Vec::new());

@@ -8,13 +8,23 @@ use super::{options::is_official, play::Played};
 use crate::{
     case::{Case, Skip},
     engine::client::End,
-    judge::Evidence,
+    judge::{Evidence, Violated},
+    peer::server::oauth::Progress,
     report::model::Problem,
-    spec::Revision,
+    spec::{RequirementId, Revision, rule},
     transport::ConnectError,
 };
 
 const NO_OAUTH: &str = "the client did not begin to authorize";
+const NO_CODE_REDEEMED: &str = "the client redeemed no code, even where the callback had no flaw";
+/// These are judged by whether a code is redeemed.
+const ABOUT_CALLBACKS: [RequirementId; 5] = [
+    rule!("auth/state-checked"),
+    rule!("auth/iss-mismatch-rejected"),
+    rule!("auth/iss-missing-rejected"),
+    rule!("auth/iss-absent-tolerated"),
+    rule!("auth/iss-compared-exactly"),
+];
 
 pub struct Schedule {
     /// How long the driver took to connect in the first scenario, which is played alone. Nothing else carries
@@ -73,7 +83,7 @@ impl Schedule {
             self.stop_for(scenario).cancel();
         }
         // A driver that hangs on a 401 would do so in each of these.
-        if matches!(played.end, End::Hung(_)) && played.has_begun_oauth == Some(false) {
+        if matches!(played.end, End::Hung(_)) && played.oauth_progress == Some(Progress::None) {
             self.stop_oauth.cancel();
         }
         if self.played.is_empty() {
@@ -84,12 +94,34 @@ impl Schedule {
 
     /// Authorization is optional, so a client that begins it in no scenario has not failed at it.
     pub fn excuse_lack_of_oauth(&mut self) {
-        if self.played.values().any(|played| played.has_begun_oauth == Some(true)) {
+        if self.played.values().any(|played| played.oauth_progress > Some(Progress::None)) {
             return;
         }
-        for played in self.played.values_mut().filter(|played| played.has_begun_oauth.is_some()) {
+        for played in self.played.values_mut().filter(|played| played.oauth_progress.is_some()) {
             played.conclusions.evidence = Evidence::default();
             played.skip = Some(Skip::untested(NO_OAUTH));
+        }
+    }
+
+    /// A client that takes no callback at all has neither rightly refused one, nor wrongly.
+    pub fn excuse_lack_of_redemption(&mut self) {
+        let furthest = self.played.values().max_by_key(|played| played.oauth_progress);
+        let Some(furthest) = furthest.filter(|played| played.oauth_progress == Some(Progress::GivenCode))
+        else {
+            return;
+        };
+        let problem = Problem::new(
+            "The client redeemed no authorization code, even where the callback had no flaw.",
+            "Read its output above. The callback is the Location header of the authorization server's redirect.",
+        );
+        self.problem.get_or_insert(Problem { stderr: furthest.output.clone(), ..problem });
+        for played in self.played.values_mut().filter(|played| played.oauth_progress.is_some()) {
+            let Evidence { held, violations, .. } = &mut played.conclusions.evidence;
+            held.retain(|(requirement, ..)| !ABOUT_CALLBACKS.contains(requirement));
+            violations.retain(|violation| {
+                ABOUT_CALLBACKS.iter().all(|id| violation.requirement != Violated::from(*id))
+            });
+            played.skip = Some(Skip::untested(NO_CODE_REDEEMED));
         }
     }
 

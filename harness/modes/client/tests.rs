@@ -25,7 +25,7 @@ fn played(end: End) -> Played {
         identity: Value::Null,
         output: String::new(),
         startup: None,
-        has_begun_oauth: None,
+        oauth_progress: None,
         has_called_tool: true,
     }
 }

@@ -106,7 +106,10 @@ async fn compare(
             Level::Should
         });
     } else if has_same_kind && content(plain) == content(&again) && !quotes_id && plain.is_success() {
-        let problem = "the task's result differs from the one that the same call gives twice without a task";
+        let member = if content(plain)[0] == content(outcome)[0] { "structuredContent" } else { "content" };
+        let problem = format!(
+            "the task's `{member}` differs from the one that the same call gives twice without a task"
+        );
         context.fail(requirement, problem, &entries).at_most(Level::Should);
     }
     Ok(())

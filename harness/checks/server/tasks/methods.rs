@@ -131,16 +131,8 @@ async fn list(context: &mut CaseContext<'_>, id: &Value) -> Result<(), Stop> {
         context.pass(LIST_PRIVATE);
         return Ok(());
     }
+    look_for(context, id).await?;
     let max_pages = context.inventory.max_pages;
-    if let Some((is_listed, last_page)) = find_in_list(context.peer, id, max_pages).await
-        && ask_about(context, "tasks/get", id).await?.result().is_some()
-    {
-        let problem = format!(
-            "tasks/get finds a task that tasks/list does not show; its last page got {}",
-            last_page.summary()
-        );
-        context.check(LIST_COMPLETE, (!is_listed).then_some(problem), &last_page);
-    }
     let connector = &context.peer.setup().connector;
     if context.inventory.transport == Transport::Stdio
         || connector.credential_headers().is_some_and(|names| !names.is_empty())
@@ -160,6 +152,20 @@ async fn list(context: &mut CaseContext<'_>, id: &Value) -> Result<(), Stop> {
         context.check(LIST_PRIVATE, is_listed.then_some(problem), &page);
     }
     stranger.shut_down().await;
+    Ok(())
+}
+
+pub(super) async fn look_for(context: &mut CaseContext<'_>, id: &Value) -> Result<(), Stop> {
+    let max_pages = context.inventory.max_pages;
+    if let Some((is_listed, last_page)) = find_in_list(context.peer, id, max_pages).await
+        && ask_about(context, "tasks/get", id).await?.result().is_some()
+    {
+        let problem = format!(
+            "tasks/get finds a task that tasks/list does not show; its last page got {}",
+            last_page.summary()
+        );
+        context.check(LIST_COMPLETE, (!is_listed).then_some(problem), &last_page);
+    }
     Ok(())
 }
 

@@ -21,6 +21,7 @@ pub const PROCEDURES: &[Procedure] = &[
         [
             NO_CRASH,
             outcome::INPUT_STATUS,
+            methods::LIST_COMPLETE,
             outcome::STALE_KEYS_IGNORED,
             comparison::UNDERLYING,
             comparison::RESULT_UNDERLYING,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{ask_about, comparison, no_task, start};
+use super::{ask_about, comparison, methods, no_task, start};
 use crate::{
     arguments::Operation,
     case::Skip,
@@ -35,6 +35,9 @@ pub async fn follow(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     };
     verdict::judge(context, &operation, &arguments, &outcome);
     ask_about(context, "tasks/get", &id).await?;
+    if !context.is_modern() && inventory.declares("tasks.list") {
+        methods::look_for(context, &id).await?;
+    }
     if !context.is_modern() && inventory.declares("tasks.cancel") {
         ask_about(context, "tasks/cancel", &id).await?;
     }

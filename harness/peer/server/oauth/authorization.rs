@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{
-    Answer, Asked, OAuth,
+    Answer, Asked, OAuth, Progress,
     credentials::new_secret,
     registration::{Client, is_on_loopback},
     settings::changed,
@@ -34,6 +34,8 @@ pub struct Authorization {
     /// With whether it is a hash.
     pub challenge: Option<(String, bool)>,
     pub redirect_uri: String,
+    pub state: String,
+    pub was_redeemed: bool,
 }
 
 fn words(value: &Value) -> Vec<String> {
@@ -54,6 +56,16 @@ impl OAuth {
         match challenge {
             Some(_) => self.observations.check(S256, is_hash, "code_challenge_method is not S256"),
             None => self.observations.fail(PKCE_USED, "the authorization request has no code_challenge"),
+        }
+        let is_used_up = |earlier: &Authorization| {
+            earlier.was_redeemed
+                && earlier.challenge.as_ref().is_some_and(|(own, _)| Some(own.as_str()) == challenge)
+        };
+        if self.authorizations.iter().any(is_used_up) {
+            self.observations.fail(
+                PKCE_USED,
+                "the code_challenge is that of an earlier authorization; each needs a new code_verifier",
+            );
         }
         let event = json!({"event": "authorize", "round": self.authorizations.len() + 1, "scopes": scopes});
         let registered = words(&client.metadata["redirect_uris"]);
@@ -82,7 +94,12 @@ impl OAuth {
             scopes,
             challenge,
             redirect_uri: redirect_uri.to_owned(),
+            state: asked.param("state").unwrap_or_default().to_owned(),
+            was_redeemed: false,
         });
+        if self.settings.callback.is_empty() {
+            self.reach(Progress::GivenCode);
+        }
         Answer::new(302, Value::Null, event).with_header("location", location)
     }
 

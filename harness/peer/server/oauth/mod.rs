@@ -44,13 +44,22 @@ pub const COVERAGE: &[(&str, &[RequirementId])] = &[
     ("oauth_tokens", tokens::CHECKS),
 ];
 
+/// How far a client got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Progress {
+    None,
+    Begun,
+    /// It was sent a callback that has no flaw.
+    GivenCode,
+    RedeemedCode,
+}
+
 pub struct OAuth {
     pub settings: Settings,
     pub observations: Observations,
     /// That of the last request which the guard read.
     pub spoken: Option<Revision>,
-    /// The client has asked something of an OAuth endpoint.
-    pub has_begun: bool,
+    pub progress: Progress,
     origins: [String; SITES],
     /// The site of the authorization server that the MCP server names now.
     issuer_site: usize,
@@ -75,7 +84,7 @@ impl OAuth {
             settings,
             observations: Observations::default(),
             spoken: None,
-            has_begun: false,
+            progress: Progress::None,
             origins,
             issuer_site,
             credentials,
@@ -128,7 +137,10 @@ impl OAuth {
                 }
             }
         } else {
-            self.has_begun |= asked.path != "/favicon.ico";
+            if asked.path != "/favicon.ico" {
+                self.reach(Progress::Begun);
+            }
+            self.judge_what_is_shown(&asked);
             self.serve(&asked)
         };
         _ = request.head.send(answer.response());
@@ -159,6 +171,10 @@ impl OAuth {
             "authorize" => self.authorize(asked),
             _ => self.token(asked),
         }
+    }
+
+    fn reach(&mut self, progress: Progress) {
+        self.progress = self.progress.max(progress);
     }
 
     fn resource(&self) -> String {

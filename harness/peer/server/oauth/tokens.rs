@@ -7,15 +7,17 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Answer, Asked, OAuth,
+    Answer, Asked, OAuth, Progress, SERVER,
     authorization::{PKCE_USED, REDIRECT_REGISTERED},
     credentials::{CLIENT_ID, new_secret},
     registration::{BOUND_TO_ISSUER, Client},
     settings::changed,
 };
-use crate::judge::monitors::checks;
+use crate::{judge::monitors::checks, spec::shapes::quote};
 
 checks! {
+    FORM = "auth/token-request-is-form",
+    NO_SECRET_IN_URL = "auth/no-secret-in-url",
     AUTH_METHOD = "auth/token-endpoint-auth-method",
     CLIENT_ASSERTION = "auth/client-assertion-valid",
     RESOURCE_SENT = "auth/resource-in-token-request",
@@ -24,6 +26,7 @@ checks! {
     ID_JAG_REQUESTED = "auth/id-jag-requested",
 }
 
+const FORM_TYPE: &str = "application/x-www-form-urlencoded";
 const JWT_BEARER: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const TOKEN_EXCHANGE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
 const ID_JAG: &str = "urn:ietf:params:oauth:token-type:id-jag";
@@ -48,6 +51,7 @@ impl OAuth {
     pub(super) fn token(&mut self, asked: &Asked) -> Answer {
         let event = json!({"event": "token", "dpop": asked.headers.get("dpop").is_some()});
         let grant_type = asked.param("grant_type").unwrap_or_default();
+        self.judge_form(asked);
         if grant_type == TOKEN_EXCHANGE {
             return self.exchange(asked, event);
         }
@@ -92,6 +96,46 @@ impl OAuth {
             was_used: false,
         });
         Answer::new(200, changed(usual, &self.settings.token), event)
+    }
+
+    fn judge_form(&mut self, asked: &Asked) {
+        let content_type = asked.headers.get("content-type").unwrap_or_default();
+        let problem = if asked.verb != "POST" {
+            Some(format!("the token request is a {}, and not a POST", asked.verb))
+        } else if asked.query.contains("grant_type=") {
+            Some("the token request has its parameters in the URL, and not in the body".to_owned())
+        } else if !content_type.to_ascii_lowercase().starts_with(FORM_TYPE) {
+            Some(format!(
+                "the Content-Type of the token request is {}, and not {FORM_TYPE}",
+                quote(content_type)
+            ))
+        } else {
+            None
+        };
+        self.observations.check(FORM, problem.is_none(), problem.unwrap_or_default());
+    }
+
+    /// Judges the secrets in any request but those to the MCP endpoint.
+    pub(super) fn judge_what_is_shown(&mut self, asked: &Asked) {
+        if asked.param("client_secret").is_some()
+            || asked.credentials().is_some_and(|(scheme, _)| scheme == "basic")
+        {
+            let is_in_url = asked.param("client_secret").is_some() && asked.query.contains("client_secret=");
+            self.observations.check(
+                NO_SECRET_IN_URL,
+                !is_in_url,
+                "the URL of a request holds the client's secret",
+            );
+        }
+        let is_foreign = |token: &Token| {
+            asked.site != SERVER
+                && token.site != asked.site
+                && asked.credentials().is_some_and(|(_, sent)| sent == token.value)
+        };
+        if self.tokens.iter().any(is_foreign) {
+            self.observations
+                .fail(BOUND_TO_ISSUER, "the request has an access token from another authorization server");
+        }
     }
 
     /// `None` if the request names no client, which the JWT bearer grant need not.
@@ -158,11 +202,13 @@ impl OAuth {
     }
 
     fn redeem_code(&mut self, asked: &Asked) -> Grant {
+        self.reach(Progress::RedeemedCode);
         let given = self
             .authorizations
-            .iter()
+            .iter_mut()
             .find(|given| Some(given.code.as_str()) == asked.param("code"))
             .ok_or("invalid_grant")?;
+        given.was_redeemed = true;
         if let Some((challenge, is_hash)) = &given.challenge {
             let verifier = asked.param("code_verifier").unwrap_or_default();
             let due = if *is_hash {
@@ -170,8 +216,18 @@ impl OAuth {
             } else {
                 verifier.to_owned()
             };
-            let problem = "the token request has no code_verifier that gives the code_challenge";
-            self.observations.check(PKCE_USED, due == *challenge, problem);
+            let is_unreserved = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
+            let problem = if due != *challenge {
+                Some("the token request has no code_verifier that gives the code_challenge")
+            } else if !(43..=128).contains(&verifier.len()) || !verifier.bytes().all(is_unreserved) {
+                Some("the code_verifier is not 43 to 128 letters, digits or characters of -._~")
+            } else {
+                given
+                    .state
+                    .contains(verifier)
+                    .then_some("the code_verifier is no secret: it went through the browser in `state`")
+            };
+            self.observations.check(PKCE_USED, problem.is_none(), problem.unwrap_or_default());
         }
         if asked.param("redirect_uri").is_some_and(|uri| uri != given.redirect_uri) {
             self.observations.fail(
