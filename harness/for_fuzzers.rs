@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio_util::codec::Decoder;
 
 use crate::{
-    auth::challenge::Challenge,
+    auth::{challenge::Challenge, leniency},
     case::{
         Case,
         pattern::Pattern,
@@ -40,7 +40,8 @@ pub fn check(parser: &str, input: &[u8]) {
         "case" => drop(Case::from_text("fuzzed", &text)),
         "scenario" => drop(from_file(input, scenario::load)),
         "baseline" => drop(from_file(input, Baseline::load)),
-        "host-config" => drop(from_file(input, |path| config::host::load(path, None, &|_| None))),
+        "host-config" => host_config(input),
+        "token-response" => drop(leniency::token_response(input)),
         "settings" => drop(from_file(input, |path| config::project::load(path, &cli::grammar(), "run"))),
         "report" => {
             if let Ok(document) = from_file(input, Document::load) {
@@ -98,6 +99,19 @@ fn conversation(input: &[u8]) {
     }
     observer.server_quit(Duration::ZERO, crate::spec::wire::CloseReason::other("the input ended"));
     observer.summaries();
+}
+
+fn host_config(input: &[u8]) {
+    // It would read whichever file the input names.
+    if input.windows(5).any(|bytes| bytes == b"file:") {
+        return;
+    }
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    for name in ["host.json", "host.toml", "host.yaml"] {
+        let path = folder.path().join(name);
+        std::fs::write(&path, input).expect("room for the input");
+        drop(config::host::load(&path, None, &|_| None));
+    }
 }
 
 fn arguments_for(schema: &Value) {

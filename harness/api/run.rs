@@ -190,6 +190,7 @@ impl Run {
             limits: self.limits,
             calls: self.calls,
             allowed_tools: globs("allow_tool", &self.allowed_tools).map_err(Error)?,
+            tool_filter: Default::default(),
             jobs: None,
             max_items: runner::DEFAULT_MAX_ITEMS,
             max_pages: runner::DEFAULT_MAX_PAGES,

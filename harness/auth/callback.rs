@@ -10,7 +10,7 @@ use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use url::{Url, form_urlencoded};
 
-use super::{described, excerpt};
+use super::{described, excerpt, leniency};
 use crate::redact::Secrets;
 
 /// How long the browser has to take its page.
@@ -91,7 +91,7 @@ impl Expected<'_> {
                 return Err("the response does not name its issuer in `iss`, as the metadata promises, and was discarded".to_owned());
             }
             [] => {}
-            [issuer] if issuer == self.issuer => {}
+            [issuer] if leniency::is_from(self.issuer, issuer) => {}
             other => {
                 let (other, issuer) = (excerpt(&other.join(" "), secrets), excerpt(self.issuer, secrets));
                 return Err(format!(

@@ -1,6 +1,10 @@
 //! A signed-in client and its tokens, and the token requests that make and renew them.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::{
+    borrow::Cow,
+    ops::Not,
+    time::{Duration, Instant, SystemTime},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use oauth2::{
@@ -10,9 +14,12 @@ use oauth2::{
     basic::{BasicClient, BasicRequestTokenError, BasicTokenResponse, BasicTokenType},
 };
 use serde::{Deserialize, Serialize};
-use url::{Url, form_urlencoded::byte_serialize};
+use url::{
+    Url,
+    form_urlencoded::{self, byte_serialize},
+};
 
-use super::described;
+use super::{described, leniency};
 use crate::{
     redact::Secrets,
     spec::wire::Headers,
@@ -31,6 +38,13 @@ pub struct Account {
     pub scopes: Vec<String>,
     /// New tokens come from the client credentials grant.
     pub is_machine: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub omits_resource: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audience: Option<String>,
+    /// A refresh names the scopes again. Elsewhere that would be refused after a narrower grant.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub repeats_scopes: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,6 +80,13 @@ impl RegisteredClient {
     }
 }
 
+/// What a token is asked for with.
+enum Proof<'a> {
+    Code { code: &'a str, verifier: &'a str, redirect_uri: &'a RedirectUrl },
+    ClientCredentials,
+    RefreshToken(&'a str),
+}
+
 impl Account {
     pub async fn redeem(
         self,
@@ -77,11 +98,8 @@ impl Account {
     ) -> Result<Grant, String> {
         secrets.clone().add("AUTHORIZATION_CODE", &code);
         secrets.clone().add("CODE_VERIFIER", verifier.secret());
-        let (client, now) = (self.oauth().set_redirect_uri(redirect_uri), SystemTime::now());
-        let request = client.exchange_code(AuthorizationCode::new(code)).set_pkce_verifier(verifier);
-        let send = |request| self.post(fetcher, request);
-        let answer = request.add_extra_param("resource", &self.resource).request_async(&send).await;
-        self.granted(answer, now, None, secrets)
+        let proof = Proof::Code { code: &code, verifier: verifier.secret(), redirect_uri: &redirect_uri };
+        self.obtain(proof, fetcher, secrets).await
     }
 
     pub async fn sign_in_as_machine(
@@ -89,25 +107,54 @@ impl Account {
         fetcher: &GuardedFetcher,
         secrets: &Secrets,
     ) -> Result<Grant, String> {
-        let (client, now) = (self.oauth(), SystemTime::now());
-        let request =
-            client.exchange_client_credentials().add_scopes(self.scopes.iter().cloned().map(Scope::new));
-        let send = |request| self.post(fetcher, request);
-        let answer = request.add_extra_param("resource", &self.resource).request_async(&send).await;
-        self.granted(answer, now, None, secrets)
+        self.obtain(Proof::ClientCredentials, fetcher, secrets).await
     }
 
-    async fn refresh(
+    /// The parameters that say which API a token is for.
+    pub fn target_params(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let resource = Some(("resource", self.resource.as_str())).filter(|_| !self.omits_resource);
+        resource.into_iter().chain(self.audience.as_deref().map(|audience| ("audience", audience)))
+    }
+
+    async fn obtain(
         &self,
-        refresh_token: &str,
+        proof: Proof<'_>,
         fetcher: &GuardedFetcher,
         secrets: &Secrets,
     ) -> Result<Grant, String> {
-        let (client, now, token) =
-            (self.oauth(), SystemTime::now(), RefreshToken::new(refresh_token.to_owned()));
-        let request = client.exchange_refresh_token(&token).add_extra_param("resource", &self.resource);
-        let answer = request.request_async(&|request| self.post(fetcher, request)).await;
-        self.granted(answer, now, Some(refresh_token), secrets)
+        let (mut account, now) = (self.clone(), SystemTime::now());
+        let mut answer = account.ask(&proof, fetcher).await;
+        // Okta and Auth0 list both ways to send a secret, and take only the one that the client is set to.
+        let is_unknown = matches!(&answer, Err(RequestTokenError::ServerResponse(it)) if it.error().as_ref() == "invalid_client");
+        if is_unknown && account.client.secret.is_some() {
+            account.client.posts_secret = !account.client.posts_secret;
+            answer = account.ask(&proof, fetcher).await;
+        }
+        let old_refresh_token = if let Proof::RefreshToken(token) = proof { Some(token) } else { None };
+        account.granted(answer, now, old_refresh_token, secrets)
+    }
+
+    async fn ask(&self, proof: &Proof<'_>, fetcher: &GuardedFetcher) -> TokenOutcome {
+        let (client, scopes) = (self.oauth(), self.scopes.iter().cloned().map(Scope::new));
+        let send = |request| self.post(fetcher, request);
+        match *proof {
+            Proof::Code { code, verifier, redirect_uri } => {
+                let request = client
+                    .exchange_code(AuthorizationCode::new(code.to_owned()))
+                    .set_pkce_verifier(PkceCodeVerifier::new(verifier.to_owned()))
+                    .set_redirect_uri(Cow::Borrowed(redirect_uri));
+                request.request_async(&send).await
+            }
+            Proof::ClientCredentials => {
+                client.exchange_client_credentials().add_scopes(scopes).request_async(&send).await
+            }
+            Proof::RefreshToken(token) => {
+                let token = RefreshToken::new(token.to_owned());
+                let request =
+                    client.exchange_refresh_token(&token).add_scopes(scopes.filter(|_| self.repeats_scopes));
+                request.request_async(&send).await
+            }
+        }
     }
 
     fn oauth(
@@ -129,10 +176,13 @@ impl Account {
     /// Over our own client, so that its TLS, proxy and address rules hold.
     async fn post(&self, fetcher: &GuardedFetcher, request: HttpRequest) -> Result<HttpResponse, Unreached> {
         let (head, body) = request.into_parts();
+        let body = form_urlencoded::Serializer::for_suffix(String::from_utf8_lossy(&body).into_owned(), 0)
+            .extend_pairs(self.target_params())
+            .finish();
         let headers = Headers::from(&head.headers);
         let outgoing = Outgoing { chunks: vec![body.into()], headers, ..Outgoing::default() };
         let page = fetcher.fetch(&self.token_endpoint, &outgoing).await.map_err(Unreached)?;
-        let json: serde_json::Value = serde_json::from_slice(&page.body).unwrap_or_default();
+        let json = leniency::token_response(&page.body).unwrap_or_default();
         // Some servers send their errors with status 200.
         let status = match (json["error"].is_string(), page.status) {
             (true, _) => http::StatusCode::BAD_REQUEST,
@@ -144,7 +194,7 @@ impl Account {
                 )));
             }
         };
-        let mut response = HttpResponse::new(page.body);
+        let mut response = HttpResponse::new(json.to_string().into_bytes());
         *response.status_mut() = status;
         Ok(response)
     }
@@ -160,12 +210,15 @@ impl Account {
         let answer = answer.map_err(|error| match error {
             RequestTokenError::ServerResponse(refusal) => {
                 let description = refusal.error_description().map(String::as_str);
-                format!("{endpoint} refused the token request: {}", described(refusal.error().as_ref(), description, secrets))
+                format!(
+                    "{endpoint} refused the token request: {}",
+                    described(refusal.error().as_ref(), description, secrets)
+                )
             }
             RequestTokenError::Request(Unreached(why)) | RequestTokenError::Other(why) => why,
             // The parser's own words may quote a token.
             RequestTokenError::Parse(..) => format!(
-                "{endpoint} sent no valid token response: `access_token` and `token_type` must be strings, and `expires_in` a whole number"
+                "{endpoint} sent no valid token response: `access_token` and `token_type` must be strings"
             ),
         })?;
         let grant = Grant {
@@ -233,7 +286,7 @@ impl Grant {
     pub async fn renewed(&self, fetcher: &GuardedFetcher, secrets: &Secrets) -> Result<Self, String> {
         match &self.refresh_token {
             _ if self.account.is_machine => self.account.sign_in_as_machine(fetcher, secrets).await,
-            Some(token) => self.account.refresh(token, fetcher, secrets).await,
+            Some(token) => self.account.obtain(Proof::RefreshToken(token), fetcher, secrets).await,
             None => {
                 Err("the stored token has expired or been revoked, and came without a refresh token"
                     .to_owned())

@@ -6,15 +6,18 @@ pub mod challenge;
 pub mod discovery;
 mod grant;
 pub mod jwt;
+pub mod leniency;
 mod registration;
 mod renewal;
 mod sign_in;
+mod steps;
 mod store;
 
 pub use browser::open_browser;
 pub use callback::Callback;
 pub use renewal::token_source;
 pub use sign_in::SignIn;
+pub use steps::describe_steps;
 pub use store::TokenFile;
 
 /// What the user says about the OAuth client. The rest is discovered.
@@ -27,6 +30,11 @@ pub struct ClientSettings {
     pub scopes: Vec<String>,
     /// The authorization server's metadata, in place of the one that the server names.
     pub issuer_metadata: Option<url::Url>,
+    /// The `resource` to ask for, in place of the one that the server names.
+    pub resource: Option<String>,
+    pub omits_resource: bool,
+    /// Auth0's name for the API that a token is for.
+    pub audience: Option<String>,
     /// Signs in as the client itself, with no person.
     pub is_machine: bool,
 }

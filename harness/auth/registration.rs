@@ -11,7 +11,7 @@ use crate::{
 
 const BASIC: &str = "client_secret_basic";
 const POST: &str = "client_secret_post";
-pub(super) const GIVE_A_CLIENT: &str = "Register a client with it, and pass --client-id and --callback-port.";
+pub(super) const GIVE_A_CLIENT: &str = "Register a client with it, and pass --client-id, its --client-secret if it has one, and --callback-port or --redirect-uri.";
 
 /// The client that needs no registration, if there is one.
 pub(super) fn given(settings: &ClientSettings, metadata: &Metadata) -> Option<RegisteredClient> {
@@ -49,10 +49,12 @@ pub(super) async fn register(
     if !scopes.is_empty() && scopes.iter().all(|scope| may_have("scopes_supported", scope)) {
         request["scope"] = scopes.join(" ").into();
     }
-    let mut outgoing = Outgoing { chunks: vec![request.to_string().into()], ..Outgoing::default() };
-    outgoing.headers.set("Content-Type", "application/json");
-    outgoing.headers.set("Accept", "application/json");
-    let page = fetcher.fetch(endpoint, &outgoing).await?;
+    let mut page = fetcher.fetch(endpoint, &as_post(&request)).await?;
+    // Keycloak's policy may refuse even a scope that it lists.
+    if matches!(page.status, 400 | 403) && request.as_object_mut().and_then(|it| it.remove("scope")).is_some()
+    {
+        page = fetcher.fetch(endpoint, &as_post(&request)).await?;
+    }
     let answer: Value = serde_json::from_slice(&page.body).unwrap_or_default();
     let (200..300, Some(id)) = (page.status, answer["client_id"].as_str()) else {
         let error = answer["error"].as_str().unwrap_or("no client id");
@@ -75,6 +77,13 @@ pub(super) async fn register(
         secret: if method == "none" { None } else { secret },
         posts_secret: method == POST,
     })
+}
+
+fn as_post(request: &Value) -> Outgoing {
+    let mut outgoing = Outgoing { chunks: vec![request.to_string().into()], ..Outgoing::default() };
+    outgoing.headers.set("Content-Type", "application/json");
+    outgoing.headers.set("Accept", "application/json");
+    outgoing
 }
 
 const METHODS: &str = "token_endpoint_auth_methods_supported";

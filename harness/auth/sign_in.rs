@@ -10,6 +10,7 @@ use super::{
     challenge::Challenge,
     discovery::{self, Metadata, Missing},
     grant::{Account, Grant, RegisteredClient},
+    leniency,
     registration::{self, GIVE_A_CLIENT},
 };
 use crate::{
@@ -19,6 +20,8 @@ use crate::{
 };
 
 const OFFLINE_ACCESS: &str = "offline_access";
+const NAME_THE_RESOURCE: &str = "If that is this server's name at its provider, as an api:// one is in Entra ID, pass it with --resource.";
+const UNDECLARED_PKCE: &str = "The authorization server does not declare PKCE. It was used all the same, but a strict host will refuse to sign in.";
 const MAX_ISSUERS: usize = 5;
 
 /// Everything that is known before the first request for a token.
@@ -44,7 +47,12 @@ impl<'a> SignIn<'a> {
         let endpoint = fetcher.target();
         let lookup = discovery::resource_metadata(fetcher, endpoint, challenge.as_ref()).await;
         let described = match lookup.found {
-            Ok(found) => found.resource_mismatch(endpoint).map_or(Ok(Some(found)), Err)?,
+            Ok(found) if settings.resource.is_some() => Some(found),
+            Ok(found) => match found.resource_mismatch(endpoint) {
+                // Or a server could get a token for any other API.
+                Some(mismatch) => return Err(format!("{mismatch}\n{NAME_THE_RESOURCE}")),
+                None => Some(found),
+            },
             Err(_) if settings.issuer_metadata.is_some() => None,
             Err(Missing::Absent(_)) if lookup.broken_pointer.is_none() => None,
             Err(missing) => return Err(format!("cannot get the server's resource metadata: {missing}")),
@@ -74,9 +82,10 @@ impl<'a> SignIn<'a> {
             fetcher,
             settings,
             secrets,
-            resource: described
-                .as_ref()
-                .and_then(|found| found.text("resource"))
+            resource: settings
+                .resource
+                .as_deref()
+                .or(described.as_ref().and_then(|found| found.text("resource")))
                 .unwrap_or(own_address)
                 .to_owned(),
             scopes: scopes.into_iter().map(str::to_owned).collect(),
@@ -100,14 +109,17 @@ impl<'a> SignIn<'a> {
         present: impl FnOnce(&Url),
     ) -> Result<String, String> {
         self.check_binding(file)?;
-        self.metadata.lack_of_pkce().map_or(Ok(()), Err)?;
+        // Entra ID and Cognito check S256, and list no methods.
+        if self.lists_pkce_methods() {
+            self.metadata.lack_of_pkce().map_or(Ok(()), Err)?;
+        }
         let authorization_endpoint = self.endpoint("authorization_endpoint")?;
         self.fetcher.admit(&authorization_endpoint).await?;
         self.fetcher.admit(&self.endpoint("token_endpoint")?).await?;
         // Alone, it would displace the scopes that are granted by default.
         let is_offered =
             self.metadata.list("scopes_supported").is_some_and(|list| list.contains(&OFFLINE_ACCESS));
-        if is_offered && !self.scopes.is_empty() && !self.is_offline() {
+        if is_offered && self.settings.scopes.is_empty() && !self.scopes.is_empty() && !self.is_offline() {
             self.scopes.push(OFFLINE_ACCESS.to_owned());
         }
         let account = self.account(self.client(callback.redirect_uri()).await?, false)?;
@@ -120,10 +132,12 @@ impl<'a> SignIn<'a> {
         let mut request = client
             .authorize_url(CsrfToken::new_random)
             .set_pkce_challenge(pkce)
-            .add_scopes(self.scopes.iter().cloned().map(Scope::new))
-            .add_extra_param("resource", &self.resource);
-        if self.is_offline() {
-            // OpenID providers ignore `offline_access` without it.
+            .add_scopes(self.scopes.iter().cloned().map(Scope::new));
+        for (name, value) in account.target_params() {
+            request = request.add_extra_param(name, value);
+        }
+        // OpenID providers ignore `offline_access` without it. In Entra ID it turns away all but administrators.
+        if self.is_offline() && !leniency::is_entra(&self.metadata) {
             request = request.add_extra_param("prompt", "consent");
         }
         let (address, state) = request.url();
@@ -134,13 +148,24 @@ impl<'a> SignIn<'a> {
             promises_issuer: self.metadata.json["authorization_response_iss_parameter_supported"] == true,
         };
         let code = callback.code(&expected, self.secrets).await?;
-        keep(&account.redeem(code, verifier, redirect_uri, self.fetcher, self.secrets).await?, file)
+        let said =
+            keep(&account.redeem(code, verifier, redirect_uri, self.fetcher, self.secrets).await?, file)?;
+        Ok(if self.lists_pkce_methods() { said } else { format!("{said}\n{UNDECLARED_PKCE}") })
     }
 
     pub(super) fn machine_account(&self) -> Result<Account, String> {
         let client =
             registration::given(self.settings, &self.metadata).filter(|client| client.secret.is_some());
-        self.account(client.ok_or("client credentials need --client-id and --client-secret")?, true)
+        let mut account =
+            self.account(client.ok_or("client credentials need --client-id and --client-secret")?, true)?;
+        if self.settings.scopes.is_empty() {
+            account.scopes = leniency::machine_scopes(&self.scopes, &self.resource, &self.metadata);
+        }
+        Ok(account)
+    }
+
+    fn lists_pkce_methods(&self) -> bool {
+        self.metadata.list("code_challenge_methods_supported").is_some()
     }
 
     fn is_offline(&self) -> bool {
@@ -194,6 +219,9 @@ impl<'a> SignIn<'a> {
             client,
             scopes: self.scopes.clone(),
             is_machine,
+            omits_resource: self.settings.omits_resource,
+            audience: self.settings.audience.clone(),
+            repeats_scopes: leniency::is_entra(&self.metadata),
         })
     }
 
@@ -211,7 +239,10 @@ async fn first_usable(fetcher: &GuardedFetcher, described: &Metadata) -> Result<
     let mut first_problem = None;
     for issuer in described.list("authorization_servers").unwrap_or_default().into_iter().take(MAX_ISSUERS) {
         let found = discovery::issuer_metadata(fetcher, issuer).await.map_err(unusable);
-        match found.and_then(|found| found.issuer_mismatch(issuer).map_or(Ok(found), Err)) {
+        let mismatch = |found: &Metadata| {
+            found.issuer_mismatch(issuer).filter(|_| !leniency::names_tenant_of(found, issuer))
+        };
+        match found.and_then(|found| mismatch(&found).map_or(Ok(found), Err)) {
             Ok(found) => return Ok(found),
             Err(problem) => first_problem.get_or_insert(problem),
         };

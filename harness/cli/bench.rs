@@ -156,7 +156,8 @@ pub async fn execute(args: BenchArgs, settings: Settings) -> Result<ExitCode, St
         settings: &settings,
         not_rerun: NOT_RERUN,
     };
-    mode.test_each(async |Turn { endpoint, mut presentation, show, interrupted, .. }| {
+    mode.test_each(async |Turn { endpoint, tool_filter, mut presentation, show, interrupted, .. }| {
+        let options = Options { tool_filter, ..options.clone() };
         presentation.secrets.clone().add_those_within(&params);
         for (name, value) in environment.clone() {
             presentation.secrets.clone().add(name, value.as_str().unwrap_or_default());
@@ -295,6 +296,7 @@ impl BenchArgs {
             max_pages: runner::DEFAULT_MAX_PAGES,
             calls: self.target.call_tools,
             allowed_tools: target::globs("--allow-tool", &allowed)?,
+            tool_filter: Default::default(),
             tool_arguments: Arc::new(settings.tool_arguments.clone()),
         })
     }

@@ -17,7 +17,7 @@ use crate::{
 const HEADING: &str = "Authorization";
 
 /// The flags of another command that `login` needs too.
-const FOR_LOGIN: [&str; 13] = [
+const FOR_LOGIN: [&str; 16] = [
     "url",
     "config",
     "demo",
@@ -31,6 +31,9 @@ const FOR_LOGIN: [&str; 13] = [
     "client-id",
     "scope",
     "auth-metadata",
+    "resource",
+    "no-resource",
+    "audience",
 ];
 
 #[derive(Args, Clone, Debug)]
@@ -53,6 +56,15 @@ pub struct CredentialArgs {
     /// The address of the authorization server's metadata [default: discovered]
     #[arg(long, value_name = "URL", help_heading = HEADING)]
     auth_metadata: Option<Url>,
+    /// The server's name at its provider, such as api://… [default: the one in its metadata, if that is its address]
+    #[arg(long, value_name = "URI", help_heading = HEADING)]
+    resource: Option<String>,
+    /// Send no `resource`, for a provider that refuses it
+    #[arg(long, help_heading = HEADING)]
+    no_resource: bool,
+    /// The `audience` to ask for, by which Auth0 knows an API
+    #[arg(long, value_name = "URI", help_heading = HEADING)]
+    audience: Option<String>,
 }
 
 #[derive(Args, Clone, Debug)]
@@ -146,6 +158,9 @@ impl CredentialArgs {
             issuer_metadata: self.auth_metadata.clone().or(of_host),
             is_machine: self.client_credentials,
             document: None,
+            resource: filled(&self.resource).or(filled(&host.resource)),
+            omits_resource: self.no_resource,
+            audience: filled(&self.audience),
         })
     }
 

@@ -14,6 +14,7 @@ use super::{
     trace::TraceArgs,
 };
 use crate::{
+    config::ToolFilter,
     report::model::{Kind, Problem, Report, Target},
     results::Presentation,
     runner::Revisions,
@@ -67,6 +68,7 @@ pub struct Turn<'a> {
     pub endpoint: Endpoint,
     /// Its name in a host's config file.
     pub name: Option<&'a str>,
+    pub tool_filter: ToolFilter,
     pub presentation: Presentation<'a>,
     pub show: &'a (dyn Fn(&str) + Sync),
     pub interrupted: &'a CancellationToken,
@@ -85,6 +87,13 @@ impl Mode<'_> {
         for target in targets {
             let endpoint = match target.endpoint {
                 Ok(endpoint) => endpoint,
+                Err(why) if target.is_unusable => {
+                    let problem = (why, "Mend the entry, or choose another with --server.");
+                    let mut report = untestable(self.kind, target.description.clone(), problem);
+                    report.target.server = target.name;
+                    reports.push((target.description, report));
+                    continue;
+                }
                 Err(why) => {
                     left_out.push(format!("The server `{}` was not tested: {why}.", target.description));
                     continue;
@@ -102,8 +111,15 @@ impl Mode<'_> {
             let name = target.name.as_deref();
             let prefix = name.map(|name| format!("{name}: ")).unwrap_or_default();
             let show = &|activity: &str| progress.show(&format!("{prefix}{activity}"));
-            let mut report =
-                test(Turn { endpoint, name, presentation, show, interrupted: &interrupted }).await;
+            let mut report = test(Turn {
+                endpoint,
+                name,
+                tool_filter: target.tools,
+                presentation,
+                show,
+                interrupted: &interrupted,
+            })
+            .await;
             transport::finish_closing_sessions().await;
             report.target.server.clone_from(&target.name);
             reports.push((target.name.unwrap_or_default(), report));

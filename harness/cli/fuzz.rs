@@ -77,6 +77,7 @@ pub async fn execute(args: FuzzArgs, settings: Settings) -> Result<ExitCode, Str
         max_pages: runner::DEFAULT_MAX_PAGES,
         calls: args.target.call_tools,
         allowed_tools: target::globs("--allow-tool", &args.target.allow_tool)?,
+        tool_filter: Default::default(),
         tool_arguments: Arc::new(settings.tool_arguments.clone()),
         probe_tokens: Default::default(),
     };
@@ -106,7 +107,7 @@ pub async fn execute(args: FuzzArgs, settings: Settings) -> Result<ExitCode, Str
             folder.push(name.replace(|it: char| !it.is_alphanumeric(), "-"));
         }
         let options = fuzz::Options {
-            inventory: inventory.clone(),
+            inventory: runner::Options { tool_filter: turn.tool_filter.clone(), ..inventory.clone() },
             seed,
             budget,
             stops_at_first: args.fail_fast,

@@ -58,8 +58,8 @@ pub async fn execute(args: InitArgs, settings: Settings) -> Result<ExitCode, Str
     if Path::new(DEFAULT_FILE).symlink_metadata().is_ok() {
         return Err(format!("{DEFAULT_FILE} exists, and is left as it is; move it away to get a new one"));
     }
-    let options = one_target::options(&args.target, &args.revisions, &settings, &[])?;
-    let (endpoint, secrets) = one_target::resolve(&args.target, &settings)?;
+    let mut options = one_target::options(&args.target, &args.revisions, &settings, &[])?;
+    let (endpoint, secrets) = one_target::resolve(&args.target, &settings, &mut options)?;
     args.trace.start(Earlier::Replace, &secrets)?;
     let (typed, command) = settings.typed();
     let kept = typed.iter().filter(|(flag, _)| !NOT_KEPT.contains(&flag.as_str()));

@@ -31,6 +31,14 @@ Exit codes: 0 done, 2 bad usage or a busy callback port, 3 the sign-in failed, 1
 const HEADING: &str = "Sign-in";
 const NO_URL: &str = "login needs a server with a URL: give --url, or --config and --server. A stdio server takes its credentials from --env";
 const NO_METADATA: &str = "The server publishes no OAuth metadata, so the default paths of 2025-03-26 were tried. If it takes a fixed token, pass that to the other commands with --token.";
+/// What to try when the failure names one of these.
+const ADVICE: [(&str, &str); 4] = [
+    ("invalid_target", ABOUT_RESOURCE),
+    ("AADSTS901", ABOUT_RESOURCE),
+    ("invalid_scope", "--scope names the scopes to ask for."),
+    ("audience", "--audience names the API, as Auth0 needs."),
+];
+const ABOUT_RESOURCE: &str = "The provider does not know the server by this `resource`. --resource names another, and --no-resource sends none.";
 
 #[derive(Args, Debug)]
 #[command(after_help = EXAMPLES, mut_args = hide_unused)]
@@ -91,7 +99,7 @@ pub async fn execute(args: LoginArgs, settings: Settings) -> Result<ExitCode, St
     if remotes.next().is_some() {
         return Err("the config file has several servers with a URL; choose one with --server".to_owned());
     }
-    let fetcher = GuardedFetcher::of(&remote, args.target.limits().timeout);
+    let fetcher = GuardedFetcher::of(&remote, args.target.limits().timeout).with_history();
     let file = TokenFile::of(fetcher.target())
         .ok_or("there is nowhere to keep tokens: set XDG_STATE_HOME to a folder")?;
     if args.forget {
@@ -114,7 +122,12 @@ pub async fn execute(args: LoginArgs, settings: Settings) -> Result<ExitCode, St
         None => Ok(INTERRUPTED.into()),
         Some(Ok(said)) => say(&said, &secrets),
         Some(Err(why)) => {
-            output::print_error(&secrets.mask(&why));
+            let steps = auth::describe_steps(&fetcher.history(), &why, &secrets);
+            let advice =
+                ADVICE.iter().find(|(error, _)| why.contains(error)).map(|(_, advice)| format!("\n{advice}"));
+            let steps =
+                if steps.is_empty() { steps } else { format!("\n\nThe requests of the sign-in:\n{steps}") };
+            output::print_error(&secrets.mask(&format!("{why}{}{steps}", advice.unwrap_or_default())));
             Ok(UNTESTABLE.into())
         }
     }

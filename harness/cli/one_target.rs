@@ -15,7 +15,12 @@ use crate::{
     transport::Endpoint,
 };
 
-pub fn resolve(args: &TargetArgs, settings: &Settings) -> Result<(Endpoint, Secrets), String> {
+/// `options` gains the limits of the server's entry in a config file.
+pub fn resolve(
+    args: &TargetArgs,
+    settings: &Settings,
+    options: &mut Options,
+) -> Result<(Endpoint, Secrets), String> {
     let (targets, secrets) = args.resolve(settings)?;
     let names: Vec<String> = targets.iter().filter_map(|target| target.name.clone()).collect();
     let Ok([target]) = <[_; 1]>::try_from(targets) else {
@@ -23,6 +28,7 @@ pub fn resolve(args: &TargetArgs, settings: &Settings) -> Result<(Endpoint, Secr
     };
     let endpoint =
         target.endpoint.map_err(|why| format!("`{}` cannot be reached: {why}", target.description))?;
+    options.tool_filter = target.tools;
     Ok((endpoint, secrets))
 }
 
@@ -42,6 +48,7 @@ pub fn options(
         max_pages: runner::DEFAULT_MAX_PAGES,
         calls: args.call_tools,
         allowed_tools: target::globs("--allow-tool", &[&args.allow_tool, allowed].concat())?,
+        tool_filter: Default::default(),
         tool_arguments: Arc::new(settings.tool_arguments.clone()),
         probe_tokens: Default::default(),
     })

@@ -144,7 +144,8 @@ pub async fn execute(args: RunArgs, settings: Settings) -> Result<ExitCode, Stri
         settings: &settings,
         not_rerun: NOT_RERUN,
     };
-    mode.test_each(async |Turn { endpoint, name, presentation, show, interrupted }: Turn| {
+    mode.test_each(async |Turn { endpoint, name, tool_filter, presentation, show, interrupted }: Turn| {
+        let options = Options { tool_filter, ..options.clone() };
         expectations.hosts.server_name = name.map(str::to_owned);
         args.probe_tokens.given().for_each(|(name, token)| presentation.secrets.clone().add(&name, &token));
         for case in cases.iter_mut() {
@@ -196,6 +197,7 @@ impl RunArgs {
             max_pages: self.max_pages,
             calls: self.target.call_tools,
             allowed_tools: target::globs("--allow-tool", &allowed)?,
+            tool_filter: Default::default(),
             tool_arguments: Arc::new(settings.tool_arguments.clone()),
             probe_tokens: self.probe_tokens.tokens(&self.case)?,
         })

@@ -10,6 +10,7 @@ use super::{
     settings::{Settings, SettingsArgs},
 };
 use crate::{
+    config::ToolFilter,
     config::host::{self, Entry, HostServer, OAuthClient},
     peer::client::CallTools,
     redact::{self, Secrets},
@@ -84,8 +85,11 @@ pub struct Target {
     /// Its name in a host's config file.
     pub name: Option<String>,
     pub description: String,
-    /// An error says why an entry of a config file has nothing to test.
+    /// An error says why an entry of a config file is not tested.
     pub endpoint: Result<Endpoint, String>,
+    /// The entry should have been tested, and cannot be.
+    pub is_unusable: bool,
+    pub tools: ToolFilter,
     /// How the host signs in to it.
     pub oauth: OAuthClient,
 }
@@ -170,7 +174,12 @@ impl TargetArgs {
             Some(path) => {
                 let servers = host::load(path, self.server.as_deref(), &|name| std::env::var(name).ok());
                 let servers = servers.map_err(|error| error.to_string())?.into_iter();
-                servers.map(|server| self.of_host(server, &mut secrets)).collect::<Result<_, _>>()?
+                let targets: Vec<_> = servers.map(|server| self.of_host(server, &mut secrets)).collect();
+                // With no other to go on with, it is bad usage.
+                if let [Target { endpoint: Err(why), is_unusable: true, .. }] = &targets[..] {
+                    return Err(why.clone());
+                }
+                targets
             }
             None => vec![self.of_flags(&mut secrets)?],
         };
@@ -226,19 +235,30 @@ impl TargetArgs {
         Ok(Target { description: "the bundled reference server".to_owned(), ..target })
     }
 
-    fn of_host(&self, server: HostServer, secrets: &mut Secrets) -> Result<Target, String> {
+    fn of_host(&self, server: HostServer, secrets: &mut Secrets) -> Target {
         for (name, value) in &server.substituted {
             secrets.add(name, value);
         }
-        let untestable = |why: &str| {
-            Ok(Target {
-                name: None,
-                description: server.name.clone(),
-                endpoint: Err(why.to_owned()),
-                oauth: OAuthClient::default(),
-            })
+        let untested = |why: String, is_unusable| Target {
+            name: None,
+            description: server.name.clone(),
+            endpoint: Err(why),
+            is_unusable,
+            tools: ToolFilter::default(),
+            oauth: OAuthClient::default(),
         };
         let target = match server.entry {
+            Err(error) => untested(error.to_string(), true),
+            Ok(Entry::Skipped(why)) => untested(why.to_owned(), false),
+            Ok(entry) => self
+                .of_entry(entry, secrets)
+                .unwrap_or_else(|cause| untested(format!("server `{}`: {cause}", server.name), true)),
+        };
+        Target { name: Some(server.name), tools: server.tools, ..target }
+    }
+
+    fn of_entry(&self, entry: Entry, secrets: &mut Secrets) -> Result<Target, String> {
+        match entry {
             Entry::Spawn { command, args, env, cwd } => {
                 let command = Command {
                     program: command.into(),
@@ -258,11 +278,8 @@ impl TargetArgs {
                 self.target(None, Some(&url), Headers(headers), self.transport.or(transport), secrets)
                     .map(|target| Target { oauth, ..target })
             }
-            Entry::Disabled => untestable("it is disabled"),
-            Entry::InProcess => untestable("it runs inside its host, so it has no wire to test"),
-        };
-        let target = target.map_err(|cause| format!("server `{}`: {cause}", server.name))?;
-        Ok(Target { name: Some(server.name), ..target })
+            Entry::Skipped(why) => Err(why.to_owned()),
+        }
     }
 
     fn target(
@@ -319,7 +336,14 @@ impl TargetArgs {
                 )
             }
         };
-        Ok(Target { name: None, description, endpoint: Ok(endpoint), oauth: OAuthClient::default() })
+        Ok(Target {
+            name: None,
+            description,
+            endpoint: Ok(endpoint),
+            is_unusable: false,
+            tools: ToolFilter::default(),
+            oauth: OAuthClient::default(),
+        })
     }
 
     /// `command` with what `--env` and `--cwd` add.

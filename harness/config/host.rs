@@ -1,23 +1,39 @@
-//! The files in which Claude Desktop, Claude Code, Cursor and VS Code list their servers.
+//! The files in which hosts list their servers.
 
+mod bundle;
 mod entry;
 mod env_file;
-mod json;
+mod hosts;
+mod limits;
+mod listing;
+mod node;
 #[cfg(test)]
 mod tests;
+mod tree;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::source::{Result, Source};
-use super::variables::{Environment, Variables};
+use super::{
+    ToolFilter,
+    source::{Result, Source},
+    variables::{Environment, Input, Variables},
+};
+use crate::os::HOME_VARIABLE;
+use bundle::Defined;
 use entry::{EntryReader, Scope};
-use json::Node;
+use hosts::{File, Host, Workspace};
+use limits::Limits;
+use listing::Listed;
+use node::Node;
 
-#[derive(Clone, Debug, PartialEq)]
+const DISABLED: Entry = Entry::Skipped("it is disabled");
+
+#[derive(Debug)]
 pub(crate) struct HostServer {
     pub name: String,
-    pub entry: Entry,
+    /// An error is a mistake in the entry, or a limit that cannot be honoured.
+    pub entry: Result<Entry>,
+    pub tools: ToolFilter,
     /// The environment variables that the entry drew on, with their values, for masking.
     pub substituted: Vec<(String, String)>,
 }
@@ -37,9 +53,8 @@ pub(crate) enum Entry {
         transport: Option<String>,
         oauth: Option<OAuthClient>,
     },
-    Disabled,
-    /// It runs inside the host, so there is no wire to test.
-    InProcess,
+    /// With why there is nothing to test.
+    Skipped(&'static str),
 }
 
 /// How the host signs in to a remote server.
@@ -49,14 +64,8 @@ pub(crate) struct OAuthClient {
     pub client_secret: Option<String>,
     pub callback_port: Option<u16>,
     pub metadata_url: Option<String>,
+    pub resource: Option<String>,
     pub scopes: Vec<String>,
-}
-
-/// An entry that has been found, and not yet read.
-struct Listed<'a> {
-    name: String,
-    node: Node<'a>,
-    scope: Scope,
 }
 
 /// Reads the servers of a host's file in its order: all of them, or the one called `only`.
@@ -70,92 +79,104 @@ fn load_in(
     only: Option<&str>,
     env: Environment<'_>,
 ) -> Result<Vec<HostServer>> {
+    if path.is_file()
+        && path
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("mcpb") || it.eq_ignore_ascii_case("dxt"))
+    {
+        let cause = "is a packed bundle. It is a zip file: unpack it, and give its manifest.json";
+        return Err(super::ConfigError { path: path.to_owned(), line: None, cause: cause.to_owned() });
+    }
     let source = Source::read(path)?;
-    let document = json::parse(&source)?;
-    let root = Node::root(&source, &document);
-    let settings = root.member("mcp")?.filter(Node::is_object);
-
-    let mut collections =
-        vec![root.member("mcpServers")?, root.member("servers")?, root.member("mcp.servers")?];
-    let mut inputs = root.member("inputs")?;
-    if let Some(settings) = settings {
-        collections.push(settings.member("servers")?);
-        inputs = inputs.or(settings.member("inputs")?);
-    }
-    let mut listed = list(collections.into_iter().flatten(), &Scope::of_file(&source)?)?;
-
-    let projects = root.member("projects")?.filter(Node::is_object);
-    let mut switched_off = Vec::new();
-    if let Some((folder, project)) = projects.and_then(|all| enclosing_project(all, current_dir)) {
-        let local = list(project.member("mcpServers")?, &Scope::of_project(folder))?;
-        listed.retain(|shared| local.iter().all(|own| own.name != shared.name));
-        listed.extend(local);
-        if let Some(names) = project.member("disabledMcpServers")? {
-            switched_off = names.items()?.iter().map(Node::text).collect::<Result<_>>()?;
-        }
-    }
-    if listed.is_empty() {
-        return Err(source.error(match projects {
-            Some(_) => "lists no servers for this folder; run from the folder of one of its `projects`",
-            None => "lists no servers under `mcpServers` or `servers`",
-        }));
-    }
-
-    let input_defaults = inputs.map(input_defaults).unwrap_or_default();
-    let read = |Listed { name, node, scope }: Listed<'_>| {
-        let mut variables = Variables::new(env, &scope.workspace);
-        variables.input_defaults = &input_defaults;
-        let entry = if switched_off.contains(&name) {
-            Entry::Disabled
-        } else {
-            EntryReader { node, scope: &scope, variables: &mut variables }.read().map_err(|mut error| {
-                error.cause = format!("server `{name}`: {}", error.cause);
-                error
-            })?
-        };
-        Ok(HostServer { name, entry, substituted: variables.substituted })
+    let tree = tree::parse(&source)?;
+    let file = File { source: &source, root: Node::root(&source, &tree), environment: env };
+    file.root.members()?;
+    let host = file.host();
+    let scope = scope_of(&file, host, current_dir)?;
+    let inputs = file
+        .root
+        .at(&["inputs"])?
+        .or(file.root.at(&["mcp", "inputs"])?)
+        .map(editors_inputs)
+        .unwrap_or_default();
+    let mut defined = Defined {
+        workspace: scope.workspace.clone(),
+        paths: Vec::new(),
+        are_exported: false,
+        secrets: Vec::new(),
+        inputs,
     };
-    select(&source, listed, only)?.into_iter().map(read).collect()
-}
-
-/// The entries of some collections, each a map or a list of named entries.
-fn list<'a>(collections: impl IntoIterator<Item = Node<'a>>, scope: &Scope) -> Result<Vec<Listed<'a>>> {
-    let mut listed = Vec::new();
-    let mut seen = HashMap::new();
-    for collection in collections {
-        for (name, node) in collection.named_items()? {
-            if let Some(first) = seen.insert(name.clone(), node) {
-                let line = first.line();
-                return Err(node.error(format!("the server `{name}` is already defined on line {line}")));
+    (host.defines)(&file, &mut defined)?;
+    let listed = listing::select(&source, listing::all(&file, host, &scope, current_dir)?, only)?;
+    let folder = source.folder()?;
+    let read = |listed: Listed<'_>| {
+        let mut variables = Variables::new(env, &listed.scope.workspace);
+        (variables.syntax, variables.folder) = (host.syntax, &folder);
+        (variables.inputs, variables.paths, variables.secrets) =
+            (&defined.inputs, &defined.paths, defined.secrets.clone());
+        let mut limits = Limits { is_disabled: listed.is_disabled, ..Limits::default() };
+        let mut entry = read_entry(&file, host, &listed, &mut limits, &mut variables);
+        match &mut entry {
+            Ok(Entry::Spawn { env, .. }) if defined.are_exported => {
+                drop(env.splice(..0, defined.paths.clone()))
             }
-            listed.push(Listed { name, node, scope: scope.clone() });
+            Err(error) => error.cause = format!("server `{}`: {}", listed.name, error.cause),
+            Ok(_) => {}
         }
-    }
-    Ok(listed)
-}
-
-fn select<'a>(source: &Source, mut listed: Vec<Listed<'a>>, only: Option<&str>) -> Result<Vec<Listed<'a>>> {
-    let Some(only) = only else { return Ok(listed) };
-    let Some(index) = listed.iter().position(|server| server.name == only) else {
-        let names: Vec<_> = listed.iter().map(|server| server.name.as_str()).collect();
-        return Err(source.error(format!("has no server `{only}`; it has: {}", names.join(", "))));
+        HostServer {
+            name: listed.name.clone(),
+            entry,
+            tools: limits.tools,
+            substituted: variables.substituted,
+        }
     };
-    Ok(vec![listed.swap_remove(index)])
+    Ok(listed.into_iter().map(read).collect())
 }
 
-/// The innermost of Claude Code's `projects`, keyed by folder, that holds `current_dir`.
-fn enclosing_project<'a>(projects: Node<'a>, current_dir: &Path) -> Option<(PathBuf, Node<'a>)> {
-    let all = projects.named_items().ok()?.into_iter();
-    all.map(|(folder, project)| (PathBuf::from(folder), project))
-        .filter(|(folder, project)| {
-            folder.is_absolute() && current_dir.starts_with(folder) && project.is_object()
-        })
-        .max_by_key(|(folder, _)| folder.components().count())
+fn read_entry(
+    file: &File,
+    host: &Host,
+    listed: &Listed,
+    limits: &mut Limits,
+    variables: &mut Variables,
+) -> Result<Entry> {
+    listed.node.members()?;
+    limits.read_entry(listed.node)?;
+    if !limits.is_disabled {
+        (host.limits)(limits, file.root, &listed.name)?;
+    }
+    if limits.is_disabled {
+        return Ok(DISABLED);
+    }
+    let overrides = listed.node.at(&["platform_overrides", bundle::PLATFORM])?;
+    EntryReader { node: listed.node, overrides, scope: &listed.scope, variables }.read()
 }
 
-/// A malformed input has no default, which matters only if an entry uses it.
-fn input_defaults(inputs: Node<'_>) -> Vec<(String, String)> {
-    let text = |input: &Node<'_>, name| input.member(name).ok()??.text().ok();
-    let inputs = inputs.items().unwrap_or_default();
-    inputs.iter().filter_map(|input| text(input, "id").zip(text(input, "default"))).collect()
+fn scope_of(file: &File, host: &Host, current_dir: &Path) -> Result<Scope> {
+    let folder = file.source.folder()?;
+    let falls_back_to_sse = folder.ends_with(".vscode");
+    let project =
+        |workspace: &Path| Scope { workspace: workspace.to_owned(), is_project: true, falls_back_to_sse };
+    let home = (file.environment)(HOME_VARIABLE).map(PathBuf::from);
+    let own_folder = host.project_folder.and_then(|name| folder.ancestors().find(|it| it.ends_with(name)));
+    Ok(match (own_folder.and_then(Path::parent), folder.parent()) {
+        (Some(above), _) if Some(above) != home.as_deref() => project(above),
+        (_, Some(above)) if [".vscode", ".cursor", ".roo"].iter().any(|name| folder.ends_with(name)) => {
+            project(above)
+        }
+        _ => match (host.workspace)(file) {
+            Workspace::Project => project(&folder),
+            Workspace::FilesFolder => Scope { is_project: false, ..project(&folder) },
+            Workspace::CurrentFolder => Scope { is_project: false, ..project(current_dir) },
+        },
+    })
+}
+
+/// VS Code's. A malformed input has no default, which matters only if an entry uses it.
+fn editors_inputs(inputs: Node<'_>) -> Vec<Input> {
+    let read = |input: &Node| {
+        let default = input.text_at(&["default"]).ok()?.map(|text| vec![text]);
+        Some(Input { id: input.text_at(&["id"]).ok()??, default, is_optional: false, is_list: false })
+    };
+    inputs.items().unwrap_or_default().iter().filter_map(read).collect()
 }

@@ -7,7 +7,9 @@ pub(crate) mod source;
 #[cfg(test)]
 mod testing;
 pub(crate) mod time;
+mod tool_filter;
 mod variables;
 
 pub(crate) use globs::Globs;
 pub(crate) use source::ConfigError;
+pub(crate) use tool_filter::ToolFilter;

@@ -14,7 +14,6 @@ use std::path::Path;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Command};
-use toml::de::DeTable;
 
 use super::source::{Result, Source};
 use super::variables::{Environment, Variables};
@@ -48,10 +47,7 @@ fn load_with(
     subcommand: &str,
 ) -> Result<ProjectSettings> {
     let source = Source::read(path)?;
-    let document = DeTable::parse(&source.text).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start);
-        source.error_at(offset, format!("invalid TOML: {}", error.message()))
-    })?;
+    let document = source.toml()?;
     // Building gives each subcommand the global flags.
     let mut root = root.clone().disable_help_subcommand(true);
     root.build();

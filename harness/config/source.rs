@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use toml::{Spanned, de::DeTable};
+
 const MAX_MEBIBYTES: u64 = 16;
 pub(super) const MAX_BYTES: u64 = MAX_MEBIBYTES << 20;
 
@@ -60,6 +62,13 @@ impl Source {
             return Err(source.error_at(source.text.len(), "is not valid UTF-8; save it as UTF-8"));
         }
         Ok(source)
+    }
+
+    pub fn toml(&self) -> Result<Spanned<DeTable<'_>>> {
+        DeTable::parse(&self.text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            self.error_at(offset, format!("invalid TOML: {}", error.message()))
+        })
     }
 
     /// The absolute path of the folder that holds the file.

@@ -229,7 +229,7 @@ impl Inventory {
                 None => {
                     Some(format!("The settings give arguments for `{name}`, which the server does not list."))
                 }
-                Some(tool) if !self.policy.permits(tool) => Some(format!(
+                Some(tool) if self.policy.needs_flag(tool) => Some(format!(
                     "The settings give arguments for `{name}`, which needs --allow-tool to be called."
                 )),
                 Some(_) => None,

@@ -59,7 +59,12 @@ impl<'a> Context<'a> {
         };
         // Behind a URL all connections reach one server, where cases side by side blur who did what.
         // On stdio, copies that run at once would overwrite what a tool has written through another.
-        let policy = ToolPolicy::new(options.calls, options.allowed_tools.clone(), connector.is_local());
+        let policy = ToolPolicy::new(
+            options.calls,
+            options.allowed_tools.clone(),
+            options.tool_filter.clone(),
+            connector.is_local(),
+        );
         let is_parallel = connector.transport() == Transport::Stdio && !policy.allows_writes();
         let jobs = options.jobs.unwrap_or(if is_parallel { DEFAULT_JOBS } else { 1 });
         let context = Context {

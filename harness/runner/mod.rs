@@ -13,7 +13,12 @@ pub use selection::{Revisions, Selection, exactly, globs};
 use serde_json::Value;
 pub use slots::Slot;
 
-use crate::{config::Globs, inventory::ProbeTokens, peer::client::CallTools, transport::Limits};
+use crate::{
+    config::{Globs, ToolFilter},
+    inventory::ProbeTokens,
+    peer::client::CallTools,
+    transport::Limits,
+};
 
 pub const DEFAULT_MAX_ITEMS: usize = 100;
 pub const DEFAULT_MAX_PAGES: usize = 1_000;
@@ -30,6 +35,7 @@ pub struct Options {
     /// `None` depends on whether the server is local.
     pub calls: Option<CallTools>,
     pub allowed_tools: Globs,
+    pub tool_filter: ToolFilter,
     /// For tools whose input cannot be invented, by name.
     pub tool_arguments: Arc<BTreeMap<String, Value>>,
     pub probe_tokens: ProbeTokens,

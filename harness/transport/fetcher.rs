@@ -3,7 +3,7 @@
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
     path::PathBuf,
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -27,6 +27,16 @@ pub struct GuardedFetcher {
     ca_cert: Option<PathBuf>,
     insecure: bool,
     timeout: Duration,
+    history: Option<Arc<Mutex<Vec<Fetched>>>>,
+}
+
+/// A request that was sent.
+#[derive(Clone)]
+pub struct Fetched {
+    pub method: String,
+    pub url: Url,
+    pub body: Vec<u8>,
+    pub page: Option<Page>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,7 +60,19 @@ enum Zone {
 impl GuardedFetcher {
     pub fn of(remote: &Remote, timeout: Duration) -> Self {
         let target = as_http(remote.url.clone());
-        Self { target, ca_cert: remote.ca_cert.clone(), insecure: remote.insecure, timeout }
+        Self { target, ca_cert: remote.ca_cert.clone(), insecure: remote.insecure, timeout, history: None }
+    }
+
+    /// From now on it keeps what it fetches.
+    pub fn with_history(self) -> Self {
+        Self { history: Some(Arc::default()), ..self }
+    }
+
+    pub fn history(&self) -> Vec<Fetched> {
+        self.history
+            .iter()
+            .flat_map(|kept| kept.lock().unwrap_or_else(PoisonError::into_inner).clone())
+            .collect()
     }
 
     /// The target's address as the user gave it, with `http` for `ws`.
@@ -87,7 +109,16 @@ impl GuardedFetcher {
             }
             Ok::<_, Failure>(Page { status: response.status, headers: response.headers, body })
         };
-        let cause = match timeout(self.timeout, exchange).await {
+        let outcome = timeout(self.timeout, exchange).await;
+        if let Some(history) = &self.history {
+            history.lock().unwrap_or_else(PoisonError::into_inner).push(Fetched {
+                method: request.http_method.as_deref().unwrap_or("POST").to_owned(),
+                url: url.clone(),
+                body: request.chunks.concat(),
+                page: outcome.as_ref().ok().and_then(|page| page.as_ref().ok()).cloned(),
+            });
+        }
+        let cause = match outcome {
             Ok(Ok(page)) => return Ok(page),
             Ok(Err(Failure::Oversize)) => "its answer is larger than 1 MiB".to_owned(),
             Ok(Err(failure)) => failure.to_string(),
@@ -161,6 +192,7 @@ mod tests {
     /// Every host here is a literal address or `localhost`, so nothing is looked up or dialled.
     async fn admits(target: &str, address: &str) -> bool {
         let fetcher = GuardedFetcher {
+            history: None,
             target: target.parse().unwrap(),
             ca_cert: None,
             insecure: false,

@@ -22,7 +22,7 @@ mod tokens;
 pub use connector::Connector;
 pub use endpoint::{Command, ConnectError, Endpoint, Limits, Remote, SseFault, StreamFactory, StreamHalves};
 pub use events::EventCodec;
-pub use fetcher::{GuardedFetcher, Page};
+pub use fetcher::{Fetched, GuardedFetcher, Page};
 #[cfg(any(fuzzing, test))]
 pub use http::Framing;
 pub use http::{Response, is_loopback};

@@ -15,7 +15,7 @@ use crate::{
 };
 
 #[track_caller]
-fn assert_ends(ended: &Ended, code: i32, words: &str) {
+pub fn assert_ends(ended: &Ended, code: i32, words: &str) {
     let output = format!("{}{}", ended.stdout, ended.stderr);
     assert!(ended.code == code && output.contains(words), "exit {}: {output}", ended.code);
 }
@@ -150,7 +150,6 @@ fn a_failed_sign_in_says_why_and_keeps_the_stored_one() {
 #[test]
 fn metadata_that_cannot_be_trusted_opens_no_browser() {
     for (switch, name, words) in [
-        ("--fault", "no-pkce", "S256"),
         ("--fault", "issuer-is-another", "names the issuer"),
         ("--fault", "resource-is-another", "is for"),
         ("--fault", "no-issuer-listed", "authorization_servers"),

@@ -5,5 +5,6 @@ mod addresses;
 mod common;
 mod login;
 mod protection;
+mod providers;
 mod secrets;
 mod user;

@@ -71,11 +71,13 @@ impl User {
         let mut command = self.command(&[&["login"], args]);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let address = lines.find(|line| line.starts_with("http"));
+        let mut said = Vec::new();
+        let address =
+            lines.by_ref().inspect(|line| said.push(line.clone())).find(|line| line.starts_with("http"));
         if let Some(address) = &address {
             visit(&tamper(visit(address).expect("a redirect")));
         }
-        let stdout = address.into_iter().chain(lines).collect::<Vec<_>>().join("\n");
+        let stdout = said.into_iter().chain(lines).collect::<Vec<_>>().join("\n");
         Ended { stdout, ..child.wait_with_output().unwrap().into() }
     }
 

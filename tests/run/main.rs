@@ -14,6 +14,7 @@ mod extensions;
 mod far;
 mod formats;
 mod gate;
+mod host_files;
 mod hosts;
 mod init;
 mod leftovers;
@@ -30,6 +31,7 @@ mod starting;
 mod stopping;
 mod targets;
 mod tasks;
+mod tls;
 mod trace;
 #[cfg(windows)]
 mod windows;

@@ -1,7 +1,9 @@
+mod each_host;
+
 use tempfile::tempdir;
 
 use super::*;
-use crate::config::{source::MAX_BYTES, testing::*};
+use crate::config::{ConfigError, source::MAX_BYTES, testing::*};
 
 const EVERY_KIND: &str = r#"{
   "mcpServers": {
@@ -22,7 +24,12 @@ fn load_text(text: impl AsRef<[u8]>, only: Option<&str>) -> Result<Vec<HostServe
 }
 
 fn entries(servers: Result<Vec<HostServer>>) -> Vec<Entry> {
-    servers.unwrap().into_iter().map(|server| server.entry).collect()
+    servers.unwrap().into_iter().map(|server| server.entry.unwrap()).collect()
+}
+
+/// That of the file, or else of its first entry.
+fn error_of(servers: Result<Vec<HostServer>>) -> Option<ConfigError> {
+    servers.map_or_else(Some, |servers| servers.into_iter().find_map(|server| server.entry.err()))
 }
 
 fn pairs(pairs: &[(&str, &str)]) -> Vec<(String, String)> {
@@ -50,12 +57,13 @@ fn reads_every_kind_of_entry() {
             client_id: Some("id".into()),
             client_secret: None,
             callback_port: Some(8080),
+            resource: None,
             metadata_url: Some("https://a.test/m".into()),
             scopes: vec!["a".into(), "b".into()],
         }),
     };
     let local = spawn("node", &["a.js", "80"], &[("KEY", SECRET), ("N", "1")], None);
-    assert_eq!(entries(Ok(servers)), [local, remote, Entry::Disabled, Entry::InProcess]);
+    assert_eq!(entries(Ok(servers)), [local, remote, DISABLED, Entry::Skipped(entry::IN_PROCESS)]);
 }
 
 #[test]
@@ -66,7 +74,7 @@ fn the_way_a_file_is_saved_changes_nothing() {
         .replace(",,", ",")
         .replace("\"sdk\" }", "\"SDK\", },")
         .replace("mcpServers", "mcpservers");
-    assert_eq!(load_text(with_bom_and_crlf(&untidy), None).unwrap(), load_text(EVERY_KIND, None).unwrap());
+    assert_eq!(entries(load_text(with_bom_and_crlf(&untidy), None)), entries(load_text(EVERY_KIND, None)));
 }
 
 #[test]
@@ -103,7 +111,7 @@ fn an_editors_file_belongs_to_the_folder_above() {
     assert_eq!(entries(load(&path, None, &environment)), expected);
 
     write(&folder, ".env", format!("A=1\n{SECRET}\nB=2"));
-    assert_error(&load(&path, None, &environment).unwrap_err(), Some(2), "expected NAME=value");
+    assert_error(&error_of(load(&path, None, &environment)).unwrap(), Some(2), "expected NAME=value");
 }
 
 #[test]
@@ -117,7 +125,7 @@ fn the_enclosing_claude_code_project_wins() {
     let path = write(&folder, ".claude.json", on_drive(text));
     let load_from = |current| entries(load_in(Path::new(&on_drive(current)), &path, None, &environment));
     let own = spawn("own", &[], &[], Some(Path::new(&on_drive("/code/app"))));
-    assert_eq!(load_from("/code/app/src"), [Entry::Disabled, own]);
+    assert_eq!(load_from("/code/app/src"), [DISABLED, own]);
     assert_eq!(load_from("/elsewhere"), vec![spawn("user", &[], &[], None); 2]);
 }
 
@@ -141,7 +149,7 @@ fn a_bad_entry_is_named_with_its_line() {
         (r#"{}, "a": {}"#, "`a` is already defined on line 2"),
     ] {
         let text = with_bom_and_crlf(&format!("{{\"servers\": {{\n\"a\": {entry}\n}}}}"));
-        assert_error(&load_text(text, None).unwrap_err(), Some(2), cause);
+        assert_error(&error_of(load_text(text, None)).unwrap(), Some(2), cause);
     }
 }
 
@@ -176,5 +184,5 @@ fn a_bad_file_is_named_with_its_cause() {
 
 #[test]
 fn damage_never_panics() {
-    assert_survives_damage(EVERY_KIND, |bytes| load_text(bytes, None).err());
+    assert_survives_damage(EVERY_KIND, |bytes| error_of(load_text(bytes, None)));
 }

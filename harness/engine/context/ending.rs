@@ -44,7 +44,11 @@ impl CaseContext<'_> {
             Err(Stop::Skipped(skip)) => outcome.skip = Some(skip),
             Err(Stop::Lost(loss)) => outcome.loss = Some(*loss),
             Err(Stop::Forbidden(tool)) => {
-                let reason = format!("the tool policy forbids calling {tool}; --allow-tool NAME permits it");
+                let reason = if self.inventory.policy.filter.allows(&tool) {
+                    format!("the tool policy forbids calling {tool}; --allow-tool NAME permits it")
+                } else {
+                    format!("the config file excludes the tool {tool}")
+                };
                 outcome.skip = Some(Skip::untested(reason));
             }
             Err(Stop::Expired(violation)) => {

@@ -142,7 +142,11 @@ pub fn screen(message: &Value, peer: &Peer) -> Result<(), ConnectError> {
     peer.screen(message).map_err(|Refusal(tool)| {
         ConnectError::new(
             format!("a request would call `{tool}`, which is not allowed"),
-            "Name it with --allow-tool.",
+            if peer.setup().policy.filter.allows(&tool) {
+                "Name it with --allow-tool."
+            } else {
+                "The config file excludes it."
+            },
         )
     })
 }

@@ -50,6 +50,14 @@ pub(super) fn forbidden(tool: &str) -> Failure {
     failure(Cause::BadUsage, message, "Name the tool with --tool NAME.")
 }
 
+pub(super) fn excluded(tool: &str) -> Failure {
+    failure(
+        Cause::BadUsage,
+        format!("the config file excludes `{tool}`"),
+        "To call it all the same, give the server's command or --url.",
+    )
+}
+
 pub(super) fn unlisted_tool(name: &str, listed: &Listed) -> Failure {
     let inventory = &listed.inventories[0];
     let names: Vec<&str> = inventory.tools().iter().filter_map(|tool| tool["name"].as_str()).collect();

@@ -95,6 +95,9 @@ async fn send(listed: &Listed, request: &Request, interrupt: &CancellationToken)
             if is_known_to_lack(listed, name) {
                 return Err(failure::unlisted_tool(name, listed));
             }
+            if !inventory.policy.filter.allows(name) {
+                return Err(failure::excluded(name));
+            }
             let given = arguments.as_ref().or(inventory.tool_arguments.get(name)).cloned();
             let arguments = given.unwrap_or_else(|| default_arguments(inventory, name, &mut outcome.notes));
             ("tools/call", json!({"name": name, "arguments": arguments}))

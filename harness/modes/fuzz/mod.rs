@@ -96,7 +96,7 @@ fn fill(
     let called = &triage.executor.called_tools;
     let tools = || inventories.iter().flat_map(|inventory| inventory.tools());
     let listed: BTreeSet<&str> = tools().filter_map(|tool| tool["name"].as_str()).collect();
-    let is_any_forbidden = tools().any(|tool| !triage.executor.setup.policy.permits(tool));
+    let is_any_forbidden = tools().any(|tool| triage.executor.setup.policy.needs_flag(tool));
     report.tools = ToolUse {
         not_called: listed.into_iter().filter(|name| !called.contains(*name)).map(str::to_owned).collect(),
         called: called.iter().cloned().collect(),

@@ -142,7 +142,9 @@ fn item(
 fn why_not_called(kind: ItemKind, definition: &Value, inventory: &Inventory) -> &'static str {
     let policy = &inventory.policy;
     if kind == ItemKind::Tool && !policy.permits(definition) {
-        if policy.calls == CallTools::None {
+        if !policy.filter.allows(definition["name"].as_str().unwrap_or_default()) {
+            "the config file excludes it"
+        } else if policy.calls == CallTools::None {
             "no tool may be called"
         } else if may_write(definition) {
             "not declared read-only"

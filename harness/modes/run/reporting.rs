@@ -135,8 +135,8 @@ fn tool_use(outcomes: &Outcomes) -> ToolUse {
         .collect();
     let not_called: Vec<String> =
         listed.into_iter().filter(|name| !outcomes.called_tools.contains(*name)).map(str::to_owned).collect();
-    let forbidding =
-        inventories().find(|inventory| inventory.tools().iter().any(|tool| !inventory.policy.permits(tool)));
+    let forbidding = inventories()
+        .find(|inventory| inventory.tools().iter().any(|tool| inventory.policy.needs_flag(tool)));
     let hint = forbidding.map(|inventory| {
         let flags = match inventory.policy.calls {
             CallTools::None => "--call-tools read-only or --allow-tool NAME",

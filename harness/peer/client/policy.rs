@@ -5,7 +5,11 @@ use std::{collections::HashSet, sync::LazyLock};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::{config::Globs, judge::Frame, spec::handshake::CLIENT_NAME};
+use crate::{
+    config::{Globs, ToolFilter},
+    judge::Frame,
+    spec::handshake::CLIENT_NAME,
+};
 
 /// The name of a tool that no server has.
 pub const INVENTED_TOOL: &str = "mcp-conform-no-such-tool";
@@ -48,6 +52,8 @@ pub struct ToolPolicy {
     pub calls: CallTools,
     /// Names that may be called whatever `calls` says.
     pub allowed: Globs,
+    /// What a host's file excludes is never called.
+    pub filter: ToolFilter,
 }
 
 /// What a conversation knows of the server's tools.
@@ -58,15 +64,25 @@ pub struct KnownTools<'a> {
 
 impl ToolPolicy {
     /// Without a choice by the user, only a local server's read-only tools are called.
-    pub fn new(calls: Option<CallTools>, allowed: Globs, is_local: bool) -> Self {
-        Self { calls: calls.unwrap_or(if is_local { CallTools::ReadOnly } else { CallTools::None }), allowed }
+    pub fn new(calls: Option<CallTools>, allowed: Globs, filter: ToolFilter, is_local: bool) -> Self {
+        Self {
+            calls: calls.unwrap_or(if is_local { CallTools::ReadOnly } else { CallTools::None }),
+            allowed,
+            filter,
+        }
     }
 
     pub fn permits(&self, tool: &Value) -> bool {
         let is_harmless = !may_write(tool) && tool["annotations"]["openWorldHint"] != true;
         tool["name"].as_str().is_some_and(|name| {
-            self.permits_by_name(name) || self.calls == CallTools::ReadOnly && is_harmless
+            self.filter.allows(name)
+                && (self.permits_by_name(name) || self.calls == CallTools::ReadOnly && is_harmless)
         })
+    }
+
+    /// Whether `--allow-tool` is all that `tool` lacks.
+    pub fn needs_flag(&self, tool: &Value) -> bool {
+        !self.permits(tool) && self.filter.allows(tool["name"].as_str().unwrap_or_default())
     }
 
     /// Whether a tool beyond the read-only ones may be called.
@@ -82,7 +98,12 @@ impl ToolPolicy {
         // A lax server may ignore letter case, so another spelling is only as safe as the real one.
         let resembles_forbidden = known.forbidden.iter().any(|tool| tool.eq_ignore_ascii_case(name));
         let listed = (known.listed)(name).or_else(|| (known.listed)(&name.to_ascii_lowercase()));
-        self.permits_by_name(name)
+        let is_excluded = !self.filter.allows(name)
+            || known
+                .forbidden
+                .iter()
+                .any(|tool| tool.eq_ignore_ascii_case(name) && !self.filter.allows(tool));
+        self.permits_by_name(name) && !is_excluded
             || name == INVENTED_TOOL && self.calls_any()
             || !resembles_forbidden && listed.is_some_and(|tool| self.permits(tool))
     }
@@ -171,7 +192,7 @@ mod tests {
         let web = json!({"name": "web", "annotations": {"readOnlyHint": true, "openWorldHint": true}});
         let listed = |name: &str| [&read, &web].into_iter().find(|tool| tool["name"] == name);
         let forbidden = HashSet::from(["wipe".to_owned()]);
-        let policy = ToolPolicy { calls, allowed: Globs::default() };
+        let policy = ToolPolicy { calls, allowed: Globs::default(), filter: ToolFilter::default() };
         let known = KnownTools { listed: &listed, forbidden: &forbidden };
         policy.screen(&Frame::new(text.to_owned().into()), &known).is_ok()
     }
@@ -222,6 +243,9 @@ mod tests {
 
     #[test]
     fn a_remote_server_has_no_tool_called_by_default() {
-        assert_eq!(ToolPolicy::new(None, Globs::default(), false).calls, CallTools::None);
+        assert_eq!(
+            ToolPolicy::new(None, Globs::default(), ToolFilter::default(), false).calls,
+            CallTools::None
+        );
     }
 }
