@@ -85,11 +85,15 @@ def test_server(command: str, scenarios: str = "*") -> Verdicts:
     server = subprocess.Popen(shlex.split(command), env=environment, stdout=quiet, stderr=quiet)
     try:
         wait_for_port()
-        report = json.loads(output_of(OURS, "run", "--json", "--no-settings", "--official-tools", "--url", url))
+        report = json.loads(
+            output_of(OURS, "run", "--json", "--no-settings", "--official-tools", "--url", url)
+        )
         verdicts = {}
         for scenario in (it for it in listed("Server") if fnmatch(it, scenarios)):
             rows = [
-                row for row in report["requirements"] if any(fnmatch(row["id"], it) for it in mapped[scenario])
+                row
+                for row in report["requirements"]
+                if any(fnmatch(row["id"], it) for it in mapped[scenario])
             ]
             ids = {row["id"] for row in rows}
             ours = our_verdict([it for it in report["findings"] if it["requirement"] in ids], rows)
@@ -105,8 +109,12 @@ def test_driver(sdk: str) -> Verdicts:
 
     def play(scenario: str, revision: str) -> tuple[str, str]:
         chosen = ["client", "--scenario", scenario]
-        official = official_verdict(*chosen, "--spec-version", revision, "--force", "--command", shlex.join(driver))
-        report = json.loads(output_of(OURS, *chosen, "--revision", revision, "--json", "--no-settings", "--", *driver))
+        official = official_verdict(
+            *chosen, "--spec-version", revision, "--force", "--command", shlex.join(driver)
+        )
+        report = json.loads(
+            output_of(OURS, *chosen, "--revision", revision, "--json", "--no-settings", "--", *driver)
+        )
         return official, our_verdict(report["findings"], report["cases"])
 
     scenarios = listed("Client")
@@ -130,7 +138,9 @@ def cell(subject: str, scenario: str, official: str, ours: str, reasons: list[st
     if official == ours:
         return ours
     for row in table("differences.tsv"):
-        if subject in row["subject"].split() and any(fnmatch(scenario, it) for it in row["scenarios"].split()):
+        if subject in row["subject"].split() and any(
+            fnmatch(scenario, it) for it in row["scenarios"].split()
+        ):
             if row["why"] not in reasons:
                 reasons.append(row["why"])
             return f"**{official} / {ours}** ({reasons.index(row['why']) + 1})"
