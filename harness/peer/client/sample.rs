@@ -219,7 +219,9 @@ pub fn text_for(name: &str) -> Option<&'static str> {
         (&["url"], "https://example.invalid/"),
         (&["email"], "someone@example.invalid"),
         (&["date"], "2026-01-01"),
+        (&["datetime"], "2026-01-01T00:00:00Z"),
         (&["timezone", "tz"], "UTC"),
+        (&["sql"], "SELECT 1"),
     ];
     texts.into_iter().find(|(words, _)| words.iter().any(|word| ends_with(word))).map(|(_, text)| text)
 }

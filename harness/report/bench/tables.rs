@@ -64,7 +64,8 @@ pub fn kinds<'a>(counts: impl IntoIterator<Item = (&'a ErrorKind, &'a u64)>) -> 
 /// With flows, a stage counts visits and users.
 pub fn stage(stage: &Stage, has_flows: bool) -> String {
     let (duration_s, concurrency) = (stage.duration_s, whole(stage.concurrency as u64));
-    let (each, at_once) = if has_flows { (" visits", "users at once") } else { ("", "in flight") };
+    let users = if stage.concurrency == 1 { "user at once" } else { "users at once" };
+    let (each, at_once) = if has_flows { (" visits", users) } else { ("", "in flight") };
     let from = stage.from_rate.or(stage.from_concurrency.map(|from| from as f64));
     let from = from.map(|from| format!("{from} to ")).unwrap_or_default();
     match stage.rate {

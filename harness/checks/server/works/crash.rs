@@ -59,6 +59,8 @@ static MISSING_FILE: LazyLock<Regex> = LazyLock::new(|| regex(r"\[Errno 2\] |\bE
 /// All that Python says of a missing key is the key.
 static MISSING_KEY: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:KeyError: )?(?:'([^']*)'|(\d+|None))$"));
 static NAMED_IN_ERROR: LazyLock<Regex> = LazyLock::new(|| regex(r"([\w$]+)'? is not (?:defined|a function)"));
+static SUBTRACTED_OBJECTS: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"operand type\(s\) for -: '[A-Z]\w+' and "));
 /// What SDKs put before the author's error, or in its place.
 static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
@@ -151,6 +153,13 @@ impl Failure<'_> {
         if NAMED_IN_ERROR
             .captures(error)
             .is_some_and(|named| is_sent(&named[1]) && !error.contains(&format!(".{}", &named[1])))
+        {
+            return None;
+        }
+        // A parser of formulas has taken our hyphen for a minus.
+        if SUBTRACTED_OBJECTS.is_match(error)
+            && !error.contains("NoneType")
+            && sent.iter().any(|text| text.starts_with("mcp-conform-"))
         {
             return None;
         }
@@ -295,6 +304,28 @@ mod tests {
         ] {
             assert_eq!(level(said, "", invented), Some(expected), "{said}");
         }
+    }
+
+    #[test]
+    fn our_hyphen_may_be_read_as_a_minus() {
+        let arguments = json!({"unit": "mcp-conform-1125"});
+        let is_crash = |types: &str| {
+            let said = &format!("conversion failed: unsupported operand type(s) for -: {types}");
+            Failure {
+                said,
+                stderr: "",
+                arguments: &arguments,
+                invented: Text,
+                calculates: false,
+                is_listed: false,
+            }
+            .crash()
+            .is_some()
+        };
+        assert_eq!(
+            ["'Unit' and 'Unit'", "'str' and 'int'", "'NoneType' and 'int'"].map(is_crash),
+            [false, true, true]
+        );
     }
 
     #[test]

@@ -9,6 +9,7 @@ mod idle;
 mod overlap;
 mod reading;
 mod second_client;
+mod unmarked_error;
 pub mod verdict;
 
 use super::{Procedure, procedure};

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::crash::{Crash, Failure};
+use super::{
+    crash::{Crash, Failure},
+    unmarked_error::error_in,
+};
 use crate::{
     arguments::{Arguments, Invented, Operation},
     engine::CaseContext,
@@ -14,7 +17,7 @@ use crate::{
     redact::Secrets,
     report::items::ItemKind,
     results::with_those_of,
-    spec::{Level, RequirementId, json, rule},
+    spec::{Level, RequirementId, rule},
 };
 
 pub const NO_CRASH: RequirementId = rule!("works/no-crash");
@@ -22,11 +25,6 @@ pub const NO_CRASH: RequirementId = rule!("works/no-crash");
 const MAX_SHOWN_BYTES: usize = 300;
 const MAX_ERROR_BYTES: usize = 16 << 10;
 
-/// How an error begins that a tool returns as if it were a result.
-static ERROR_AS_RESULT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\W{0,4}(?:(?:Error|ERROR)(?: \w+ing\b[^:\n]{0,60})?: |Failed to [^:\n]{1,60}: |An? (?:unexpected )?error occurred)")
-        .expect("a valid pattern")
-});
 static RUNS_CODE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)eval|exec|run|calc|interpret|script|repl\b").expect("a valid pattern"));
 static CALCULATES: LazyLock<Regex> = LazyLock::new(|| {
@@ -55,7 +53,7 @@ pub fn judge(
     if reply.is_pending() {
         return Verdict::Undecided;
     }
-    let Some(said) = error_text(operation, reply) else {
+    let Some(said) = error_text(operation, arguments, reply) else {
         let result = &reply.value()["result"];
         inventory.known().learn(operation, &arguments.value, inventory.given(operation).is_some(), result);
         // A result is not too large if we asked for all there is.
@@ -104,7 +102,7 @@ pub fn is_crash(
     arguments: &Arguments,
     reply: &Reply,
 ) -> bool {
-    error_text(operation, reply).is_some_and(|said| {
+    error_text(operation, arguments, reply).is_some_and(|said| {
         matches!(diagnose(context, operation, arguments, reply, &said), Diagnosis::Crash(_))
     })
 }
@@ -148,7 +146,7 @@ pub fn shown(operation: &Operation, arguments: &Value) -> String {
 }
 
 /// `None` for a success.
-fn error_text(operation: &Operation, reply: &Reply) -> Option<String> {
+fn error_text(operation: &Operation, arguments: &Arguments, reply: &Reply) -> Option<String> {
     let Some(result) = reply.result() else {
         let error = &reply.value()["error"];
         let details = error["data"].as_object().into_iter().flat_map(|data| data.iter());
@@ -166,12 +164,7 @@ fn error_text(operation: &Operation, reply: &Reply) -> Option<String> {
         return Some(if texts.is_empty() { "an error without a text".to_owned() } else { texts.join("\n") });
     }
     match texts[..] {
-        [text] if operation.kind == ItemKind::Tool && text.len() < 500 => match json::parse(text) {
-            Ok(Value::Object(members)) if members.len() <= 2 && !members.contains_key("id") => {
-                members.get("error")?.as_str().filter(|error| !error.is_empty()).map(str::to_owned)
-            }
-            _ => ERROR_AS_RESULT.is_match(text).then(|| text.to_owned()),
-        },
+        [text] if operation.kind == ItemKind::Tool => error_in(text, &arguments.value),
         _ => None,
     }
 }

@@ -56,6 +56,8 @@ pub struct Visit {
     first_due: Option<Nanos>,
     thinking: Nanos,
     sessions_opened: u64,
+    /// The rest of its requests go through the full judge.
+    is_sampled: bool,
     /// The request that timed out, which ended the visit.
     to_cancel: Option<u64>,
     /// The request that cancels the task which is being followed.
@@ -83,6 +85,7 @@ impl Visit {
             sessions_opened: 0,
             to_cancel: None,
             task_cancellation: None,
+            is_sampled: false,
         }
     }
 
@@ -253,7 +256,9 @@ impl Visit {
         self.vary(&step.vary);
         let mut call = self.next_call(line.kind);
         call.id = self.lane.next_id();
-        call.is_sampled = self.lane.sampler.borrow_mut().picks(self.lane.now());
+        // Picks are by the clock, and could always fall on the same step.
+        self.is_sampled |= self.lane.sampler.borrow_mut().picks(self.lane.now());
+        call.is_sampled = self.is_sampled;
         let mut response = Bytes::new();
         let ending = async {
             let (message, mut request) = line.render(call.id, &self.variables)?;
