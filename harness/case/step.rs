@@ -54,7 +54,7 @@ pub struct Sending {
     pub is_unterminated: bool,
     /// The HTTP status of a scenario's response.
     pub status: Option<u16>,
-    pub until: Option<Until>,
+    pub until: Option<Box<Until>>,
 }
 
 /// The response that a request is repeated for.
@@ -114,10 +114,12 @@ impl Step {
                 pause: written.pause.map(|span| span.0).unwrap_or_default(),
                 is_unterminated: written.unterminated,
                 status: written.status.and_then(|status| status.as_u64()?.try_into().ok()),
-                until: written.until.map(|pattern| Until {
-                    pattern,
-                    every: written.every.map(|span| span.0),
-                    within: written.within.map(|span| span.0),
+                until: written.until.map(|pattern| {
+                    Box::new(Until {
+                        pattern,
+                        every: written.every.map(|span| span.0),
+                        within: written.within.map(|span| span.0),
+                    })
                 }),
             })
         } else if written.alive {

@@ -23,6 +23,8 @@ const TOKEN: &str = "an-issued-access-token";
 
 /// A request's parameters, with `basic` if it has such credentials.
 type Params = HashMap<String, String>;
+/// Gives a status and a body.
+type TokenEndpoint = fn(&Params) -> (u16, String);
 
 /// An MCP server's challenge, and its provider at the same origin, which `ORIGIN` stands for.
 #[derive(Clone)]
@@ -33,7 +35,7 @@ struct Provider {
     resource: Value,
     /// The query of the callback, less its `state`.
     authorize: fn(&Params) -> String,
-    token: fn(&Params) -> (u16, String),
+    token: TokenEndpoint,
 }
 
 fn usual() -> Provider {
@@ -214,7 +216,7 @@ fn github_answers_in_a_form_and_refuses_with_status_200() {
 
 #[test]
 fn a_failure_shows_each_request_and_the_failed_one_whole_without_its_secrets() {
-    let replies: [fn(&Params) -> (u16, String); 2] = [
+    let replies: [TokenEndpoint; 2] = [
         |_| granted(json!({"token_type": 5, "refresh_token": "an-issued-refresh-token"})),
         |_| (200, format!("access_token={TOKEN}&refresh_token=an-issued-refresh-token")),
     ];

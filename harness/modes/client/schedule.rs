@@ -8,7 +8,7 @@ use super::{options::is_official, play::Played};
 use crate::{
     case::{Case, Skip},
     engine::client::End,
-    judge::{Evidence, Violated},
+    judge::Evidence,
     peer::server::oauth::Progress,
     report::model::Problem,
     spec::{RequirementId, Revision, rule},
@@ -118,9 +118,7 @@ impl Schedule {
         for played in self.played.values_mut().filter(|played| played.oauth_progress.is_some()) {
             let Evidence { held, violations, .. } = &mut played.conclusions.evidence;
             held.retain(|(requirement, ..)| !ABOUT_CALLBACKS.contains(requirement));
-            violations.retain(|violation| {
-                ABOUT_CALLBACKS.iter().all(|id| violation.requirement != Violated::from(*id))
-            });
+            violations.retain(|violation| ABOUT_CALLBACKS.iter().all(|id| violation.requirement != *id));
             played.skip = Some(Skip::untested(NO_CODE_REDEEMED));
         }
     }

@@ -110,7 +110,7 @@ pub async fn listen_undeclared(context: &mut CaseContext<'_>) -> Result<(), Stop
     context.peer.wait_until(deadline, |peer| peer.is_over(&listen) || acknowledgment(peer).is_some()).await;
     if let Some(acknowledgment) = acknowledgment(context.peer) {
         context.peer.cancel(&listen);
-        let entries = [&listen.frames[..], &[acknowledgment.entry.clone()]].concat();
+        let entries = [&listen.frames[..], std::slice::from_ref(&acknowledgment.entry)].concat();
         // Notifications are optional, and a server without them grants nothing to anyone.
         let grants =
             acknowledgment.params()["notifications"]["taskIds"].as_array().is_some_and(|ids| !ids.is_empty());
