@@ -218,7 +218,7 @@ impl Account {
             RequestTokenError::Request(Unreached(why)) | RequestTokenError::Other(why) => why,
             // The parser's own words may quote a token.
             RequestTokenError::Parse(..) => format!(
-                "{endpoint} sent no valid token response: `access_token` and `token_type` must be strings"
+                "{endpoint} sent no valid token response: `access_token` and `token_type` must be strings, and `expires_in` a number"
             ),
         })?;
         let grant = Grant {

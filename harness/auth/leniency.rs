@@ -81,9 +81,10 @@ pub fn token_response(body: &[u8]) -> Option<Value> {
     }
     // Nothing reads it, and some send a list.
     members.remove("scope");
-    if let Some(lifetime) = members.get_mut("expires_in") {
-        let seconds = lifetime.as_f64().or_else(|| lifetime.as_str()?.trim().parse().ok());
-        *lifetime = json!(seconds.map(|seconds| seconds as u64));
+    if let Some(lifetime) = members.get_mut("expires_in")
+        && let Some(seconds) = lifetime.as_f64().or_else(|| lifetime.as_str()?.trim().parse().ok())
+    {
+        *lifetime = json!(seconds as u64);
     }
     Some(response)
 }

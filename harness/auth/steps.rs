@@ -1,5 +1,8 @@
 //! The requests of a sign-in that failed, as `login` shows them.
 
+use serde_json::Value;
+
+use super::leniency;
 use crate::{
     redact::{Secrets, text},
     transport::{Fetched, shown},
@@ -20,10 +23,24 @@ pub fn describe_steps(fetched: &[Fetched], failure: &str, secrets: &Secrets) -> 
         let secrets = secrets.with_those_in([&step.body[..], reply]);
         for (label, body) in [("request", &step.body[..]), ("reply", reply)] {
             if Some(index) == failed && !body.is_empty() {
-                let masked = secrets.mask(&String::from_utf8_lossy(body));
+                let masked = secrets.mask(&without_tokens(body));
                 lines.push(format!("       {label:<8}{}", text::clip(&text::visible(&masked), MAX_BODY)));
             }
         }
     }
     lines.join("\n")
+}
+
+/// Any member of a token response that we could not use may hold a token, so only its type is shown.
+fn without_tokens(body: &[u8]) -> String {
+    let response = leniency::token_response(body).filter(|response| response.get("access_token").is_some());
+    let Some(Value::Object(mut members)) = response else {
+        return String::from_utf8_lossy(body).into_owned();
+    };
+    for (name, value) in &mut members {
+        if name != "token_type" && !value.is_number() && !value.is_null() {
+            *value = if value.is_string() { "<string>" } else { "<other>" }.into();
+        }
+    }
+    Value::Object(members).to_string()
 }

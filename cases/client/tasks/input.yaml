@@ -15,8 +15,8 @@ answers:
   tasks/get: { taskId: job-1, status: input_required, createdAt: "2026-07-28T10:30:00Z", lastUpdatedAt: "2026-07-28T10:30:00Z", ttl: 3600000000000, pollInterval: 300 }
   tasks/result: { content: [{ type: text, text: Done }], _meta: { io.modelcontextprotocol/related-task: { taskId: job-1 } } }
 steps:
-  - expect: { method: tools/call, params: { name: echo, task: <object> } }
-    otherwise: [{ expect: { method: tools/call }, grade: untested, because: the client does not ask for tasks }]
+  - expect: { method: tools/call, params: { name: echo, arguments: { text: slow }, task: <object> } }
+    otherwise: [{ expect: { method: tools/call }, grade: untested, because: the client did not make the call as a task }]
   - send: { result: { task: { taskId: job-1, status: working, createdAt: "2026-07-28T10:30:00Z", lastUpdatedAt: "2026-07-28T10:30:00Z", ttl: 3600000000000, pollInterval: 300 } } }
   - expect: { method: tasks/result }
     proves: tasks/result-called-on-input-required
