@@ -63,6 +63,8 @@ fn the_cases_in_the_manual_pass() {
         .skip(1)
         .map(|rest| rest.split("```").next().unwrap().trim_start());
     let count = blocks
+        // `tasks.rs` plays the one that polls.
+        .filter(|case| !case.contains("within:"))
         .enumerate()
         .map(|(index, case)| save(folder.path(), &format!("manual/{index}.yaml"), case))
         .count();
