@@ -93,7 +93,7 @@ impl<'a> EntryReader<'a, '_> {
     }
 
     fn command_line(&mut self) -> Result<(String, Vec<String>)> {
-        let named = self.member(&["path", "command", "cmd"])?;
+        let named = self.node.at(&["command", "path"])?.or(self.member(COMMAND)?);
         let named = named.ok_or_else(|| self.node.error("needs a `command`"))?;
         let mut words = if named.is_list() {
             self.expand_all(named)?
@@ -195,7 +195,9 @@ impl<'a> EntryReader<'a, '_> {
             Some(port) => Some(self.expand(port)?.parse().map_err(|_| port.expected("a port number"))?),
             None => None,
         };
-        let scopes = match node.any_member(&["scopes", "scope"])?.or(self.node.member("scopes")?) {
+        // In an entry itself, `scope` says whose it is, such as a project's.
+        let scope = own.map(|oauth| oauth.any_member(&["scopes", "scope"])).transpose()?.flatten();
+        let scopes = match scope.or(self.node.member("scopes")?) {
             Some(list) if list.is_list() => self.expand_all(list)?,
             Some(words) => self.expand(words)?.split_whitespace().map(str::to_owned).collect(),
             None => Vec::new(),

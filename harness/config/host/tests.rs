@@ -78,6 +78,13 @@ fn the_way_a_file_is_saved_changes_nothing() {
 }
 
 #[test]
+fn a_path_or_a_scope_in_an_entry_is_not_its_command_or_its_oauth_scope() {
+    let text = r#"{"mcpServers": {"a": {"command": "x", "path": "y"}, "b": {"url": "http://a.test", "scope": "project"}}}"#;
+    let remote = Entry::Remote { url: "http://a.test".into(), headers: vec![], transport: None, oauth: None };
+    assert_eq!(entries(load_text(text, None)), [spawn("x", &[], &[], None), remote]);
+}
+
+#[test]
 fn finds_servers_in_every_layout() {
     for text in [
         r#"{"servers": {"a": {"command": "x"}}}"#,
