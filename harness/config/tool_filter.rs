@@ -46,6 +46,6 @@ impl ToolFilter {
     }
 }
 
-pub(super) fn plain(name: &str) -> String {
+fn plain(name: &str) -> String {
     name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_")
 }

@@ -181,6 +181,11 @@ impl Inventory {
         self.capabilities().is_some_and(|declared| tasks::is_possible(self.revision, declared, tool))
     }
 
+    /// Whether an ordinary call of `tool` allows a task. In 2025-11-25 that forces one, so it is done only where one is required.
+    pub fn is_called_as_task(&self, tool: &Value) -> bool {
+        self.may_run_as_task(tool) && (self.revision.is_modern() || self.requires_task(tool))
+    }
+
     /// Whether `tool` says that it runs only as a task. Only a legacy one can.
     pub fn requires_task(&self, tool: &Value) -> bool {
         !self.revision.is_modern() && tasks::support(tool) == tasks::Support::Required

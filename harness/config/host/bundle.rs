@@ -39,8 +39,8 @@ impl Defined {
     }
 
     /// `declared` maps each name to its `default`, and to whether it is `required` or `multiple`.
-    fn add_inputs(&mut self, declared: Option<Node>) -> Result<()> {
-        for (id, input) in declared.map_or(Ok(Vec::new()), |map| map.members())? {
+    fn add_inputs(&mut self, declared: Vec<(&str, Node)>) -> Result<()> {
+        for (id, input) in declared {
             let default = match input.at(&["default"])? {
                 Some(list) if list.is_list() => input.texts_at(&["default"])?,
                 one => one.map(|text| text.text()).transpose()?.map(|text| vec![text]),
@@ -63,7 +63,7 @@ pub(super) fn of_mcpb(file: &File, defined: &mut Defined) -> Result<()> {
     for (name, folder) in [("DESKTOP", "Desktop"), ("DOCUMENTS", "Documents"), ("DOWNLOADS", "Downloads")] {
         defined.add_path(name, &home(file).join(folder));
     }
-    defined.add_inputs(file.root.at(&["user_config"])?)
+    defined.add_inputs(file.root.members_at(&["user_config"])?)
 }
 
 pub(super) fn of_plugin(file: &File, defined: &mut Defined) -> Result<()> {
@@ -79,7 +79,7 @@ pub(super) fn of_plugin(file: &File, defined: &mut Defined) -> Result<()> {
         return Ok(());
     }
     let source = Source::read(&manifest)?;
-    defined.add_inputs(Node::root(&source, &tree::parse(&source)?).at(&["userConfig"])?)
+    defined.add_inputs(Node::root(&source, &tree::parse(&source)?).members_at(&["userConfig"])?)
 }
 
 pub(super) fn of_gemini(file: &File, defined: &mut Defined) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The members of a host's file that limit what may run. Each is honoured, or else its entry is refused.
 
 use super::node::Node;
-use crate::config::{ToolFilter, source::Result, tool_filter::plain};
+use crate::config::{ToolFilter, source::Result};
 
 #[derive(Default)]
 pub(super) struct Limits {
@@ -110,13 +110,12 @@ pub(super) fn of_goose(limits: &mut Limits, root: Node, _: &str) -> Result<()> {
 
 pub(super) fn of_zed(limits: &mut Limits, root: Node, server: &str) -> Result<()> {
     limits.is_disabled |= root.boolean_at(&["disable_ai"])? == Some(true);
-    let members = |path: &[&str]| root.at(path)?.map_or(Ok(Vec::new()), |map| map.members());
     let mut add = |rules| limits.tools.add(None, rules).map_err(|cause| root.error(cause));
 
     let is_allowed = |holder: Node| Ok(holder.text_at(&["default"])?.map(|mode| mode != "deny"));
     let usual = root.at(&["agent", "tool_permissions"])?.map(is_allowed).transpose()?.flatten();
     let mut rules = vec![("*".to_owned(), usual.unwrap_or(true))];
-    for (name, permission) in members(&["agent", "tool_permissions", "tools"])? {
+    for (name, permission) in root.members_at(&["agent", "tool_permissions", "tools"])? {
         let tool = name.strip_prefix(&format!("mcp:{server}:"));
         rules.extend(tool.map(str::to_owned).zip(is_allowed(permission)?));
     }
@@ -125,7 +124,9 @@ pub(super) fn of_zed(limits: &mut Limits, root: Node, server: &str) -> Result<()
     let profile = root.text_at(&["agent", "default_profile"])?.unwrap_or_else(|| "write".to_owned());
     let enables_all = root.boolean_at(&["agent", "profiles", &profile, "enable_all_context_servers"])?;
     let mut rules = vec![("*".to_owned(), enables_all.unwrap_or(profile == "write"))];
-    for (tool, is_on) in members(&["agent", "profiles", &profile, "context_servers", server, "tools"])? {
+    for (tool, is_on) in
+        root.members_at(&["agent", "profiles", &profile, "context_servers", server, "tools"])?
+    {
         rules.push((tool.to_owned(), is_on.boolean()?));
     }
     add(rules)
@@ -136,7 +137,7 @@ pub(super) fn of_opencode(limits: &mut Limits, root: Node, server: &str) -> Resu
     let agent = root.text_at(&["default_agent"])?.unwrap_or_else(|| "build".to_owned());
     let mut rules = Vec::new();
     for holder in [Some(root), root.at(&["agent", &agent])?].into_iter().flatten() {
-        for (pattern, is_on) in holder.at(&["tools"])?.map_or(Ok(Vec::new()), |map| map.members())? {
+        for (pattern, is_on) in holder.members_at(&["tools"])? {
             rules.push((pattern.to_owned(), is_on.boolean()?));
         }
         let permissions = match holder.at(&["permission"])? {
@@ -149,7 +150,7 @@ pub(super) fn of_opencode(limits: &mut Limits, root: Node, server: &str) -> Resu
             rules.extend(action.map(|action| (pattern.to_owned(), action != "deny")));
         }
     }
-    limits.tools.add(Some(plain(&format!("{server}_"))), rules).map_err(|cause| root.error(cause))
+    limits.tools.add(Some(format!("{server}_")), rules).map_err(|cause| root.error(cause))
 }
 
 pub(super) fn of_bundle(_: &mut Limits, root: Node, _: &str) -> Result<()> {

@@ -81,6 +81,11 @@ impl<'a> Node<'a> {
         self.at(path)?.map(|list| list.items()?.iter().map(Node::text).collect()).transpose()
     }
 
+    /// Empty if nothing is at `path`.
+    pub fn members_at(&self, path: &[&str]) -> Result<Vec<(&'a str, Self)>> {
+        self.at(path)?.map_or(Ok(Vec::new()), |object| object.members())
+    }
+
     pub fn boolean_at(&self, path: &[&str]) -> Result<Option<bool>> {
         self.at(path)?.as_ref().map(Node::boolean).transpose()
     }

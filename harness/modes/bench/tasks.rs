@@ -75,10 +75,7 @@ async fn task_tools(
 ) -> Result<BTreeSet<String>, ConnectError> {
     let is_candidate = |name: &&str| {
         let mut listed = inventory.tools().iter().filter(|tool| tool["name"] == *name);
-        listed.any(|tool| {
-            inventory.may_run_as_task(tool)
-                && (inventory.revision.is_modern() || inventory.requires_task(tool))
-        })
+        listed.any(|tool| inventory.is_called_as_task(tool))
     };
     let mut tools: BTreeSet<String> =
         plan.tools().into_iter().filter(is_candidate).map(str::to_owned).collect();

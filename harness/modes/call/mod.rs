@@ -112,9 +112,7 @@ async fn send(listed: &Listed, request: &Request, interrupt: &CancellationToken)
     let opened = interrupt.run_until_cancelled(opening).await.ok_or_else(failure::interrupted_early)?;
     let mut peer = opened.map_err(|error| Failure { cause: Cause::Unreachable, problem: error.into() })?;
     let definition = request.tool().and_then(|name| peer.conversation().tool(name));
-    let needs_task = definition.is_some_and(|tool| {
-        inventory.may_run_as_task(tool) && (inventory.revision.is_modern() || inventory.requires_task(tool))
-    });
+    let needs_task = definition.is_some_and(|tool| inventory.is_called_as_task(tool));
     if needs_task && matches!(request, Request::Tool { .. }) {
         peer.opt_in_to_task(&mut params);
     }
