@@ -1,29 +1,35 @@
 //! Our own parsers, each with what must hold of any input, for `cargo fuzz` and for the test that
 //! replays `tests/parsers/inputs/`. It is no part of the API.
 
-use std::{path::Path, time::Duration};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use bytes::{Bytes, BytesMut};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio_util::codec::Decoder;
 
 use crate::{
+    arguments::{Generator, Invented, KnownValues, Operation},
     auth::{challenge::Challenge, leniency},
     case::{
-        Case,
+        Case, Skip,
         pattern::Pattern,
         template::{Rendered, Variables},
     },
+    checks::server::{skills::frontmatter, works::crash::Failure},
     cli, config,
+    contract::{self, Contract, Offer},
     golden::{Transcriber, yaml},
+    hosts,
     judge::{Event, Frame, observer::Observer},
     modes::bench::{scan, scenario},
-    peer::client::sample,
+    peer::client::{sample, unmarked_error},
     redact::Secrets,
     report::{baseline::Baseline, document::Document, render},
-    spec::{Role, Transport, json, json_schema, wire::Headers},
+    spec::{Revision, Role, Transport, json, json_schema, wire::Headers},
     transport::{EventCodec, Framing, LineCodec},
 };
+
+const REVISION: Revision = Revision::V2026_07_28;
 
 /// Panics if the parser of that name mishandles `input`.
 pub fn check(parser: &str, input: &[u8]) {
@@ -35,7 +41,9 @@ pub fn check(parser: &str, input: &[u8]) {
         "challenge" => drop(Challenge::of(&Headers(vec![("WWW-Authenticate".into(), text.into())]))),
         "reply" => assert!(scan::fast(input).is_none_or(|heard| heard == scan::full(input))),
         "conversation" => conversation(input),
-        "schema" => drop(json::parse(&text).inspect(arguments_for)),
+        "schema" => drop(json::parse(&text).inspect(input_schema)),
+        "result" => result_text(&text),
+        "contract" => drop(contract::parse(&text).inspect(is_stored_whole)),
         "recording" => drop(json::parse(&text).inspect(replays_as_itself)),
         "case" => drop(Case::from_text("fuzzed", &text)),
         "scenario" => drop(from_file(input, scenario::load)),
@@ -114,10 +122,59 @@ fn host_config(input: &[u8]) {
     }
 }
 
-fn arguments_for(schema: &Value) {
+/// Everything that reads the schema of a tool's input.
+fn input_schema(schema: &Value) {
     let arguments = sample::valid(schema);
     sample::near_misses(schema, &arguments);
     json_schema::violation(schema, &arguments);
+
+    let tool = |schema: &Value| json!({"name": "get_note", "inputSchema": schema});
+    let (operation, known) = (Operation::tool(&tool(schema)), KnownValues::default());
+    let generator = Generator { operation: &operation, known: &known, given: None, revision: REVISION };
+    generator.variations(&generator.plain().value);
+
+    let server = hosts::Server {
+        revision: REVISION,
+        name: None,
+        opening: &Value::Null,
+        start_up: None,
+        tools: &[tool(schema)],
+        has_whole_list: true,
+        pages: &[],
+        prompts: &[],
+        templates: &[],
+        calls: BTreeMap::new(),
+        issuer: Err(Skip::untested("there is no server")),
+    };
+    hosts::Judgement::of(&server, &Vec::from_iter(hosts::Host::all()));
+
+    let offering = |schema: &Value| {
+        let tools = [("get_note".to_owned(), tool(schema))].into();
+        Contract::from([(REVISION, Offer { tools, ..Offer::default() })])
+    };
+    // Two properties of one schema are alike enough to be compared in depth.
+    let [old, new] = ["a", "b"].map(|name| offering(&schema["properties"][name]));
+    contract::differences(&old, &new);
+    assert!(contract::differences(&offering(schema), &offering(schema)).is_empty());
+}
+
+/// Everything that reads the text of a result or of a resource.
+fn result_text(text: &str) {
+    let (operation, arguments) = (Operation::tool(&json!({"name": "create_note"})), json!({"title": "a b"}));
+    KnownValues::default().learn(&operation, &arguments, false, &json!({"content": [{"text": text}]}));
+    unmarked_error::error_in(text, &arguments);
+    for (said, stderr) in [(text, ""), ("Internal error", text)] {
+        let invented = Invented::Value;
+        let failure =
+            Failure { said, stderr, arguments: &arguments, invented, calculates: false, is_listed: true };
+        failure.crash().map(|crash| crash.stable_text(&arguments));
+    }
+    Secrets::default().with_those_in([text.as_bytes()]).mask(text);
+    drop(frontmatter::parse(text));
+}
+
+fn is_stored_whole(stored: &Contract) {
+    assert!(contract::parse(&contract::to_json(stored)).is_ok_and(|read| read == *stored));
 }
 
 pub(crate) fn replays_as_itself(value: &Value) {

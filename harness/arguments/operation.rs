@@ -80,7 +80,6 @@ impl Operation {
     fn new(kind: ItemKind, name: &str, schema: Value) -> Self {
         let mut words = words(name);
         let preposition = words.iter().position(|word| PREPOSITIONS.contains(&&**word));
-        let verb_of = |word: &String| VERBS.iter().find(|(_, verbs)| verbs.contains(&&**word)).map(|it| it.0);
         // Only the first: `post` is a noun in `get_post`.
         let found = words.iter().enumerate().find_map(|(position, word)| Some((position, verb_of(word)?)));
         let mut verb = found.map_or(Verb::Other, |(_, verb)| verb);
@@ -175,6 +174,15 @@ impl Operation {
         let looks_up = !has_id && (self.may_write || self.verb == Verb::Finds);
         name.is_id() || is_label || looks_up && self.is_identifying(argument)
     }
+}
+
+/// Whether `text` has a verb such as `delete`.
+pub(super) fn says_to_remove(text: &str) -> bool {
+    words(text).iter().any(|word| verb_of(word) == Some(Verb::Removes))
+}
+
+fn verb_of(word: &str) -> Option<Verb> {
+    VERBS.iter().find(|(_, verbs)| verbs.contains(&word)).map(|(verb, _)| *verb)
 }
 
 /// The schema of an object of strings, each given with whether it is required.

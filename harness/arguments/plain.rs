@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Arguments, Invented, KnownValues, Operation, described, known::is_same, names::Name};
+use super::{
+    Arguments, Invented, KnownValues, Operation, described, known::is_same, names::Name,
+    operation::says_to_remove,
+};
 use crate::{
     peer::client::sample,
     report::items::ItemKind,
@@ -54,10 +57,11 @@ impl Generator<'_> {
     fn choose(&self, name: &str, schema: &Value) -> Option<Value> {
         let arms = sample::arms(&self.operation.schema, schema);
         let arm = arms.iter().find(|arm| arm["type"] != "null").filter(|arm| is_free(arm))?;
-        let is_suggested =
-            [schema, arm].iter().any(|it| !it["default"].is_null() || it["examples"].is_array());
+        let has_default = [schema, arm].iter().any(|it| !it["default"].is_null());
+        let is_suggested = has_default || [schema, arm].iter().any(|it| it["examples"].is_array());
         let is_reference = self.operation.is_reference(name);
-        if is_reference || !is_suggested && !self.operation.may_write {
+        // What the server has shown is surer to exist than an example.
+        if is_reference || !has_default && !self.operation.may_write {
             let guesses =
                 if is_suggested { Vec::new() } else { self.known.guesses_for(self.operation, name) };
             let guesses = guesses.into_iter().filter_map(|value| converted(value, arm));
@@ -76,6 +80,7 @@ impl Generator<'_> {
         match arm["type"].as_str()? {
             _ if !self.operation.may_write => None,
             "integer" | "number" if self.operation.may_be_amount(name) => self.id_or_amount(name, arm),
+            "string" if !is_suggested && sample::text_for(name) == Some(sample::FORMULA) => None,
             _ if self.operation.is_identifying(name) => Some(self.unused_id(arm)),
             "string" if !is_suggested => {
                 // To a tool that writes, `.` is somebody's folder.
@@ -91,9 +96,19 @@ impl Generator<'_> {
             return None;
         }
         let example = described::example(schema["description"].as_str()?)?;
-        let is_harmless = !self.operation.may_write
-            || described::is_date_or_time(example) && !self.operation.is_identifying(name);
-        converted(&example.into(), schema).filter(|_| is_harmless)
+        if self.operation.may_write && !self.is_harmless(name, example) {
+            return None;
+        }
+        converted(&example.into(), schema)
+    }
+
+    /// Whether a tool that may write can be given an example from its description.
+    fn is_harmless(&self, name: &str, example: &str) -> bool {
+        if self.operation.is_identifying(name) {
+            return false;
+        }
+        let may_remove = self.operation.is_destructive || says_to_remove(example);
+        described::is_date_or_time(example) || described::is_setting(name, example) && !may_remove
     }
 
     /// For a tool that may write: as an amount it must be small, and as an id it must name nothing.

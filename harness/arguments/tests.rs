@@ -244,3 +244,33 @@ fn an_example_in_a_description_is_used_where_it_can_do_no_harm() {
         assert_eq!(value(writer("apply", properties, &["input"])), written);
     }
 }
+
+#[test]
+fn a_tool_that_may_write_gets_a_described_setting_and_no_described_thing() {
+    for (tool, argument, description, expected) in [
+        ("convert", "to_format", "Target format: hex, rgb, hsl.", "hex"),
+        ("analyze", "operation", "Operation (mean, median, etc.)", "mean"),
+        ("governor", "delay", "The delay, default is \"1 day\"", "1 day"),
+        ("calculate_expression", "expression", "", "2 - 2"),
+        ("manage", "operation", "One of these: delete, archive", MARKER),
+        ("purge", "older_than", "For example \"30 days\"", MARKER),
+        ("notify", "channel", "Where to post (general, random)", MARKER),
+        ("convert", "format", "Note: however, this is free text", MARKER),
+    ] {
+        let properties = json!({argument: {"type": "string", "description": description}});
+        let arguments = plain(&writer(tool, properties, &[argument]), &KnownValues::default()).value;
+        assert_eq!(arguments[argument], expected, "{description}");
+    }
+}
+
+#[test]
+fn a_value_that_the_server_has_shown_goes_before_an_example_and_after_a_default() {
+    let known = learned(&[(&reader("list_vaults", json!({}), &[]), text(json!({"vaults": ["notes"]})))]);
+    for (keyword, value, expected) in
+        [("examples", json!(["work"]), "notes"), ("default", json!("main"), "main")]
+    {
+        let field = json!({"type": "string", keyword: value});
+        let search = reader("search_notes", json!({"vault": field}), &["vault"]);
+        assert_eq!(plain(&search, &known).value["vault"], expected);
+    }
+}

@@ -94,6 +94,19 @@ pub struct Target {
     pub oauth: OAuthClient,
 }
 
+impl Target {
+    fn new(description: String, endpoint: Result<Endpoint, String>) -> Self {
+        Self {
+            name: None,
+            description,
+            endpoint,
+            is_unusable: false,
+            tools: ToolFilter::default(),
+            oauth: OAuthClient::default(),
+        }
+    }
+}
+
 pub fn count(text: &str) -> Result<usize, String> {
     text.parse()
         .ok()
@@ -239,25 +252,16 @@ impl TargetArgs {
         for (name, value) in &server.substituted {
             secrets.add(name, value);
         }
-        let untested = |why: String, is_unusable| Target {
-            name: None,
-            description: server.name.clone(),
-            endpoint: Err(why),
-            is_unusable,
-            tools: ToolFilter::default(),
-            oauth: OAuthClient::default(),
-        };
-        let target = match server.entry {
-            Err(error) => untested(error.to_string(), true),
-            Ok(Entry::Skipped(why)) => untested(why.to_owned(), false),
-            Ok(entry) => self
-                .of_entry(entry, secrets)
-                .unwrap_or_else(|cause| untested(format!("server `{}`: {cause}", server.name), true)),
-        };
-        Target { name: Some(server.name), tools: server.tools, ..target }
+        let name = server.name;
+        let target = server.entry.map_err(|error| error.to_string()).and_then(|entry| {
+            self.of_entry(&name, entry, secrets).map_err(|cause| format!("server `{name}`: {cause}"))
+        });
+        let target =
+            target.unwrap_or_else(|why| Target { is_unusable: true, ..Target::new(name.clone(), Err(why)) });
+        Target { name: Some(name), tools: server.tools, ..target }
     }
 
-    fn of_entry(&self, entry: Entry, secrets: &mut Secrets) -> Result<Target, String> {
+    fn of_entry(&self, name: &str, entry: Entry, secrets: &mut Secrets) -> Result<Target, String> {
         match entry {
             Entry::Spawn { command, args, env, cwd } => {
                 let command = Command {
@@ -278,7 +282,7 @@ impl TargetArgs {
                 self.target(None, Some(&url), Headers(headers), self.transport.or(transport), secrets)
                     .map(|target| Target { oauth, ..target })
             }
-            Entry::Skipped(why) => Err(why.to_owned()),
+            Entry::Skipped(why) => Ok(Target::new(name.to_owned(), Err(why.to_owned()))),
         }
     }
 
@@ -336,14 +340,7 @@ impl TargetArgs {
                 )
             }
         };
-        Ok(Target {
-            name: None,
-            description,
-            endpoint: Ok(endpoint),
-            is_unusable: false,
-            tools: ToolFilter::default(),
-            oauth: OAuthClient::default(),
-        })
+        Ok(Target::new(description, Ok(endpoint)))
     }
 
     /// `command` with what `--env` and `--cwd` add.

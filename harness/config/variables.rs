@@ -30,6 +30,8 @@ pub(super) enum Syntax {
     None,
     /// `${NAME}`, `${env:NAME}` and the like.
     Braces,
+    /// Also `${file:PATH}`.
+    BracesOrFile,
     /// Also `$NAME`.
     BracesOrBare,
     /// `${NAME}`, of only what the host defines.
@@ -86,7 +88,9 @@ impl<'a> Variables<'a> {
     pub fn expand(&mut self, text: &str) -> Result<String, String> {
         match self.syntax {
             Syntax::None => Ok(text.to_owned()),
-            Syntax::Braces | Syntax::BracesOrBare | Syntax::Defined => self.expand_nested(text, 0),
+            Syntax::Braces | Syntax::BracesOrFile | Syntax::BracesOrBare | Syntax::Defined => {
+                self.expand_nested(text, 0)
+            }
             Syntax::Goose => self.replace(&GOOSE, text, |this, name| {
                 let name = name.trim_matches(['{', '}', ' ']);
                 Ok(this.secrets.iter().find(|(known, _)| known == name).map(|(_, value)| value.clone()))
@@ -177,7 +181,7 @@ impl<'a> Variables<'a> {
             _ if self.syntax == Syntax::Defined && !["pathSeparator", "/"].contains(&name) => {
                 return Ok(as_it_is());
             }
-            Some(("file", path)) => self.file(path),
+            Some(("file", path)) if self.syntax == Syntax::BracesOrFile => self.file(path),
             Some(("env", name)) => self.look_up(name).ok_or_else(|| unset(name)),
             Some(("input", id)) => self.input(id).map(|values| values.unwrap_or_default().concat()),
             Some(("command" | "config" | "workspaceFolder", _)) => {

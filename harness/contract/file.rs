@@ -93,7 +93,7 @@ impl ContractFile {
     }
 }
 
-pub(super) fn parse(text: &str) -> Result<Contract, String> {
+pub fn parse(text: &str) -> Result<Contract, String> {
     let value = json::parse(text).map_err(|error| format!("it is not JSON: {error}"))?;
     if value["kind"] != KIND {
         return Err("it is not a file that --update-contract wrote".to_owned());
@@ -118,7 +118,7 @@ pub(super) fn parse(text: &str) -> Result<Contract, String> {
     Ok(contract)
 }
 
-pub(super) fn to_json(contract: &Contract) -> String {
+pub fn to_json(contract: &Contract) -> String {
     let newest = contract.values().next_back().cloned().unwrap_or_default();
     let overrides = |offer: &Offer| Overrides {
         capabilities: (offer.capabilities != newest.capabilities).then(|| offer.capabilities.clone()),

@@ -11,6 +11,8 @@ use std::collections::BTreeMap;
 
 pub use compare::{Difference, RULES, differences};
 pub use file::ContractFile;
+#[cfg(any(fuzzing, test))]
+pub use file::{parse, to_json};
 pub use offer::Offer;
 
 use crate::spec::Revision;

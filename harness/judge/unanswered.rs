@@ -73,6 +73,20 @@ impl Lost {
     }
 }
 
+/// What to do about a server that a valid request ends, where the rule's own fix would mislead.
+pub fn fix_for_exit(violation: &Violation) -> Option<&'static str> {
+    let last = violation.entries.last().and_then(Lost::at);
+    let has_exited = matches!(last, Some(Lost::Closed(CloseReason::Exited(_))));
+    if !has_exited || !violation.requirement.is_one_of(&[REQUEST_ANSWERED]) {
+        return None;
+    }
+    Some(if violation.subject == "server/discover" {
+        "Answer a method that you do not know with error -32601, even before initialize, and keep running. A newer SDK may do so."
+    } else {
+        "The process ended, which takes every tool away from the host. Mend the error in its stderr, and catch errors around each handler."
+    })
+}
+
 impl fmt::Display for Lost {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -3,7 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{items::ItemKind, model::Report, table::Tone};
+use super::{
+    items::{ItemKind, ItemStatus},
+    model::Report,
+    table::Tone,
+};
 use crate::redact::text::{counted, listed};
 
 /// People seldom give a server a longer name, so more room than this is no news.
@@ -121,6 +125,9 @@ pub(super) fn caveats(report: &Report) -> Vec<String> {
     let unseen = tools.filter(|tool| tool.successes == 0).count();
     if unseen > 0 {
         basis += &format!(" The results of {} were not seen.", counted(unseen, "tool"));
+    }
+    if report.items.iter().any(|item| item.status == ItemStatus::Fails) {
+        basis += " That does not cover the failures above, which any host may meet.";
     }
     let mut caveats = vec![basis];
     let gated = report.hosts.iter().filter(|host| host.gated).map(|host| &host.name).collect::<Vec<_>>();

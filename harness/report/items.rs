@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::spec::Revision;
 
+/// The reason of a tool that no command may call.
+pub const EXCLUDED: &str = "the config file excludes it";
+
 /// One tool, resource, resource template or prompt.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Item {

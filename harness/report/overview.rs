@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     gate,
-    items::{Item, ItemKind, ItemStatus},
+    items::{EXCLUDED, Item, ItemKind, ItemStatus},
     model::{CaseResult, Finding, Origin, Report, Status},
     summary,
     table::Tone,
@@ -94,8 +94,13 @@ fn item_row(item: &Item, report: &Report) -> Row {
         ItemStatus::NotCalled => (Tone::Muted, "not called"),
         ItemStatus::Works => (Tone::Good, "works"),
     };
-    let succeeded =
-        if item.calls == 0 { String::new() } else { format!("{} of {}", item.successes, item.calls) };
+    // A result that breaks a rule is no error, but "fails, 6 of 6 succeeded" would only puzzle.
+    let has_only_bad_results = item.status == ItemStatus::Fails && item.successes == item.calls;
+    let succeeded = if item.calls == 0 || has_only_bad_results {
+        String::new()
+    } else {
+        format!("{} of {}", item.successes, item.calls)
+    };
     Row {
         tone,
         status,
@@ -210,6 +215,13 @@ pub fn items_sentence(report: &Report) -> Option<String> {
     Some(format!("{}, {} not called", with_counts(lead, rest), count(ItemStatus::NotCalled)))
 }
 
+/// How many tools there are, if none was seen to work or to fail. Otherwise 0.
+pub fn unseen_tools(report: &Report) -> usize {
+    let tools: Vec<&Item> = report.items.iter().filter(|item| item.kind == ItemKind::Tool).collect();
+    let is_any_seen = tools.iter().any(|tool| matches!(tool.status, ItemStatus::Works | ItemStatus::Fails));
+    if is_any_seen { 0 } else { tools.len() }
+}
+
 fn with_counts<const N: usize>(lead: String, counts: [(usize, &str); N]) -> String {
     let counts = counts.into_iter().filter(|(count, _)| *count > 0);
     counts.fold(lead, |sentence, (count, words)| format!("{sentence}, {count} {words}"))
@@ -226,6 +238,8 @@ fn next_step(report: &Report) -> String {
     let findings = summary::unfolded(report);
     let first_with = |status| report.items.iter().find(|item| item.status == status);
     let is_unproven_tool = |item: &&Item| (item.kind, item.status) == (ItemKind::Tool, ItemStatus::Unproven);
+    let is_left_out =
+        |item: &&Item| item.status == ItemStatus::NotCalled && item.reason.as_deref() != Some(EXCLUDED);
     let open = findings.iter().find(|finding| !finding.excused && finding.level > Level::Advice);
     if let Some(finding) = findings.iter().find(|finding| gate::fails(finding, report.fail_on)) {
         mend(finding, report)
@@ -238,10 +252,11 @@ fn next_step(report: &Report) -> String {
     } else if report.tools.hint.is_some() {
         "allow the tools that are safe to call, with --allow-tool NAME or `mcp-conform init`.".to_owned()
     } else if let Some(tool) = report.items.iter().find(is_unproven_tool) {
-        format!("give {} arguments that it accepts, in mcp-conform.toml.", clip(&tool.name, MAX_NAME))
+        let name = clip(&tool.name, MAX_NAME);
+        format!("see why {name} refuses; if it needs real arguments, give them in mcp-conform.toml.")
     } else if let Some(finding) = open {
         mend(finding, report)
-    } else if let Some(item) = first_with(ItemStatus::Unproven).or(first_with(ItemStatus::NotCalled)) {
+    } else if let Some(item) = first_with(ItemStatus::Unproven).or(report.items.iter().find(is_left_out)) {
         format!("try {} yourself, with `mcp-conform call`.", clip(&item.name, MAX_NAME))
     } else {
         "try malformed input, with `mcp-conform fuzz`.".to_owned()

@@ -296,7 +296,9 @@ fn gate_detail(report: &Report) -> String {
         _ => counted(failing, &format!("{new}{levels} finding")),
     };
     let below = if report.fail_on == Level::Must { open(Level::Should) } else { 0 };
+    let unseen = overview::unseen_tools(report);
     let rest = [
+        (unseen, format!("0 of {} seen to work", counted(unseen, "tool"))),
         (report.stale.len(), counted(report.stale.len(), "stale baseline entry")),
         (excused, format!("{excused} excused by the baseline")),
         (below, format!("{} below the gate", counted(below, "SHOULD finding"))),

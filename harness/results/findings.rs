@@ -9,7 +9,7 @@ use std::{
 use super::{Occurrence, Presentation, evidence, origin, prints, rerun};
 use crate::{
     case::OPENING_CASE,
-    judge::Violation,
+    judge::{Violation, unanswered},
     report::model::{Finding, Kind},
 };
 
@@ -60,6 +60,9 @@ pub fn finding(occurrences: &[&Occurrence], kind: Kind, presentation: &Presentat
             violation.party,
         )
     };
+    if let Some(fix) = unanswered::fix_for_exit(violation) {
+        finding.fix = Some(fix.to_owned());
+    }
     if let Some(source) = violation.source {
         finding.link = Some(source.to_owned());
     }

@@ -151,11 +151,11 @@ impl<'a> CaseRunner<'a> {
             checks::server::play(case, &mut open.peer, inventory.clone(), item.clone(), timeouts).await;
         self.has_seen_invalid_input |=
             case.script.input == Input::Invalid || open.peer.has_sent_invalid_input();
-        // A server that dies of every bad input is still worth restarting; one that hangs or dies of anything is not.
+        // A server that dies of every bad or unusual input is still worth restarting; one that hangs or dies
+        // of anything is not.
+        let was_provoked = self.has_seen_invalid_input || case.phase() == Phase::Exercise;
         match &outcome.loss {
-            Some(loss)
-                if loss.is_death && self.has_seen_invalid_input || loss.is_survived || self.is_confirming => {
-            }
+            Some(loss) if loss.is_death && was_provoked || loss.is_survived || self.is_confirming => {}
             Some(_) => self.losses_in_a_row += 1,
             None => self.losses_in_a_row = 0,
         }

@@ -103,7 +103,7 @@ impl<'a> Context<'a> {
 
     /// Says why the cases that are left will not be played.
     pub fn give_up(&self, reason: &str) {
-        let next_step = "Cases were left unplayed. If the server holds a lock or a port, try --jobs 1.";
+        let next_step = "Cases were left unplayed. Mend the findings above, or try --jobs 1 if the server holds a lock or a port.";
         self.results().set_incomplete(Problem::new(reason, next_step));
     }
 

@@ -10,8 +10,8 @@ status=0
 for parser in ${*:-$(ls inputs)}; do
   corpus=$CARGO_TARGET_DIR/corpus/$parser
   mkdir -p "$corpus"
-  # The parsers are safe Rust, and without a sanitizer a stable compiler will do.
-  PARSER=$parser cargo fuzz run --fuzz-dir . --sanitizer none --dev parser "$corpus" "inputs/$parser" -- \
+  # The parsers are safe Rust, and without a sanitizer a stable compiler will do. The build is optimised, with overflow checks.
+  PARSER=$parser cargo fuzz run --fuzz-dir . --sanitizer none --codegen-units 16 parser "$corpus" "inputs/$parser" -- \
     -max_total_time="${SECONDS_EACH:-60}" -timeout=10 -artifact_prefix="inputs/$parser/" -verbosity=0 \
     -print_final_stats=1 || status=1
 done

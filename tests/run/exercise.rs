@@ -157,3 +157,42 @@ fn a_secret_that_a_refusal_repeats_is_masked_in_the_table() {
     let ended = server.run(&["--case", "tools/call"]);
     assert_eq!(item(&ended, "sign_in")["first_error"], "$PASSWORD has expired");
 }
+
+/// Read-only tools that each require a `text`, and answer by it.
+fn text_tools(count: usize, answer: fn(Option<&str>) -> Answer) -> Mock {
+    let schema = json!({"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]});
+    let tool = |number| json!({"name": format!("tool{number}"), "inputSchema": schema, "annotations": {"readOnlyHint": true}});
+    let tools = Value::from_iter((0..count).map(tool));
+    Mock::start(&[], move |request| match request.tool() {
+        None if request.method() == "tools/list" => Answer::Result(json!({"tools": tools})),
+        Some(name) if name.starts_with("tool") => {
+            answer(request.message["params"]["arguments"]["text"].as_str())
+        }
+        _ => Answer::Usual,
+    })
+}
+
+#[test]
+fn bad_arguments_that_get_an_error_without_is_error_were_not_accepted() {
+    let run = |answer| text_tools(1, answer).run(&["--case", "tools/invalid-arguments"]).findings();
+    let refusing =
+        run(|text| text_result(if text.is_some() { "ok" } else { r#"{"error": "Give a text."}"# }));
+    assert_eq!(refusing, [""; 0]);
+    assert_eq!(run(|_| text_result("ok")), ["must tools/inputs-validated"]);
+}
+
+#[test]
+fn each_tool_that_ends_the_server_is_named_with_its_arguments() {
+    let server = text_tools(8, |text| if text == Some("") { Answer::HangUp } else { text_result("ok") });
+    let ended = server.run(&["--case", "tools/valid-arguments"]);
+    assert_eq!((ended.code, &ended.json()["problem"]), (1, &Value::Null));
+    let last = item(&ended, "tool7");
+    assert!(text(&last["first_error"]).starts_with(r#"on a call with {"text":""}, "#), "{last}");
+}
+
+#[test]
+fn a_process_that_exits_is_not_told_to_send_a_result() {
+    let fault = ["--fault", "dies-on-valid-request"];
+    let report = against_reference(&["run", "--json", "--case", "prompts/get"], "stdio", &fault).json();
+    assert!(text(&report["findings"][0]["fix"]).starts_with("The process ended"), "{}", report["findings"]);
+}

@@ -98,3 +98,21 @@ fn a_slow_stdio_server_with_a_port_of_another_kind_is_waited_for() {
     let ended = Ended::from(command.args(["--", "sh", "-c", script, BINARY]).output().unwrap());
     assert_eq!(ended.code, 0, "{}", ended.stderr);
 }
+
+#[test]
+#[cfg_attr(windows, ignore = "needs sh or signals")]
+fn a_server_that_says_why_it_does_not_start_gets_the_advice_that_fits() {
+    let error = |code: i32| {
+        format!(
+            r#"while read -r _; do echo '{{"jsonrpc":"2.0","id":null,"error":{{"code":{code},"message":"No"}}}}'; done"#
+        )
+    };
+    for (script, advice) in [
+        ("echo 'Usage: notes FOLDER' >&2; exit 2".to_owned(), "Put the arguments that it wants"),
+        (error(-32700), "could not parse the request"),
+        (error(-32603), "names no request"),
+    ] {
+        let ended = execute(&["run", "--timeout=1s", "--", "sh", "-c", &script]);
+        assert!(ended.code == 3 && ended.stdout.contains(advice), "{script}: {}", ended.stdout);
+    }
+}

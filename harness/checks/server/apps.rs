@@ -95,5 +95,5 @@ async fn call_with_extension(context: &mut CaseContext<'_>, tool: &Value) -> Res
     context.subject = tool["name"].as_str().map(str::to_owned);
     let reply = context.converse("tools/call", params.clone()).await?;
     context.subject = None;
-    Ok((reply.is_success() && first_call.is_some_and(|call| !call.succeeded)).then_some(params))
+    Ok((reply.is_accepted() && first_call.is_some_and(|call| !call.succeeded)).then_some(params))
 }

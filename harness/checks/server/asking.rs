@@ -82,7 +82,7 @@ async fn malformed_answers(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     };
     let mut entries = context.peer.sent().to_vec();
     entries.extend(reply.responses.iter().map(|response| response.entry.clone()));
-    if reply.is_success() {
+    if reply.is_accepted() {
         context.fail(requirement, format!("the call succeeded on {what}"), &entries);
     } else {
         context.pass(requirement);

@@ -97,7 +97,7 @@ async fn first_call(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         (first_call.is_task, first_call.asked) = (true, asked_in(context, &first));
         first_call.duration = context.peer.age().saturating_sub(began);
     }
-    first_call.succeeded = last.is_success();
+    first_call.succeeded = last.is_accepted();
     let (has_progressed, is_quick) = (first_call.progress_reports > 0, first_call.duration < SLOW);
     if !context.is_modern() && first_call.asked.iter().any(|method| method == "roots/list") {
         // Many servers ask for roots some time after the handshake, whichever call is running then.
@@ -250,7 +250,7 @@ async fn near_misses(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         let reply =
             context.ask("tools/call", json!({"name": tool["name"], "arguments": miss.arguments})).await?;
         let reply = context.follow_task(reply).await?;
-        if reply.is_success() {
+        if reply.is_accepted() {
             context.fail(requirement, format!("a call {} succeeded", miss.description), &reply.entries);
             break;
         } else if does_work && !reply.is_input_required() {
@@ -276,13 +276,13 @@ async fn name_case(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         tools.iter().filter(|tool| context.inventory.may_vary(&Operation::tool(&tool["definition"])));
     let found = varied.into_iter().find_map(|tool| Some((tool, shouted(tool)?)));
     let (tool, name) = found.ok_or_else(|| Skip::untested("no permitted tool has a name in lower case"))?;
-    if context.ask("tools/call", json!({"name": INVENTED_TOOL, "arguments": {}})).await?.is_success() {
+    if context.ask("tools/call", json!({"name": INVENTED_TOOL, "arguments": {}})).await?.is_accepted() {
         return Err(Skip::untested("the server runs a tool of any name").into());
     }
     let reply = context.ask("tools/call", json!({"name": name, "arguments": tool["arguments"]})).await?;
     context.check(
         CASE_SENSITIVE,
-        reply.is_success().then(|| format!("`{name}` is not listed, yet its call succeeded")),
+        reply.is_accepted().then(|| format!("`{name}` is not listed, yet its call succeeded")),
         &reply,
     );
     Ok(())

@@ -45,7 +45,7 @@ async fn retry(context: &mut CaseContext<'_>, change: impl FnOnce(&mut Value)) -
 
 /// The server went on with the request, to its end or to a further question.
 pub fn is_taken(reply: &Reply) -> bool {
-    reply.is_success() || reply.is_input_required()
+    reply.is_accepted() || reply.is_input_required()
 }
 
 async fn retries(context: &mut CaseContext<'_>) -> Result<(), Stop> {
@@ -81,7 +81,7 @@ async fn altered_responses(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     context.check(EXTRA_IGNORED, problem, &padded);
 
     let short = retry(context, |params| params["inputResponses"] = json!({})).await?;
-    if !short.is_success() {
+    if !short.is_accepted() {
         let problem = (!short.is_input_required())
             .then(|| format!("a retry without its answers got {}", short.summary()));
         context.check(MISSING_ASKED_AGAIN, problem, &short);
@@ -96,9 +96,9 @@ async fn altered_responses(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     };
     let garbled = retry(context, garble).await?;
     // A tool that does without its answers loses nothing by ignoring bad ones.
-    if !short.is_success() || !garbled.is_success() {
+    if !short.is_accepted() || !garbled.is_accepted() {
         let problem =
-            garbled.is_success().then(|| "a retry with a number for each answer succeeded".to_owned());
+            garbled.is_accepted().then(|| "a retry with a number for each answer succeeded".to_owned());
         context.check(INVALID_REFUSED, problem, &garbled);
     }
     Ok(())
@@ -116,7 +116,7 @@ async fn tampered_state(context: &mut CaseContext<'_>, honest: &Reply) -> Result
         params["requestState"] = String::from_iter(state).into();
     };
     let tampered = retry(context, tamper).await?;
-    if !tampered.is_success() {
+    if !tampered.is_accepted() {
         context.pass(TAMPERED_REFUSED);
         return Ok(());
     }
@@ -160,7 +160,7 @@ async fn foreign_state(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     let reply = context.ask("tools/call", second.take()).await?;
     context.check(
         BOUND_TO_REQUEST,
-        reply.is_success().then(|| "a tool took the requestState of another".to_owned()),
+        reply.is_accepted().then(|| "a tool took the requestState of another".to_owned()),
         &reply,
     );
     Ok(())

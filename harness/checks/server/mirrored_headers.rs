@@ -188,7 +188,7 @@ async fn judge_range(
         Some(call) if mirrored.schema.get("maximum").is_some() => {
             let reply = call.send(context, Some(&(1_u64 << 53).to_string())).await?;
             let problem = reply
-                .is_success()
+                .is_accepted()
                 .then(|| format!("{} invites and takes a mirrored integer beyond 2^53-1", tool["name"]));
             context
                 .check(SAFE_RANGE, problem, &reply)

@@ -15,7 +15,7 @@ mod mirrored_headers;
 mod official;
 mod opening;
 mod origin;
-mod skills;
+pub mod skills;
 mod statelessness;
 mod streams;
 mod tasks;

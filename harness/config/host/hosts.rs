@@ -39,7 +39,7 @@ pub(super) struct File<'a> {
     pub environment: Environment<'a>,
 }
 
-/// Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, and the hosts that follow them.
+/// Claude Desktop, Claude Code, Cursor, VS Code, and the hosts that follow them.
 const USUAL: Host = Host {
     is_its_file: |_| true,
     servers: &[&["mcpServers"], &["servers"], &["mcp.servers"], &["mcp", "servers"]],
@@ -48,6 +48,12 @@ const USUAL: Host = Host {
     workspace: |file| if file.is_named(".mcp.json") { Workspace::Project } else { Workspace::FilesFolder },
     limits: limits::of_claude_code,
     defines: |_, _| Ok(()),
+};
+
+const WINDSURF: Host = Host {
+    is_its_file: |file| file.is_named("mcp_config.") || file.has_entry(&["mcpServers"], "serverUrl"),
+    syntax: Syntax::BracesOrFile,
+    ..USUAL
 };
 
 /// The other hosts resolve a path from the folder in which they are started.
@@ -147,8 +153,8 @@ const CLAUDE_PLUGIN: Host = Host {
 };
 
 /// The first that knows a file is its host.
-const HOSTS: [&Host; 9] =
-    [&CODEX, &GOOSE, &CONTINUE, &ZED, &OPENCODE, &MCPB, &GEMINI_CLI, &FLAT_PLUGIN, &CLAUDE_PLUGIN];
+const HOSTS: [&Host; 10] =
+    [&CODEX, &GOOSE, &CONTINUE, &ZED, &OPENCODE, &MCPB, &GEMINI_CLI, &FLAT_PLUGIN, &CLAUDE_PLUGIN, &WINDSURF];
 
 impl File<'_> {
     pub fn host(&self) -> &'static Host {

@@ -15,6 +15,7 @@ use crate::{
 };
 
 const MAX_FAILURES: usize = 8;
+const MAX_SHOWN_ARGUMENTS: usize = 300;
 const MALFORMED_ERROR: [RequirementId; 3] = [
     rule!("jsonrpc/error-code-integer"),
     rule!("jsonrpc/error-has-code-and-message"),
@@ -142,6 +143,13 @@ impl CaseContext<'_> {
             (violation.requirement, violation.level) = (blamed.into(), blamed.row().level);
         } else if self.case.is_users() && provocation != Provocation::None {
             (violation.requirement, violation.level) = (Violated::Case(self.case.id.clone()), Level::Must);
+        }
+        let call = reply.entries.iter().map(message_of).find(|message| message["method"] == "tools/call");
+        if let Some(call) = call.filter(|_| provocation == Provocation::None && lost.is_death()) {
+            let arguments = call["params"]["arguments"].to_string();
+            if arguments.len() <= MAX_SHOWN_ARGUMENTS {
+                violation.message = format!("on a call with {arguments}, {}", violation.message);
+            }
         }
         violation.entries = entries;
         violation.is_general = true;

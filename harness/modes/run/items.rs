@@ -15,7 +15,7 @@ use crate::{
     judge::Violation,
     peer::client::{CallTools, may_write},
     redact::Secrets,
-    report::items::{Item, ItemKind, ItemStatus},
+    report::items::{EXCLUDED, Item, ItemKind, ItemStatus},
     results::{Occurrence, Results, safe_message},
     runner::Selection,
     spec::{Level, Revision},
@@ -143,7 +143,7 @@ fn why_not_called(kind: ItemKind, definition: &Value, inventory: &Inventory) -> 
     let policy = &inventory.policy;
     if kind == ItemKind::Tool && !policy.permits(definition) {
         if !policy.filter.allows(definition["name"].as_str().unwrap_or_default()) {
-            "the config file excludes it"
+            EXCLUDED
         } else if policy.calls == CallTools::None {
             "no tool may be called"
         } else if may_write(definition) {

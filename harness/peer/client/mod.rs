@@ -18,6 +18,7 @@ mod sending;
 pub mod startup_error;
 mod stderr;
 mod tasks;
+pub mod unmarked_error;
 mod waiting;
 
 use std::{

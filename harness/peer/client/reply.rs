@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::unmarked_error;
 use crate::{
     judge::{Entry, Message},
     spec::wire::Headers,
@@ -56,6 +57,21 @@ impl Reply {
     /// A result that is final and reports no failure.
     pub fn is_success(&self) -> bool {
         self.result().is_some_and(|result| result["isError"] != true) && !self.is_pending()
+    }
+
+    /// A success that is not a tool's error in disguise.
+    pub fn is_accepted(&self) -> bool {
+        self.is_success() && self.unmarked_error().is_none()
+    }
+
+    /// The error that a tool returned as if it were its result.
+    pub fn unmarked_error(&self) -> Option<String> {
+        let blocks = self.result()?["content"].as_array()?;
+        let texts: Vec<&str> = blocks.iter().filter_map(|block| block["text"].as_str()).collect();
+        let [text] = texts[..] else { return None };
+        let mut messages = self.entries.iter().filter_map(|entry| entry.event.frame()?.json.as_ref().ok());
+        let call = messages.find(|message| message["method"] == "tools/call")?;
+        unmarked_error::error_in(text, &call["params"]["arguments"])
     }
 
     /// A result that is not the final one.

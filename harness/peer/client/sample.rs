@@ -14,6 +14,9 @@ const MAX_DEPTH: u32 = 16;
 const MAX_LENGTH: u64 = 4_096;
 const MAX_UNFOLDINGS: usize = 64;
 
+/// A calculator takes it, and as a filter it is false, so it selects nothing.
+pub const FORMULA: &str = "2 - 2";
+
 /// Given a member's name and schema, the value to use in place of the plainest one.
 pub type Choose<'a> = &'a dyn Fn(&str, &Value) -> Option<Value>;
 
@@ -222,6 +225,7 @@ pub fn text_for(name: &str) -> Option<&'static str> {
         (&["datetime"], "2026-01-01T00:00:00Z"),
         (&["timezone", "tz"], "UTC"),
         (&["sql"], "SELECT 1"),
+        (&["expression", "expr", "formula"], FORMULA),
     ];
     texts.into_iter().find(|(words, _)| words.iter().any(|word| ends_with(word))).map(|(_, text)| text)
 }

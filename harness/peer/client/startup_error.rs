@@ -1,6 +1,8 @@
 //! Says why a server did not open a conversation. This is the most common first experience, so each
 //! cause gets its own words and its own next step.
 
+use serde_json::Value;
+
 use super::{Ending, Peer, Reply};
 use crate::{
     judge::{Event, MessageKind},
@@ -30,6 +32,9 @@ pub fn explain(reply: &Reply, peer: &Peer) -> ConnectError {
                 {
                     "Its port is taken. If it is running already, test that copy with --url and no command. To have it started, stop that copy, and give both: `--url URL -- COMMAND`."
                 }
+                log if log.to_lowercase().contains("usage:") => {
+                    "It printed its usage. Put the arguments that it wants after its command."
+                }
                 _ => {
                     "Its stderr should say why. --env K=V passes a setting or key that it lacks, and --cwd sets its folder."
                 }
@@ -45,9 +50,20 @@ pub fn explain(reply: &Reply, peer: &Peer) -> ConnectError {
         ),
         (Ending::Answered | Ending::Silent, _) => {
             let said = reply.value()["error"]["message"].as_str().map(|text| format!(": {}", quote(text)));
+            let next_step = match reply.error_code() {
+                Some(-32700) => {
+                    "It could not parse the request, which is valid JSON. See how it reads its input."
+                }
+                _ if reply.value().get("id") == Some(&Value::Null) => {
+                    "The error names no request, so it may be about the server's own start. If it lacks a setting or key, --env K=V or -H passes one."
+                }
+                _ => {
+                    "It refused every revision that was proposed. If it lacks a setting or key, --env K=V or -H passes one."
+                }
+            };
             (
                 format!("the server answered {opener} with {}{}", reply.summary(), said.unwrap_or_default()),
-                "It refused every revision that was proposed. If it lacks a setting or key, --env K=V or -H passes one.",
+                next_step,
             )
         }
         _ => (

@@ -37,10 +37,15 @@ fn error_among(members: &Map<String, Value>, arguments: &Value) -> Option<String
     let message = if has_failed { member("message") } else { &Value::Null };
     let said = [member("error"), &member("error")["message"], message].into_iter().find_map(Value::as_str);
     let said = said.or_else(|| member("error")["kind"].as_str()).filter(|said| !said.is_empty())?;
+    // A code such as `parse_failed` says little without its message.
+    let said = match member("message").as_str() {
+        Some(message) if message != said && !said.contains(' ') => format!("{said}: {message}"),
+        _ => said.to_owned(),
+    };
     let is_sent =
         |value: &Value| arguments.as_object().is_some_and(|sent| sent.values().any(|it| it == value));
     let data = members.values().filter(|value| !value.is_null() && !is_sent(value)).count();
-    (!members.contains_key("id") && (is_refusal || data <= 2)).then(|| said.to_owned())
+    (!members.contains_key("id") && (is_refusal || data <= 2)).then_some(said)
 }
 
 #[cfg(test)]
@@ -66,6 +71,8 @@ mod tests {
         ] {
             assert_eq!(error(text).as_deref(), Some("No"), "{text}");
         }
+        let with_code = r#"{"success": false, "error": "parse_failed", "message": "No"}"#;
+        assert_eq!(error(with_code).as_deref(), Some("parse_failed: No"));
         for text in
             ["Error: no", "Explain OperationalError: near \"x\"", "Type \"mcp-conform-1125\" not found"]
         {

@@ -4,7 +4,7 @@ use anstream::adapter::strip_str;
 
 use super::samples::*;
 use crate::report::{
-    items::{ItemKind, ItemStatus},
+    items::{EXCLUDED, ItemKind, ItemStatus},
     model::{CaseResult, Origin, Report, Status, Verdict},
     render::{Format, json},
 };
@@ -95,7 +95,10 @@ fn the_last_line_names_the_most_pressing_step() {
     // There is no hint when the policy forbids nothing.
     report.tools.hint = None;
     report.items[2] = item(ItemKind::Tool, "subscribe", ItemStatus::Unproven);
-    ends(&report, "give subscribe arguments that it accepts");
+    ends(&report, "see why subscribe refuses");
+    report.items[2] = item(ItemKind::Tool, "subscribe", ItemStatus::NotCalled);
+    report.items[2].reason = Some(EXCLUDED.to_owned());
+    ends(&report, "try malformed input");
     report.items.pop();
     ends(&report, "try malformed input");
 }
@@ -144,4 +147,18 @@ fn our_own_rules_are_in_no_compliance_figure() {
     assert!(html.contains(">schema</th>") && !html.contains("robustness") && !html.contains(ADVICE));
     let html = Format::Html.render(&decided(with(&[(SURVIVES, "alerts")]), None).into());
     assert!(!html.contains("Read it in the specification"));
+}
+
+#[test]
+fn the_first_line_says_when_no_tool_was_seen_to_work() {
+    let first_line = |status| {
+        let mut report = clean();
+        report.items =
+            vec![item(ItemKind::Tool, "forecast", status), item(ItemKind::Prompt, "ask", ItemStatus::Works)];
+        text(&decided(report, None), false).lines().next().unwrap().to_owned()
+    };
+    assert_eq!(first_line(ItemStatus::Works), "PASS  No MUST finding.");
+    for status in [ItemStatus::NotCalled, ItemStatus::Unproven] {
+        assert_eq!(first_line(status), "PASS  No MUST finding; 0 of 1 tool seen to work.");
+    }
 }

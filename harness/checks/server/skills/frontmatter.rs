@@ -55,7 +55,7 @@ pub fn judge(context: &mut CaseContext<'_>, entry: &Value, file: &Read) {
     }
 }
 
-fn parse(text: &str) -> Result<Value, String> {
+pub fn parse(text: &str) -> Result<Value, String> {
     let found =
         FRONT_MATTER.captures(text).ok_or("it does not begin with front matter between two lines of ---")?;
     // The line break stands for the first line of ---, so that lines are counted as in the file.

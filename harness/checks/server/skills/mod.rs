@@ -2,7 +2,7 @@
 
 mod directories;
 mod files;
-mod frontmatter;
+pub mod frontmatter;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},

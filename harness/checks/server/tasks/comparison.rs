@@ -99,7 +99,7 @@ async fn compare(
         );
         // The first call came before the task, so the data may have changed only if that one fared otherwise.
         let first_call = context.inventory.first_call_of(&context.item);
-        let is_steady = first_call.is_some_and(|first| first.succeeded == plain.is_success());
+        let is_steady = first_call.is_some_and(|first| first.succeeded == plain.is_accepted());
         context.fail(requirement, problem, &entries).at_most(if is_steady {
             Level::Must
         } else {

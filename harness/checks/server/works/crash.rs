@@ -39,7 +39,7 @@ const OVERSIGHTS: &[&str] = &[
     r"(?:list|tuple|string) index out of range|index out of range \[|pop from empty list|IndexOutOfBoundsException",
     r"Reduce of empty array|Invalid array length|Invalid count value|Invalid string length",
     r"arg is an empty sequence|iterable argument is empty|requires at least one data point",
-    r"date value out of range|int too large to convert|math range error",
+    r"date value out of range|int too large to convert|math range error|Out of range float values",
     r"Maximum call stack size exceeded|maximum recursion depth exceeded",
     r"codec can't encode|(?:^|: )Invalid character$|Cannot convert argument to a ByteString|(?:^|: )URI malformed",
 ];

@@ -2,14 +2,13 @@
 
 pub mod blocking;
 mod browsers;
-mod crash;
+pub mod crash;
 mod exercise;
 pub mod first_call;
 mod idle;
 mod overlap;
 mod reading;
 mod second_client;
-mod unmarked_error;
 pub mod verdict;
 
 use super::{Procedure, procedure};

@@ -5,10 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{
-    crash::{Crash, Failure},
-    unmarked_error::error_in,
-};
+use super::crash::{Crash, Failure};
 use crate::{
     arguments::{Arguments, Invented, Operation},
     engine::CaseContext,
@@ -53,7 +50,7 @@ pub fn judge(
     if reply.is_pending() {
         return Verdict::Undecided;
     }
-    let Some(said) = error_text(operation, arguments, reply) else {
+    let Some(said) = error_text(reply) else {
         let result = &reply.value()["result"];
         inventory.known().learn(operation, &arguments.value, inventory.given(operation).is_some(), result);
         // A result is not too large if we asked for all there is.
@@ -102,7 +99,7 @@ pub fn is_crash(
     arguments: &Arguments,
     reply: &Reply,
 ) -> bool {
-    error_text(operation, arguments, reply).is_some_and(|said| {
+    error_text(reply).is_some_and(|said| {
         matches!(diagnose(context, operation, arguments, reply, &said), Diagnosis::Crash(_))
     })
 }
@@ -146,7 +143,7 @@ pub fn shown(operation: &Operation, arguments: &Value) -> String {
 }
 
 /// `None` for a success.
-fn error_text(operation: &Operation, arguments: &Arguments, reply: &Reply) -> Option<String> {
+fn error_text(reply: &Reply) -> Option<String> {
     let Some(result) = reply.result() else {
         let error = &reply.value()["error"];
         let details = error["data"].as_object().into_iter().flat_map(|data| data.iter());
@@ -163,10 +160,7 @@ fn error_text(operation: &Operation, arguments: &Arguments, reply: &Reply) -> Op
     if result["isError"] == true {
         return Some(if texts.is_empty() { "an error without a text".to_owned() } else { texts.join("\n") });
     }
-    match texts[..] {
-        [text] if operation.kind == ItemKind::Tool => error_in(text, &arguments.value),
-        _ => None,
-    }
+    reply.unmarked_error()
 }
 
 /// Whether the tool was given code to run, so that the error may be that code's.
