@@ -15,6 +15,7 @@ from run_time import INITIALIZE
 
 BINARY = sys.argv[1]
 CASE = "title: A ping\nsteps:\n  - request: { method: ping }\n  - expect: { result: {} }\n"
+FLOW = "flows:\n  - steps: [{ tool: find_0, args: {} }, { think: 1s }, { tool: find_0, args: {} }]\n"
 
 
 def server(tools: int = 1, result_bytes: int = 10) -> list[str]:
@@ -58,12 +59,45 @@ def long_recording(calls: int, out: str) -> Measured:
     return recorder
 
 
+def large_contract(count: int, out: str) -> Measured:
+    """Every tool's schema differs from the stored one."""
+    contract = Path(out, "contract.json")
+    run = [BINARY, "run", "--case", "lifecycle/opening", "--contract", str(contract)]
+    Measured([*run, "--update-contract", *server(tools=count)]).finish()
+    contract.write_text(contract.read_text().replace('"integer"', '"number"'))
+    return Measured([*run, "--out", out, *server(tools=count)])
+
+
+def many_skills(count: int, out: str) -> Measured:
+    command = [sys.executable, str(Path(__file__).with_name("sized_skills_server.py")), str(count)]
+    flags = ["--revision", "2026-07-28", "--case", "skills/entries"]
+    return Measured([BINARY, "run", "--out", out, *flags, "--", *command])
+
+
+def many_users(count: int, out: str) -> Measured:
+    Path(out, "flow.yaml").write_text(FLOW)
+    load = [
+        "--scenario",
+        f"{out}/flow.yaml",
+        "--sessions",
+        "1",
+        "--concurrency",
+        str(count),
+        "--duration",
+        "5s",
+    ]
+    return Measured([BINARY, "bench", "--out", out, *load, *server()])
+
+
 WORKLOADS: list[tuple[str, Callable[[int, str], Measured], list[int]]] = [
     ("tools", many_tools, [100, 1_000, 10_000]),
     ("MiB in each result", large_results, [1, 10]),
     ("cases", many_cases, [1_000, 10_000]),
     ("seconds of bench", long_bench, [3, 30]),
     ("recorded calls", long_recording, [5_000, 50_000]),
+    ("tools in a contract", large_contract, [500, 5_000]),
+    ("skills", many_skills, [1_000, 10_000]),
+    ("users of a flow", many_users, [1_000, 10_000]),
 ]
 
 
@@ -75,7 +109,7 @@ def main() -> None:
                 done = start(size, out).finish()
             if done.returncode > 1:
                 sys.exit(f"{size} {unit} could not be tested")
-            line = f"{size:>6} {unit:<19}{done.seconds:6.1f} s, CPU {done.cpu_seconds:5.2f} s, {done.peak_mib:4.0f} MiB"
+            line = f"{size:>6} {unit:<21}{done.seconds:6.1f} s, CPU {done.cpu_seconds:5.2f} s, {done.peak_mib:4.0f} MiB"
             if smaller:
                 line += f"   CPU x{done.cpu_seconds / smaller.cpu_seconds:.1f}"
                 line += f", memory x{done.peak_mib / smaller.peak_mib:.1f}"

@@ -130,7 +130,7 @@ fn input_schema(schema: &Value) {
 
     let tool = |schema: &Value| json!({"name": "get_note", "inputSchema": schema});
     let (operation, known) = (Operation::tool(&tool(schema)), KnownValues::default());
-    let generator = Generator { operation: &operation, known: &known, given: None, revision: REVISION };
+    let generator = Generator::new(&operation, &known, None, REVISION);
     generator.variations(&generator.plain().value);
 
     let server = hosts::Server {

@@ -22,11 +22,13 @@ use serde_json::{Value, json};
 
 const HOSTILITIES: &str = include_str!("../fixtures/reference/hostile.tsv");
 const SECRET: &str = "hunter2/hunter2";
-const LIMITS: [&str; 2] = ["--startup-timeout=4s", "--revision=2025-11-25"];
-const RUN: [&str; 5] =
-    ["run", "--case=tools/list", "--case=tools/call", "--call-tools=none", "--max-pages=20"];
-const FUZZ: [&str; 5] = ["fuzz", "--seed=1", "--runs=15", "--call-tools=none", "--fail-fast"];
-const BENCH: [&str; 5] = ["bench", "--tool=add", r#"--args={"a":1,"b":2}"#, "--warmup=0", "--duration=300ms"];
+const STARTUP: &str = "--startup-timeout=4s";
+const LEGACY: &str = "--revision=2025-11-25";
+const RUN: [&str; 6] =
+    ["run", LEGACY, "--case=tools/list", "--case=tools/call", "--call-tools=none", "--max-pages=20"];
+const FUZZ: [&str; 6] = ["fuzz", LEGACY, "--seed=1", "--runs=15", "--call-tools=none", "--fail-fast"];
+const BENCH: [&str; 6] =
+    ["bench", LEGACY, "--tool=add", r#"--args={"a":1,"b":2}"#, "--warmup=0", "--duration=300ms"];
 
 /// Only a hang takes this long, however busy the machine.
 const DEADLINE: Duration = Duration::from_secs(180);
@@ -102,9 +104,9 @@ fn check_ending(shown: &str, out: &Path) -> Result<(), String> {
 fn face(mode: &[&str], fault: &str, transport: &str) -> Result<(i32, Value), String> {
     let out = tempfile::tempdir().unwrap();
     let mut command = mcp_conform();
-    command.args(mode).args(LIMITS).arg("--out").arg(out.path()).arg("--allow-tool=add*");
+    command.args(mode).arg(STARTUP).arg("--out").arg(out.path()).arg("--allow-tool=add*");
     // A busy machine must reach the limit within the timeout.
-    let is_bulky = matches!(fault, "wide-reply" | "heavy-replies");
+    let is_bulky = matches!(fault, "wide-reply" | "heavy-replies" | "view-is-huge");
     command.arg(if is_bulky { "--timeout=8s" } else { "--timeout=2s" });
     command.args((fault == "endless-reply").then_some("--max-message=1000000"));
     command.args((fault == "endless-progress").then_some("--allow-tool=count_slowly"));
@@ -120,12 +122,27 @@ fn face(mode: &[&str], fault: &str, transport: &str) -> Result<(i32, Value), Str
     Ok((code, serde_json::from_slice(&fs::read(out.path().join("report.json")).unwrap()).unwrap()))
 }
 
+/// The cases that meet a hostile task, skill or view. Nothing else that a mode sends does.
+fn cases_of_extension(fault: &str) -> Option<&'static [&'static str]> {
+    match fault.split('-').next()? {
+        "tasks" => Some(&[LEGACY, "--case=tasks*/*"]),
+        "task" => Some(&["--revision=2026-07-28", "--case=tasks*/*"]),
+        "skill" | "skills" => Some(&["--revision=2026-07-28", "--case=skills/*"]),
+        "view" => Some(&["--revision=2026-07-28", "--case=apps/*"]),
+        _ => None,
+    }
+}
+
 #[test]
 fn run_gives_the_fitting_verdict_on_every_transport() {
     let rows = table(HOSTILITIES);
     let trials = rows.iter().flat_map(|row| row["transports"].split(',').map(move |it| (row, it))).collect();
     let failures = failures_in_parallel(trials, |(row, transport)| {
-        let verdict = face(&RUN, row["name"], transport).and_then(|(code, report)| {
+        let mode = match cases_of_extension(row["name"]) {
+            Some(cases) => [&["run", "--max-pages=20", "--max-items=20"], cases].concat(),
+            None => RUN.to_vec(),
+        };
+        let verdict = face(&mode, row["name"], transport).and_then(|(code, report)| {
             let findings = report["findings"].as_array().unwrap();
             let found = Vec::from_iter(findings.iter().map(|finding| common::text(&finding["requirement"])));
             let is_found = found.contains(&row["requirement"]) || row["requirement"] == "-";
@@ -139,10 +156,20 @@ fn run_gives_the_fitting_verdict_on_every_transport() {
 }
 
 #[test]
+fn a_view_past_the_size_limit_is_untested_and_no_lost_server() {
+    let mode = ["run", "--revision=2026-07-28", "--case=apps/*", "--max-message=1000000"];
+    let (code, report) = face(&mode, "view-is-huge", "stdio").unwrap();
+    let findings = report["findings"].as_array().unwrap().iter().filter(|it| !common::is_host_advice(it));
+    let found = Vec::from_iter(findings.map(|finding| common::text(&finding["requirement"])));
+    assert_eq!((code, found), (3, vec!["robustness/bounded-output"]));
+}
+
+#[test]
 fn fuzz_and_bench_give_the_fitting_verdict() {
     let rows = table(HOSTILITIES);
     // These modes keep no replies that could add up.
     let rows = rows.iter().filter(|row| row["name"] != "heavy-replies");
+    let rows = rows.filter(|row| cases_of_extension(row["name"]).is_none());
     let trials = rows.flat_map(|row| [FUZZ, BENCH].map(|mode| (row, mode))).collect();
     let failures = failures_in_parallel(trials, |(row, mode)| {
         let transport = row["transports"].split(',').next().unwrap();
@@ -197,7 +224,8 @@ fn record_ends_in_a_report_when_the_host_ends_it() {
     // A recorder passes TERM on, so only KILL ends one whose server ignores it.
     let is_fit =
         |row: &BTreeMap<&str, &str>| row["transports"].contains("stdio") && row["name"] != "ignores-term";
-    let failures = failures_in_parallel(table(HOSTILITIES).into_iter().filter(is_fit).collect(), |row| {
+    let rows = table(HOSTILITIES).into_iter().filter(|row| cases_of_extension(row["name"]).is_none());
+    let failures = failures_in_parallel(rows.filter(is_fit).collect(), |row| {
         record(row["name"]).err().map(|problem| format!("{}: {problem}", row["name"]))
     });
     assert!(failures.is_empty(), "{failures:#?}");
@@ -227,7 +255,7 @@ fn end_badly(mode: &[&str], ending: &str, wanted: i32) -> Result<(), String> {
     let (out, terminal) = (tempfile::tempdir().unwrap(), tempfile::tempfile().unwrap());
     let started = out.path().join("started");
     let mut command = mcp_conform();
-    command.args(mode).args(LIMITS).args(["--timeout=2s", "--call-tools=none", "--out"]).arg(out.path());
+    command.args(mode).args([STARTUP, LEGACY, "--timeout=2s", "--call-tools=none", "--out"]).arg(out.path());
     command.args(["--env", &format!("TEST_OUT={}", out.path().display()), "--", "sh", "-c"]);
     let server = r#": > "$0"; exec "$1" serve --quirk tools-only --fault escaping-grandchild"#;
     command.arg(server).arg(&started).arg(BINARY).stderr(terminal.try_clone().unwrap());

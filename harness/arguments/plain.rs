@@ -1,5 +1,7 @@
 //! The plainest valid call: what is required, with things that exist wherever we know of some.
 
+use std::cell::Cell;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -19,14 +21,25 @@ use crate::{
 const UNUSED_ID: i32 = i32::MAX;
 
 pub struct Generator<'a> {
-    pub operation: &'a Operation,
-    pub known: &'a KnownValues,
+    pub(super) operation: &'a Operation,
+    pub(super) known: &'a KnownValues,
     /// The user's own arguments, which are never changed.
-    pub given: Option<&'a Value>,
-    pub revision: Revision,
+    pub(super) given: Option<&'a Value>,
+    revision: Revision,
+    /// How many values have been considered for variations.
+    pub(super) steps: Cell<usize>,
 }
 
-impl Generator<'_> {
+impl<'a> Generator<'a> {
+    pub fn new(
+        operation: &'a Operation,
+        known: &'a KnownValues,
+        given: Option<&'a Value>,
+        revision: Revision,
+    ) -> Self {
+        Self { operation, known, given, revision, steps: Cell::new(0) }
+    }
+
     pub fn plain(&self) -> Arguments {
         if let Some(given) = self.given {
             return Arguments::new(given.clone(), Invented::Nothing);

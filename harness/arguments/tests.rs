@@ -19,7 +19,7 @@ fn writer(name: &str, properties: Value, required: &[&str]) -> Operation {
 }
 
 fn generator<'a>(operation: &'a Operation, known: &'a KnownValues) -> Generator<'a> {
-    Generator { operation, known, given: None, revision: Revision::V2025_11_25 }
+    Generator::new(operation, known, None, Revision::V2025_11_25)
 }
 
 fn plain(operation: &Operation, known: &KnownValues) -> Arguments {
@@ -110,7 +110,8 @@ fn a_destructive_tool_gets_only_what_it_requires() {
 #[test]
 fn the_users_arguments_are_never_changed() {
     let (given, known) = (json!({"query": "mine"}), KnownValues::default());
-    let with_given = |operation| calls(&Generator { given: Some(&given), ..generator(operation, &known) });
+    let with_given =
+        |operation| calls(&Generator::new(operation, &known, Some(&given), Revision::V2025_11_25));
     let (search, send) =
         (reader("search", wide_properties(), &["query"]), writer("send", wide_properties(), &["query"]));
     assert_eq!(with_given(&send), std::slice::from_ref(&given));
@@ -273,4 +274,14 @@ fn a_value_that_the_server_has_shown_goes_before_an_example_and_after_a_default(
         let search = reader("search_notes", json!({"vault": field}), &["vault"]);
         assert_eq!(plain(&search, &known).value["vault"], expected);
     }
+}
+
+#[test]
+fn a_wide_recursive_union_is_varied_within_bounds() {
+    let members =
+        Value::from_iter((0..30).map(|number| (format!("m{number}"), json!({"$ref": "#/properties/node"}))));
+    let node = json!({"anyOf": vec![json!({"type": "object", "properties": members}); 8]});
+    let (operation, known) = (reader("walk", json!({"node": node}), &[]), KnownValues::default());
+    let generator = generator(&operation, &known);
+    assert!(calls(&generator).len() > 1 && generator.steps.get() < 10_000);
 }

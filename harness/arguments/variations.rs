@@ -13,6 +13,7 @@ const MAX_LARGE: usize = 2;
 const MAX_PROPERTIES: usize = 40;
 const MAX_CHOICES: usize = 64;
 const MAX_DEPTH: usize = 3;
+const MAX_STEPS: usize = 3_000;
 
 /// As days it overflows a date, and as a length it does not exhaust the machine.
 const LARGE: f64 = 5e6;
@@ -75,9 +76,12 @@ impl Generator<'_> {
 
     /// For a read-only tool: a large number where its schema allows one.
     pub fn large_numbers(&self, plain: &Value) -> Vec<Arguments> {
+        if self.operation.may_write {
+            return Vec::new();
+        }
         let root = &self.operation.schema;
         let mut calls = Vec::new();
-        for (name, schema) in self.properties(root, 0).filter(|_| !self.operation.may_write) {
+        for (name, schema) in self.properties(root, 0) {
             let arms = sample::arms(root, schema);
             let is_open = |arm: &&Value| {
                 is_free(arm)
@@ -138,6 +142,9 @@ impl Generator<'_> {
 
     /// Values for one member: the plainest, then each arm's, then their edges.
     fn choices(&self, schema: &Value, name: &str, depth: usize) -> Vec<Arguments> {
+        if self.steps.get() > MAX_STEPS {
+            return Vec::new();
+        }
         let arms = sample::arms(&self.operation.schema, schema);
         if self.operation.may_write && arms.iter().any(|arm| arm["type"] == "boolean") {
             // Nothing says which way round `force` or `dry_run` is the safe one.
@@ -254,6 +261,7 @@ impl Generator<'_> {
     }
 
     fn choice(&self, value: Value, name: &str) -> Arguments {
+        self.steps.update(|steps| steps + 1);
         let invented = self.invented(&value, name);
         Arguments::new(value, invented)
     }

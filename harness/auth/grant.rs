@@ -112,7 +112,7 @@ impl Account {
 
     /// The parameters that say which API a token is for.
     pub fn target_params(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let resource = Some(("resource", self.resource.as_str())).filter(|_| !self.omits_resource);
+        let resource = (!self.omits_resource).then_some(("resource", self.resource.as_str()));
         resource.into_iter().chain(self.audience.as_deref().map(|audience| ("audience", audience)))
     }
 

@@ -16,7 +16,7 @@ use super::{
     template::{self, Rendered, Variables},
     wire::{Escape, Order, Wire},
 };
-use crate::{golden::yaml, judge::Frame, modes::fuzz::quoted, peer::client::OutgoingMessage};
+use crate::{case::template::quoted, golden::yaml, judge::Frame, peer::client::OutgoingMessage};
 
 const CASE: &str = r#"title: Everything
 when: { era: legacy, transport: [stdio, http] }

@@ -6,7 +6,7 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use bytes::Bytes;
 use regex::{Captures, Regex};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 pub const ABSENT: &str = "<absent>";
 /// What one `<repeat>` may expand to.
@@ -251,6 +251,18 @@ fn repeat(operand: &Value, scope: Scope) -> Result<Vec<u8>, String> {
     match unit.len().checked_mul(times as usize) {
         Some(size) if size <= MAX_REPEATED_BYTES => Ok(unit.repeat(times as usize)),
         _ => Err("`<repeat>` would pass the limit of 128 MiB".to_owned()),
+    }
+}
+
+/// A server's value as a template that stands for just that value.
+pub fn quoted(value: &Value) -> Value {
+    let is_operator = |text: &String| operator_name(text).is_some();
+    match value {
+        Value::String(text) if text.contains("${") || is_operator(text) => json!({"<literal>": value}),
+        Value::Object(members) if members.keys().any(is_operator) => json!({"<literal>": value}),
+        Value::Object(members) => members.iter().map(|(name, inner)| (name.clone(), quoted(inner))).collect(),
+        Value::Array(items) => items.iter().map(quoted).collect(),
+        scalar => scalar.clone(),
     }
 }
 

@@ -28,7 +28,8 @@ use crate::{
 
 const EXAMPLES: &str = "\
 The driver is started once for each scenario. It gets the server's address as its last argument, and
-MCP_CONFORMANCE_SCENARIO, MCP_CONFORMANCE_PROTOCOL_VERSION and MCP_CONFORMANCE_CONTEXT, as in the official suite.
+MCP_CONFORMANCE_SCENARIO, MCP_CONFORMANCE_PROTOCOL_VERSION and MCP_CONFORMANCE_CONTEXT, as in the official suite,
+and also MCP_CONFORMANCE_TRANSPORT.
 
 Examples:
   mcp-conform client -- node driver.js
@@ -51,7 +52,7 @@ pub struct ClientArgs {
     /// Start no driver: wait for a host on 127.0.0.1, and judge it when it disconnects
     #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "0", value_parser = port, conflicts_with = "command")]
     listen: Option<u16>,
-    /// The transport; on stdio the address is the path of a program to start [default: http]
+    /// The transport, other than ws; on stdio the address is the path of a program to start [default: http]
     #[arg(long, ignore_case = true)]
     transport: Option<Transport>,
     /// A variable for the driver, on top of the inherited ones; its value is masked in all output

@@ -25,7 +25,7 @@ use crate::{
 
 #[derive(Args, Debug)]
 pub struct RevisionArgs {
-    /// A revision to test, or `all` [default: the newest of each era that the target speaks]
+    /// A revision to test, or `all` [default: the newest of each era]
     #[arg(long, value_name = "REV", value_parser = revision, value_delimiter = ',', help_heading = "Target")]
     revision: Vec<Choice>,
 }
@@ -88,7 +88,7 @@ impl Mode<'_> {
             let endpoint = match target.endpoint {
                 Ok(endpoint) => endpoint,
                 Err(why) if target.is_unusable => {
-                    let problem = (why, "Mend the entry, or choose another with --server.");
+                    let problem = (why, "Fix the entry, or choose another with --server.");
                     let mut report = untestable(self.kind, target.description.clone(), problem);
                     report.target.server = target.name;
                     reports.push((target.description, report));

@@ -5,7 +5,7 @@ use std::{
     net::SocketAddr,
     path::PathBuf,
     process::ExitCode,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -238,7 +238,7 @@ impl Reporter {
     }
 
     fn write(&self, report: &Report, is_final: bool) -> Result<PathBuf, String> {
-        let (folder, has_final) = &mut *self.written.lock().unwrap_or_else(PoisonError::into_inner);
+        let (folder, has_final) = &mut *os::lock(&self.written);
         let claim = || {
             self.folder
                 .claim_report()

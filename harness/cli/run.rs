@@ -95,7 +95,7 @@ pub struct RunArgs {
     probe_tokens: ProbeTokenArgs,
     #[command(flatten)]
     gate: GateArgs,
-    /// A host that must take the server, such as claude-code or cursor; `mcp-conform list hosts` names them
+    /// A host that must accept the server, such as claude-code or cursor; `mcp-conform list hosts` names them
     #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Gate")]
     host: Vec<Host>,
     /// The most tokens that the tools' definitions may cost a model, as estimated

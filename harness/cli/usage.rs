@@ -18,9 +18,9 @@ pub fn explain(
     let has_flag = |id: &str| command.is_some_and(|it| it.get_arguments().any(|flag| flag.get_id() == id));
     let inserting = |at: usize, added: &[&str]| {
         let added = added.iter().map(|word| word.to_string());
-        let mut mended = words.clone();
-        mended.splice(at..at, added);
-        format!("\n\n  mcp-conform {}", secrets.shell_words(&mended))
+        let mut fixed = words.clone();
+        fixed.splice(at..at, added);
+        format!("\n\n  mcp-conform {}", secrets.shell_words(&fixed))
     };
     if command.is_none() {
         let is_target = ["--", "--url", "--config", "--demo"].contains(&words[0].as_str());

@@ -68,7 +68,9 @@ fn in_shared_revisions(old: &Contract, new: &Contract) -> Vec<Difference> {
         }
     }
     // With no revision in common, callers have to move from one newest to the other.
-    if let Some(pair) = old.values().next_back().zip(new.values().next_back()).filter(|_| pairs.is_empty()) {
+    if pairs.is_empty()
+        && let Some(pair) = old.values().next_back().zip(new.values().next_back())
+    {
         pairs.push((pair, Vec::new()));
     }
     let shared: usize = pairs.iter().map(|(_, revisions)| revisions.len()).sum();
@@ -130,8 +132,8 @@ impl Found {
     ) {
         let mut added: Vec<_> = new.iter().filter(|(name, _)| !old.contains_key(*name)).collect();
         for (name, before) in old {
-            let respelt =
-                added.iter().position(|(other, _)| kind == "template" && are_same_uris(name, other));
+            let may_be_respelt = kind == "template" && !new.contains_key(name);
+            let respelt = added.iter().position(|(other, _)| may_be_respelt && are_same_uris(name, other));
             let after = match respelt.map(|position| added.remove(position)) {
                 Some((other, after)) => {
                     let message = format!("its variables have other names, as in `{other}`");

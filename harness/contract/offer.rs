@@ -86,8 +86,31 @@ fn tidied(value: Value, secrets: &Secrets) -> Value {
                     items.sort_by_cached_key(Value::to_string);
                 }
             }
+            // In these, a name may be all that shows a value to be secret.
+            for keyword in ["default", "examples", "const"] {
+                if let Some(data) = members.get_mut(keyword) {
+                    *data = secrets.mask_json(data);
+                }
+            }
             members.into_iter().map(|(name, member)| (name, tidied(member, secrets))).collect()
         }
         scalar => scalar,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_secret_in_a_default_is_masked_by_its_name() {
+        let schema = json!({"properties": {"password": {"type": "string"}}, "default": {"password": "hunter2hunter2"}});
+        let stored = tidied(schema.clone(), &Secrets::default());
+        assert_eq!(
+            (&stored["properties"], &stored["default"]["password"]),
+            (&schema["properties"], &json!("$PASSWORD"))
+        );
     }
 }

@@ -94,3 +94,10 @@ fn an_input_schema_that_gains_its_missing_type_is_no_change() {
     let tool = |schema: Value| json!({"tools": {"t": {"inputSchema": schema}}});
     assert_eq!(told(tool(json!({})), tool(json!({"type": "object"}))), [""; 0]);
 }
+
+#[test]
+fn a_template_that_stays_is_not_taken_for_respelt() {
+    let told =
+        told(json!({"templates": {"a://{x}": {}}}), json!({"templates": {"a://{x}": {}, "a://{y}": {}}}));
+    assert_eq!(told, ["compatible a://{y}: the template is new"]);
+}

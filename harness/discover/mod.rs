@@ -84,7 +84,7 @@ async fn read_lists(context: &Context<'_>) -> (Vec<Arc<Inventory>>, Vec<(Revisio
 fn why_unread(case: &Case, loss: &Loss) -> Problem {
     if loss.is_tentative {
         let message = format!("other requests used up --timeout, so {} was not given all of it", case.id);
-        Problem::new(message, "Mend those that hang.")
+        Problem::new(message, "Fix those that hang.")
     } else {
         Problem::new(format!("in {}, {}", case.id, loss.violation.why_unjudged()), "Make it smaller.")
     }

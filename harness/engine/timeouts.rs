@@ -4,7 +4,7 @@
 use std::{
     collections::HashSet,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex, MutexGuard,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -12,7 +12,10 @@ use std::{
 
 use serde_json::Value;
 
-use crate::case::{Case, Phase};
+use crate::{
+    case::{Case, Phase},
+    os,
+};
 
 /// A tool may have to load a model first, so its call gets this many timeouts, until one such wait runs out.
 pub const LONG_WAIT_TIMEOUTS: u32 = 6;
@@ -115,7 +118,7 @@ impl TimeoutBudget {
     }
 
     fn spent(&self) -> MutexGuard<'_, Spent> {
-        self.spent.lock().unwrap_or_else(PoisonError::into_inner)
+        os::lock(&self.spent)
     }
 }
 

@@ -34,7 +34,7 @@ pub fn bless_all(cases: &[Case], report: &mut Report) {
         let Some(path) = &case.path else { continue };
         // Its other answers come from a server that is not behaving as the case's author meant.
         if report.findings.iter().any(|finding| finding.requirement.strip_prefix("case/") == Some(&case.id)) {
-            report.notes.push(format!("Not blessed: {path} fails in a way that new answers do not mend."));
+            report.notes.push(format!("Not blessed: {path} fails in a way that new answers do not fix."));
             continue;
         }
         match bless(case, path) {

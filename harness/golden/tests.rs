@@ -13,13 +13,13 @@ use super::{
     save, yaml,
 };
 use crate::{
+    case::template::quoted,
     case::{
         self,
         pattern::Pattern,
         template::{self, Rendered, Variables},
         volatile,
     },
-    modes::fuzz::quoted,
     redact::Secrets,
 };
 

@@ -20,7 +20,7 @@ use crate::{
     spec::{Level, RequirementId, Revision, Role, shapes::path_text},
 };
 
-/// These bound the work on a huge listing. Mending the first faults brings the next to light.
+/// These bound the work on a huge listing. Fixing the first faults brings the next to light.
 const MAX_FLAWS_OF_TOOL: usize = 20;
 const MAX_FAULTS_OF_RULE: usize = 5_000;
 /// A message says all about a fault in a definition, so only the first few show their page too.

@@ -1,5 +1,5 @@
 //! Estimates tokens without a tokenizer, whose vocabulary would take megabytes and slow every start.
-//! `docs/hosts.md` has the measured error.
+//! `reports/hosts/README.md` has the measured error.
 
 use std::sync::LazyLock;
 

@@ -1,6 +1,6 @@
 //! What a run knows of the guard in front of a server.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -11,6 +11,7 @@ use crate::{
         discovery::{Metadata, ResourceLookup},
     },
     case::Skip,
+    os,
     peer::client::Reply,
     spec::{Revision, Transport},
 };
@@ -94,7 +95,7 @@ impl AuthState {
     }
 
     pub fn refusals(&self) -> MutexGuard<'_, Vec<Refusal>> {
-        self.refusals.lock().unwrap_or_else(PoisonError::into_inner)
+        os::lock(&self.refusals)
     }
 
     pub fn note_refusal(&self, request: &Value, status: u16) {

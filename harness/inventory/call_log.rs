@@ -2,12 +2,12 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
 };
 
 use serde_json::Value;
 
-use crate::{arguments::Operation, hosts, judge::Violation, report::items::ItemKind, spec::Revision};
+use crate::{arguments::Operation, hosts, judge::Violation, os, report::items::ItemKind, spec::Revision};
 
 type ByItem = BTreeMap<(ItemKind, String), BTreeMap<Revision, Calls>>;
 
@@ -54,6 +54,6 @@ impl CallLog {
     }
 
     fn lock(&self) -> MutexGuard<'_, ByItem> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        os::lock(&self.0)
     }
 }

@@ -7,7 +7,7 @@ mod near_names;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -20,6 +20,7 @@ use crate::{
     arguments::{Generator, KnownValues, Operation},
     case::{Skip, collections::Collection, format::When, template},
     hosts::Page,
+    os,
     peer::client::{Profile, Reply, ToolPolicy},
     report::items::ItemKind,
     spec::{Revision, Transport, skills, tasks},
@@ -59,8 +60,8 @@ pub struct Listing {
     pub first_cursor: Option<String>,
     /// Whether the last page was reached.
     pub is_whole: bool,
-    /// The limit of ours at which reading stopped, in words.
-    pub past_limit: Option<String>,
+    /// Whether reading stopped at a limit of ours.
+    pub is_too_long: bool,
 }
 
 /// What one call of a tool showed.
@@ -132,7 +133,12 @@ impl Inventory {
 
     /// What the server has given out so far.
     pub fn known(&self) -> MutexGuard<'_, KnownValues> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        os::lock(&self.known)
+    }
+
+    /// How many things of one kind are read. Somebody's live server may list any number.
+    pub fn most_to_read(&self) -> usize {
+        if self.is_local { usize::MAX } else { self.max_items }
     }
 
     /// The user's own arguments.
@@ -141,12 +147,7 @@ impl Inventory {
     }
 
     pub fn generate<T>(&self, operation: &Operation, make: impl FnOnce(&Generator) -> T) -> T {
-        make(&Generator {
-            operation,
-            known: &self.known(),
-            given: self.given(operation),
-            revision: self.revision,
-        })
+        make(&Generator::new(operation, &self.known(), self.given(operation), self.revision))
     }
 
     pub fn may_vary(&self, operation: &Operation) -> bool {

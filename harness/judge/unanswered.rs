@@ -83,7 +83,7 @@ pub fn fix_for_exit(violation: &Violation) -> Option<&'static str> {
     Some(if violation.subject == "server/discover" {
         "Answer a method that you do not know with error -32601, even before initialize, and keep running. A newer SDK may do so."
     } else {
-        "The process ended, which takes every tool away from the host. Mend the error in its stderr, and catch errors around each handler."
+        "The process ended, which takes every tool away from the host. Fix the error in its stderr, and catch errors around each handler."
     })
 }
 

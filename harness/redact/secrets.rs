@@ -4,7 +4,7 @@ use std::{
     cmp::Reverse,
     env, fmt,
     ops::Range,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use memchr::memmem;
@@ -18,6 +18,7 @@ use super::{
     rewrite::Rewrite,
     spellings,
 };
+use crate::os;
 
 /// A conversation could hold any number of secrets, of any length.
 const MAX_LEARNED: usize = 1_000;
@@ -192,7 +193,7 @@ impl Secrets {
     }
 
     fn known(&self) -> MutexGuard<'_, Vec<Secret>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        os::lock(&self.0)
     }
 }
 

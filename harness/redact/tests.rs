@@ -308,3 +308,11 @@ proptest! {
 
 const PIECES: &str =
     r#"password|token|é-hunter2-é|é|=|:|"|'|\|;| |{"result":|{|}|[|,|1|://|@|Bearer |sk_live_12345678|…"#;
+
+#[test]
+fn the_result_in_a_notification_about_a_task_is_data() {
+    let message =
+        br#"{"method":"notifications/tasks","params":{"taskId":"t","result":{"content":[{"text":"Ann"}]}}}"#;
+    let shown = String::from_utf8(hide_values(message, None, false).0).unwrap();
+    assert!(shown.contains(r#""taskId":"t""#) && !shown.contains("Ann"), "{shown}");
+}

@@ -13,7 +13,8 @@ const OF_A_RESULT: &str = "action cacheScope capabilities instructions isError m
 /// The same in an error's `data`. A stack is the server's own code.
 const OF_AN_ERROR: &str = "requested requiredCapabilities stack supported traceback uri";
 /// The members of `params` that carry the user's data.
-const DATA_IN_PARAMS: &str = "argument arguments context data inputResponses messages systemPrompt";
+const DATA_IN_PARAMS: &str =
+    "argument arguments context data inputRequests inputResponses messages result systemPrompt";
 /// Members of content and of requests for input that say what kind of thing they are.
 const KINDS: &str = "action method mimeType mode role type";
 /// Their members are the server's own, whatever they are called.

@@ -131,7 +131,7 @@ impl Baseline {
                 })
             };
             match (position(false), position(true)) {
-                // A host's fault is advice in a run that does not name the host, and is not mended by that.
+                // A host's fault is advice in a run that does not name the host, and is not fixed by that.
                 (Some(exact), _) if !finding.hosts.is_empty() => include(&mut rows[exact].0, new),
                 _ if fault.level == Level::Advice => {}
                 (Some(exact), _) => include(&mut rows[exact].0, new),

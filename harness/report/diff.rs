@@ -98,7 +98,9 @@ impl<'a> Diff<'a> {
         }
         let mut figures = Vec::new();
         for report in after.reports() {
-            let earlier = counterpart(report, before);
+            // The figures of a run that was cut short show nothing.
+            let earlier =
+                counterpart(report, before).filter(|it| gate::is_complete(it) && gate::is_complete(report));
             let Some(comparison) =
                 earlier.and_then(|earlier| Comparison::between(earlier, report, tolerance))
             else {

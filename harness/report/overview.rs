@@ -242,20 +242,20 @@ fn next_step(report: &Report) -> String {
         |item: &&Item| item.status == ItemStatus::NotCalled && item.reason.as_deref() != Some(EXCLUDED);
     let open = findings.iter().find(|finding| !finding.excused && finding.level > Level::Advice);
     if let Some(finding) = findings.iter().find(|finding| gate::fails(finding, report.fail_on)) {
-        mend(finding, report)
+        what_to_fix(finding, report)
     } else if let Some(problem) = &report.problem {
         problem.next_step.lines().next().unwrap_or_default().to_owned()
     } else if !report.stale.is_empty() {
         "take the stale entries out of the baseline.".to_owned()
     } else if let Some(item) = first_with(ItemStatus::Fails) {
-        format!("mend {}.", clip(&item.name, MAX_NAME))
+        format!("fix {}.", clip(&item.name, MAX_NAME))
     } else if report.tools.hint.is_some() {
         "allow the tools that are safe to call, with --allow-tool NAME or `mcp-conform init`.".to_owned()
     } else if let Some(tool) = report.items.iter().find(is_unproven_tool) {
         let name = clip(&tool.name, MAX_NAME);
         format!("see why {name} refuses; if it needs real arguments, give them in mcp-conform.toml.")
     } else if let Some(finding) = open {
-        mend(finding, report)
+        what_to_fix(finding, report)
     } else if let Some(item) = first_with(ItemStatus::Unproven).or(report.items.iter().find(is_left_out)) {
         format!("try {} yourself, with `mcp-conform call`.", clip(&item.name, MAX_NAME))
     } else {
@@ -263,7 +263,7 @@ fn next_step(report: &Report) -> String {
     }
 }
 
-fn mend(finding: &Finding, report: &Report) -> String {
+fn what_to_fix(finding: &Finding, report: &Report) -> String {
     let requirement = &finding.requirement;
     if finding.origin == Some(Origin::Sdk) {
         return match &finding.fixed_in {
@@ -280,7 +280,7 @@ fn mend(finding: &Finding, report: &Report) -> String {
     let item = finding.subjects.iter().find(|name| report.items.iter().any(|item| item.name == **name));
     match (requirement.strip_prefix("case/"), item) {
         (Some(case), _) => format!("see why your case {case} fails."),
-        (None, Some(name)) => format!("mend {} ({requirement}).", clip(name, MAX_NAME)),
-        (None, None) => format!("mend {requirement}."),
+        (None, Some(name)) => format!("fix {} ({requirement}).", clip(name, MAX_NAME)),
+        (None, None) => format!("fix {requirement}."),
     }
 }

@@ -61,7 +61,7 @@ pub fn is_our_rule(id: &str) -> bool {
     catalogue::find(id).is_some_and(|rule| rule.is_own)
 }
 
-/// Whether a finding gets only a line, since the author cannot mend it and need not.
+/// Whether a finding gets only a line, since the author cannot fix it and need not.
 pub fn is_folded(finding: &Finding, report: &Report) -> bool {
     finding.origin == Some(Origin::Sdk) && !gate::fails(finding, report.fail_on)
 }

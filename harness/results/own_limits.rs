@@ -4,7 +4,10 @@ use std::time::Instant;
 
 use crate::{
     os::Shortage,
-    report::model::{Report, Status},
+    report::{
+        items::ItemStatus,
+        model::{Report, Status},
+    },
     transport::ConnectError,
 };
 
@@ -20,6 +23,10 @@ pub fn withdraw_after_shortage(report: &mut Report, began: Instant) {
         if *status == Status::Fail {
             (*status, *reason) = (Status::Untested, Some(error.message.clone()));
         }
+    }
+    for item in report.items.iter_mut().filter(|item| item.status == ItemStatus::Fails) {
+        (item.status, item.first_error) = (ItemStatus::Unproven, Some(error.message.clone()));
+        item.fails_in.clear();
     }
     for threshold in report.bench.iter_mut().flat_map(|bench| &mut bench.thresholds) {
         threshold.held = None;

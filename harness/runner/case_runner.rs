@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, MutexGuard, PoisonError, atomic::Ordering},
+    sync::{Arc, MutexGuard, atomic::Ordering},
 };
 
 use serde_json::Value;
@@ -17,6 +17,7 @@ use crate::{
     engine::Outcome,
     inventory::Inventory,
     judge::Evidence,
+    os,
     peer::client::{Peer, Profile},
     report::model::Problem,
     trace,
@@ -94,7 +95,7 @@ impl<'a> CaseRunner<'a> {
             }
             Some(violation) => {
                 self.context.has_broken_sessions.store(true, Ordering::Relaxed);
-                let next_step = "Cases that need a session were left unplayed. Mend that first.";
+                let next_step = "Cases that need a session were left unplayed. Fix that first.";
                 self.context.results().set_incomplete(Problem::new(&violation.message, next_step));
                 outcome.observed.add(violation);
                 outcome.concluded = Evidence::default();
@@ -182,7 +183,7 @@ impl<'a> CaseRunner<'a> {
     }
 
     fn unanswered_writes(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.context.unanswered_writes.lock().unwrap_or_else(PoisonError::into_inner)
+        os::lock(&self.context.unanswered_writes)
     }
 
     fn unplayed(&self, reason: String) -> Outcome {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, atomic::AtomicBool},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -12,6 +12,7 @@ use crate::{
     engine::TimeoutBudget,
     inventory::{AuthState, CallLog, Inventory, Opening},
     judge::Violation,
+    os,
     peer::client::{Profile, Setup, ToolPolicy},
     report::model::Problem,
     results::{Occurrence, Results},
@@ -53,7 +54,7 @@ impl<'a> Context<'a> {
         let connector = match Connector::reach(endpoint, options.limits).await {
             Ok(connector) => connector,
             Err(error) => {
-                cannot_connect(&mut results.lock().unwrap_or_else(PoisonError::into_inner), error);
+                cannot_connect(&mut os::lock(&results), error);
                 return None;
             }
         };
@@ -94,7 +95,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn results(&self) -> MutexGuard<'_, Results> {
-        self.results.lock().unwrap_or_else(PoisonError::into_inner)
+        os::lock(&self.results)
     }
 
     pub fn cannot_connect(&self, error: ConnectError) {
@@ -103,7 +104,7 @@ impl<'a> Context<'a> {
 
     /// Says why the cases that are left will not be played.
     pub fn give_up(&self, reason: &str) {
-        let next_step = "Cases were left unplayed. Mend the findings above, or try --jobs 1 if the server holds a lock or a port.";
+        let next_step = "Cases were left unplayed. Fix the findings above, or try --jobs 1 if the server holds a lock or a port.";
         self.results().set_incomplete(Problem::new(reason, next_step));
     }
 

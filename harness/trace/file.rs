@@ -87,11 +87,11 @@ fn open(path: &Path, earlier: Earlier) -> io::Result<File> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder)?;
     }
-    let file = os::append_to_private_file(path)?;
-    if earlier == Earlier::Replace && file.metadata()?.is_file() {
-        file.set_len(0)?;
+    if earlier == Earlier::Replace && path.is_file() {
+        // Windows cannot shorten a file that was opened for appending.
+        File::create(path)?;
     }
-    Ok(file)
+    os::append_to_private_file(path)
 }
 
 /// A run that had no traffic leaves an empty one.

@@ -3,7 +3,7 @@
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
     path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -16,7 +16,7 @@ use super::{
     http::{Client, Dialer, Failure, Origin, Trust, is_loopback, resolve},
     remote::{as_http, base_headers, shown},
 };
-use crate::spec::wire::Headers;
+use crate::{os, spec::wire::Headers};
 
 const MAX_BODY: usize = 1 << 20;
 
@@ -69,10 +69,7 @@ impl GuardedFetcher {
     }
 
     pub fn history(&self) -> Vec<Fetched> {
-        self.history
-            .iter()
-            .flat_map(|kept| kept.lock().unwrap_or_else(PoisonError::into_inner).clone())
-            .collect()
+        self.history.iter().flat_map(|kept| os::lock(kept).clone()).collect()
     }
 
     /// The target's address as the user gave it, with `http` for `ws`.
@@ -111,7 +108,7 @@ impl GuardedFetcher {
         };
         let outcome = timeout(self.timeout, exchange).await;
         if let Some(history) = &self.history {
-            history.lock().unwrap_or_else(PoisonError::into_inner).push(Fetched {
+            os::lock(history).push(Fetched {
                 method: request.http_method.as_deref().unwrap_or("POST").to_owned(),
                 url: url.clone(),
                 body: request.chunks.concat(),

@@ -13,7 +13,7 @@ fn findings_read_as_bug_reports() {
     let (findings, _) = ended.stdout.split_once("Untested requirements").unwrap();
     insta::assert_snapshot!(as_posix(findings).replace(BINARY, "mcp-conform"));
     let last = ended.stdout.lines().last().unwrap();
-    assert!(last.starts_with("FAIL  ") && last.contains("Next: mend "), "{last}");
+    assert!(last.starts_with("FAIL  ") && last.contains("Next: fix "), "{last}");
 }
 
 #[test]

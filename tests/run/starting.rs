@@ -6,7 +6,7 @@ use crate::common::{
 
 #[test]
 fn a_word_that_lacks_its_flag_gets_the_mended_command() {
-    for (typed, mended) in [
+    for (typed, fixed) in [
         ("run node server.js", "run -- node server.js"),
         ("fuzz --cwd npx npx -y notes", "fuzz --cwd npx -- npx -y notes"),
         ("client ./driver", "client -- ./driver"),
@@ -19,7 +19,7 @@ fn a_word_that_lacks_its_flag_gets_the_mended_command() {
     ] {
         let ended = execute(&typed.split(' ').collect::<Vec<_>>());
         assert!(
-            ended.code == 2 && as_posix(&ended.stderr).ends_with(&format!(" mcp-conform {mended}\n")),
+            ended.code == 2 && as_posix(&ended.stderr).ends_with(&format!(" mcp-conform {fixed}\n")),
             "{}",
             ended.stderr
         );

@@ -4,11 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{
-    Procedure,
-    lists::{read_all, whole_list},
-    procedure,
-};
+use super::{Procedure, lists::whole_list, paging::read_all, procedure};
 use crate::{
     arguments::Operation,
     case::Skip,
@@ -50,7 +46,9 @@ async fn views(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     // A view is often a whole bundle.
     context.expects_large_replies = true;
     let uris: BTreeSet<&str> = tools.iter().filter_map(|tool| apps::view_of(tool)).collect();
-    for uri in uris.into_iter().filter(|uri| uri.starts_with("ui://")) {
+    for uri in uris.into_iter().filter(|uri| uri.starts_with("ui://")).take(context.inventory.most_to_read())
+    {
+        context.peer.forget_responses();
         context.converse("resources/read", json!({"uri": uri})).await?;
     }
 
@@ -65,7 +63,7 @@ async fn views(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         context.subject = params["name"].as_str().map(str::to_owned);
         let reply = context.converse("tools/call", params).await?;
         let problem = "it works for a client that declares the extension, and fails for one that does not";
-        context.check(WORKS_WITHOUT, (!reply.is_success()).then(|| problem.to_owned()), &reply);
+        context.check(WORKS_WITHOUT, (!reply.is_accepted()).then(|| problem.to_owned()), &reply);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Procedure, call_params, lists::read_all, procedure};
+use super::{Procedure, call_params, paging::read_all, procedure};
 use crate::{
     case::{Skip, collections::Collection},
     engine::{CaseContext, Stop},

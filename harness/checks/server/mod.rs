@@ -15,6 +15,7 @@ mod mirrored_headers;
 mod official;
 mod opening;
 mod origin;
+pub mod paging;
 pub mod skills;
 mod statelessness;
 mod streams;

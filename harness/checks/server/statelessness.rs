@@ -7,7 +7,8 @@ use serde_json::json;
 use super::{
     Procedure, call_params,
     input_required::{is_taken, prepared_retry},
-    lists::{read_all, sorted, whole_list},
+    lists::{sorted, whole_list},
+    paging::read_all,
     procedure,
 };
 use crate::{

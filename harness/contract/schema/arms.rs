@@ -10,6 +10,7 @@ use crate::{
 /// Where `Root` keeps the whole schema, so that any part of it can be validated on its own.
 const HOME: &str = "#/$defs/root";
 const MAX_ARMS: usize = 1_000;
+const MAX_STEPS: usize = 5_000;
 const MAX_DEPTH: usize = 32;
 const TYPES: [&str; 6] = ["null", "boolean", "number", "string", "array", "object"];
 
@@ -78,13 +79,22 @@ impl Root {
     /// They take all that `schema` does, and more only where the arms of a `oneOf` overlap.
     pub fn arms(&self, schema: &Value) -> Result<Vec<Arm>, &'static str> {
         let mut arms = Vec::new();
-        for parts in self.alternatives(schema, 0)? {
+        for parts in self.alternatives(schema, 0, &mut 0)? {
             arms.extend(types_of(&parts).into_iter().map(|kind| Arm { kind, parts: parts.clone() }));
         }
         Ok(arms)
     }
 
-    fn alternatives(&self, schema: &Value, depth: usize) -> Result<Vec<Vec<Part>>, &'static str> {
+    fn alternatives(
+        &self,
+        schema: &Value,
+        depth: usize,
+        steps: &mut usize,
+    ) -> Result<Vec<Vec<Part>>, &'static str> {
+        *steps += 1;
+        if *steps > MAX_STEPS {
+            return Err("it is too large to compare");
+        }
         if depth > MAX_DEPTH {
             return Err("its references go round in a circle");
         }
@@ -93,14 +103,14 @@ impl Root {
         };
         let mut factors = Vec::new();
         if let Some(reference) = own.remove("$ref") {
-            factors.push(self.alternatives(self.target(&reference)?, depth + 1)?);
+            factors.push(self.alternatives(self.target(&reference)?, depth + 1, steps)?);
         }
         for inner in list(own.remove("allOf").as_ref()) {
-            factors.push(self.alternatives(inner, depth + 1)?);
+            factors.push(self.alternatives(inner, depth + 1, steps)?);
         }
         for keyword in ["anyOf", "oneOf"] {
             let Some(choices) = own.get(keyword).cloned() else { continue };
-            let each = list(Some(&choices)).iter().map(|choice| self.alternatives(choice, depth + 1));
+            let each = list(Some(&choices)).iter().map(|choice| self.alternatives(choice, depth + 1, steps));
             let each = each.collect::<Result<Vec<_>, _>>()?;
             // Where a value could fit two choices, `oneOf` says more than its arms do, and so it stays.
             if keyword == "anyOf" || are_disjoint(&each) {

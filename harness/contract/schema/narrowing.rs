@@ -266,9 +266,17 @@ impl Walk<'_> {
                 .push((Narrowing { path: name.to_owned(), ..certain(Lack::Optional) }, vec![sample.clone()]));
         }
         // Only in a map are undeclared members what the object is for.
-        let is_map = wide.declared().is_empty() && self.open.len() > 1
-            || wide.member(None).as_object().is_some_and(|it| !it.is_empty());
-        if is_map {
+        let is_typed_map = wide.member(None).as_object().is_some_and(|it| !it.is_empty());
+        if is_typed_map {
+            for name in declared.iter().filter(|name| !wide.declared().contains(name)) {
+                found.extend(
+                    self.inner(name, &wide.member(None), &narrow.member(Some(name)), |value| {
+                        with(name, value)
+                    }),
+                );
+            }
+        }
+        if is_typed_map || wide.declared().is_empty() && self.open.len() > 1 {
             found.extend(
                 self.inner("*", &wide.member(None), &narrow.member(None), |value| with(ANY_MEMBER, value)),
             );

@@ -1,6 +1,9 @@
 //! Descriptions and defaults. They refuse no value, and yet steer a model or change what a call does.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use serde_json::Value;
 
@@ -52,6 +55,7 @@ fn by_path(schema: &Value) -> BTreeMap<String, Notes> {
     let mut pending = vec![(String::new(), root.schema().clone(), Vec::new())];
     for _ in 0..MAX_PLACES {
         let Some((path, schema, mut around)) = pending.pop() else { break };
+        let schema = Rc::new(schema);
         if around.contains(&schema) {
             continue;
         }

@@ -330,3 +330,26 @@ fn a_change_called_compatible_never_rejects_what_the_old_schema_took() {
     }
     assert!(compatible > 60 && breaking > 60, "{compatible} compatible, {breaking} not");
 }
+
+#[test]
+fn a_member_that_a_map_now_declares_may_take_less() {
+    let old = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    let mut new = old.clone();
+    new["properties"] = json!({"limit": {"type": "integer"}});
+    assert!(changes(Side::Input, &old, &new).iter().any(|change| change.kind == ChangeKind::Breaking));
+}
+
+#[test]
+fn a_schema_that_multiplies_at_each_level_is_left_undecided() {
+    let level = |depth: usize| json!({"$ref": format!("#/$defs/d{depth}")});
+    let mut definitions = json!({"d12": {"type": "string"}});
+    for depth in 0..12 {
+        definitions[format!("d{depth}")] = json!({"allOf": vec![level(depth + 1); 10]});
+    }
+    let (old, new) =
+        (with_a(json!({"type": "string"})), with_a(json!({"allOf": [level(0)], "$defs": definitions})));
+    assert_eq!(
+        Vec::from_iter(changes(Side::Input, &old, &new).iter().map(|it| it.kind)),
+        [ChangeKind::Undecided]
+    );
+}

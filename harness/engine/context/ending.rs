@@ -59,7 +59,12 @@ impl CaseContext<'_> {
         }
         outcome.is_spent = self.is_spent || outcome.loss.is_some() || outcome.session_refusal.is_some();
         outcome.observed.merge(self.peer.take_evidence());
-        if self.expects_large_replies {
+        if self.expects_large_replies
+            && let Some(unread) = outcome.observed.violations.iter().find(|seen| seen.is_past_limit())
+        {
+            // The case asked for much, so the server has no fault, and is not lost either.
+            outcome.skip = Some(Skip::untested(unread.why_unjudged()));
+            outcome.loss = None;
             outcome.observed.violations.retain(|seen| !seen.is_past_limit());
         }
         outcome.concluded.merge(self.verdicts.take());

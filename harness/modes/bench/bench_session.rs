@@ -108,6 +108,7 @@ impl BenchSession {
         let mut in_flight =
             InFlight::new(schedule, SHARE, self.prepared.timeout(), &self.prepared.workload, sampler);
         in_flight.sequence = self.sequence;
+        in_flight.gives_input = self.prepared.gives_input();
         let clock = Clock(Instant::now());
         let driver = Driver { in_flight: RefCell::new(in_flight), stats, prepared: &self.prepared, clock };
         session.run(&driver).await?;

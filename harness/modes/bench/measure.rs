@@ -24,7 +24,7 @@ use crate::{
     judge::Evidence,
     os::lock,
     redact::text::{clip, whole},
-    report::bench::{Bench, rounded, tables},
+    report::bench::{Bench, rounded, units},
     report::model::Problem,
     spec::Transport,
     transport::ConnectError,
@@ -166,7 +166,7 @@ impl Measurement<'_> {
             }
             Err(late) => Some(format!(
                 "The load began {} after --start-at.",
-                tables::time(Some(late.duration().as_secs_f64() * 1e3))
+                units::time(Some(late.duration().as_secs_f64() * 1e3))
             )),
         }
     }
@@ -183,7 +183,7 @@ fn warnings(bench: &Bench, thread_stats: &[Arc<Mutex<LoadStats>>], ended: &[Ende
     let (all, noun) =
         bench.flows.as_ref().map_or((bench.total.requests, "requests"), |flows| (flows.started, "visits"));
     let notable = |count: u64| {
-        Some(count as f64 / all.max(1) as f64).filter(|share| *share > NOTABLE_SHARE).map(tables::percent)
+        Some(count as f64 / all.max(1) as f64).filter(|share| *share > NOTABLE_SHARE).map(units::percent)
     };
     let unfinished: usize = ended.iter().map(|thread| thread.unfinished).sum();
     let strays = sum(|stats| stats.strays);

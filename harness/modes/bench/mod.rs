@@ -49,7 +49,7 @@ use crate::{
     redact::text::{clip, listed},
     report::{
         self,
-        bench::{Bench, Load, Search, Stage, comparison::Against, gate, leaks, tables},
+        bench::{Bench, Load, Search, Stage, comparison::Against, gate, leaks, units},
         model::{Kind, Problem, Report, Target},
     },
     results::{Occurrence, Presentation, Results},
@@ -181,7 +181,7 @@ fn fit_to_transport(
 
 /// What a visit costs where it is a process.
 fn process_note(bench: &Bench) -> Option<String> {
-    let start = tables::time(Some(bench.figures_of(flow::OPENING)?.latency(1.0)?));
+    let start = units::time(Some(bench.figures_of(flow::OPENING)?.latency(1.0)?));
     Some(format!(
         "On stdio each visit starts the server anew, which took {start} or more, and its leaks end with it. \
          Under a rate at most {OPEN_PROCESSES} run at once, unless --concurrency says otherwise. With --sessions 1, all visits share one process."
@@ -192,7 +192,7 @@ fn process_note(bench: &Bench) -> Option<String> {
 async fn search(first: &Measurement<'_>) -> Result<Measured, ConnectError> {
     let (mut plan, mut search, mut best) = (first.plan.clone(), Search::default(), Measured::default());
     while let Some(rate) = plan.stages[0].rate {
-        let show = |activity: &str| (first.show)(&format!("trying {}: {activity}", tables::rate(rate)));
+        let show = |activity: &str| (first.show)(&format!("trying {}: {activity}", units::rate(rate)));
         let step = Measurement { plan: &plan, show: &show, ..*first }.take().await;
         let step = match step {
             Ok(step) => step,
@@ -215,7 +215,7 @@ async fn search(first: &Measurement<'_>) -> Result<Measured, ConnectError> {
         } else {
             // A step that failed through our own fault makes the result a lower bound.
             let warnings = step.notes.into_iter().filter(|note| note.starts_with("Warning"));
-            best.notes.extend(warnings.map(|note| format!("At {}: {note}", tables::rate(rate))));
+            best.notes.extend(warnings.map(|note| format!("At {}: {note}", units::rate(rate))));
         }
         (best.loss, best.own_limit, best.cut_short) = (step.loss, step.own_limit, step.cut_short);
         if !is_whole || best.loss.is_some() {
@@ -269,7 +269,7 @@ fn fill(report: &mut Report, measured: Measured, measurement: &Measurement, pres
             Some(at) => format!(
                 "{}; its last reply came {} into the load",
                 loss.reason,
-                tables::time(Some(at as f64 / 1e6))
+                units::time(Some(at as f64 / 1e6))
             ),
         };
         let violation =

@@ -300,11 +300,7 @@ impl<'a, 'b> Posts<'a, 'b> {
         }
         if !(200..300).contains(&status) {
             // A refusal under load, such as 429, breaks no rule, so the judge does not see it.
-            self.settle(
-                &call,
-                Err(ErrorKind::HttpStatus),
-                &[format!("status {status} ").as_bytes(), body].concat(),
-            );
+            self.settle(&call, Err(ErrorKind::HttpStatus), &refusal_text(status, body));
             self.driver.in_flight.borrow_mut().sampler.forget(call.id);
         } else if self.is_sse {
             self.unreachable.take();
@@ -390,4 +386,8 @@ impl<'a, 'b> Posts<'a, 'b> {
         }
         Ok(Sequel::None)
     }
+}
+
+pub fn refusal_text(status: u16, body: &[u8]) -> Vec<u8> {
+    [format!("status {status} ").as_bytes(), body].concat()
 }

@@ -47,6 +47,12 @@ impl Prepared {
     pub fn timeout(&self) -> Nanos {
         self.setup.connector.limits().timeout.as_nanos() as Nanos
     }
+
+    /// On stdio, opening a session starts a process.
+    pub fn opening_wait(&self) -> Duration {
+        let limits = self.setup.connector.limits();
+        if self.transport == Transport::Stdio { limits.startup_timeout } else { limits.timeout }
+    }
 }
 
 /// `notes` gets the choices that were made for the user.

@@ -1,7 +1,7 @@
 //! Looks for the highest rate that keeps the thresholds: doubles until one is missed, then bisects.
 
 use super::plan::MAX_RATE;
-use crate::report::bench::{Bench, Figures, Flows, Search, SearchStep, Threshold, gate, tables};
+use crate::report::bench::{Bench, Figures, Flows, Search, SearchStep, Threshold, gate, units};
 
 /// The search ends when a rate that was missed is at most this many times one that was kept.
 const PRECISION: f64 = 1.05;
@@ -18,13 +18,12 @@ impl Search {
         let allows_errors = thresholds.iter().any(Threshold::is_on_errors);
         let excused = if allows_errors { figures.error_rate().unwrap_or(0.0) } else { 0.0 };
         let is_behind = figures.throughput_rps + 1.0 / duration_s < rate * (1.0 - excused) * KEEPING_UP;
-        // A higher rate would mend a throughput that is too low, so the final gate alone looks at that.
+        // A higher rate would fix a throughput that is too low, so the final gate alone looks at that.
         let limits: Vec<Threshold> =
             thresholds.iter().filter(|threshold| !threshold.is_on_throughput()).cloned().collect();
         let missed = gate::misses(bench, &limits, false).into_iter().next().map(|miss| miss.message);
-        let missed = missed.or_else(|| {
-            is_behind.then(|| format!("only {} succeeded", tables::rate(figures.throughput_rps)))
-        });
+        let missed = missed
+            .or_else(|| is_behind.then(|| format!("only {} succeeded", units::rate(figures.throughput_rps))));
         let is_kept = missed.is_none();
         let Figures { throughput_rps, errors, latency_ms, .. } = *figures;
         self.steps.push(SearchStep { rate, throughput_rps, errors, latency_ms, missed });

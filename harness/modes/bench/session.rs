@@ -67,10 +67,7 @@ impl Session {
             session.id.set(peer.session());
             (session.peer, session.opening_time) = (Some(peer), opening_time);
         } else {
-            let limits = prepared.setup.connector.limits();
-            let wait =
-                if prepared.transport == Transport::Stdio { limits.startup_timeout } else { limits.timeout };
-            let outcome = timeout(wait, session.handshake(prepared, began)).await;
+            let outcome = timeout(prepared.opening_wait(), session.handshake(prepared, began)).await;
             if let Err(cause) = outcome.unwrap_or_else(|_| Err("the server did not answer".to_owned())) {
                 let cause = session.watch.exit_reason().await.unwrap_or(cause);
                 let error = ConnectError::new(

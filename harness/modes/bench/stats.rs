@@ -112,7 +112,7 @@ impl LoadStats {
         } else if outcome.is_ok() {
             self.throughput.record_arrival(call.kind, ended);
         }
-        self.count(call, call.turn.stage, outcome, ended, what);
+        self.count(call, self.stage_of(call, outcome, ended), outcome, ended, what);
     }
 
     #[inline]

@@ -24,7 +24,7 @@ use crate::{
     os::lock,
     redact::text::whole,
     report::{
-        bench::{Distribution, leaks, tables},
+        bench::{Distribution, leaks, units},
         model::Problem,
     },
 };
@@ -87,11 +87,11 @@ impl Watch<'_> {
         let Some(usage) = self.meter.read(at_s, work) else { return };
         self.measured.bench.server_usage.push(usage);
         if self.meter.is_exhausting(&usage) {
-            let memory = tables::memory(usage.memory_mib);
+            let memory = units::memory(usage.memory_mib);
             let message = format!(
                 "The load was stopped: the server held {memory}, and this machine was running out of memory."
             );
-            self.measured.cut_short = Some(Problem::new(message, "Mend what it keeps, or lower the load."));
+            self.measured.cut_short = Some(Problem::new(message, "Fix what it keeps, or lower the load."));
             stop.cancel();
         }
     }
@@ -126,10 +126,10 @@ fn live_figures(now: Nanos, window: &Window, thread_stats: &[Arc<Mutex<LoadStats
     if now >= window.end {
         return format!("{counts}; waiting for the last replies");
     }
-    let [p50, p99] = [50.0, 99.0].map(|percent| tables::time(latency.percentile(percent)));
+    let [p50, p99] = [50.0, 99.0].map(|percent| units::time(latency.percentile(percent)));
     format!(
         "{counts}; now {}, p50 {p50}, p99 {p99}; {} s left",
-        tables::rate(rate),
+        units::rate(rate),
         (window.end - now).div_ceil(SECOND)
     )
 }

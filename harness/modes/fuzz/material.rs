@@ -239,6 +239,6 @@ pub fn edges(usual: &Value, schema: &Value) -> Vec<Value> {
         Value::Bool(_) => (json!([false, true]), Vec::new()),
         _ => (json!([{}, [], {"__proto__": null, "": 0}]), Vec::new()),
     };
-    let listed = schema["enum"].as_array().into_iter().flatten().take(20).map(super::surface::quoted);
+    let listed = schema["enum"].as_array().into_iter().flatten().take(20).map(crate::case::template::quoted);
     general.as_array().into_iter().flatten().cloned().chain(bounded).chain(listed).collect()
 }

@@ -29,8 +29,6 @@ use campaign::Campaign;
 use causes::{Cause, Failure};
 pub use options::{Budget, Options};
 use script::Pace;
-#[cfg(test)]
-pub use surface::quoted;
 use triage::Triage;
 
 const MAX_SLUG_LENGTH: usize = 48;

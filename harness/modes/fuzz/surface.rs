@@ -86,7 +86,7 @@ impl Call {
             message = json!({"id": FRESH, "method": method});
         }
         if !params.is_null() {
-            message["params"] = quoted(&params);
+            message["params"] = template::quoted(&params);
         }
         Self {
             label: method.to_owned(),
@@ -256,7 +256,7 @@ fn arguments_of(tool: &Call) -> Vec<Arc<Member>> {
     let mut members = Vec::new();
     for (name, field) in root["properties"].as_object().into_iter().flatten().take(MAX_PROPERTIES) {
         let given = tool.message["params"]["arguments"].get(name).cloned();
-        let usual = given.unwrap_or_else(|| quoted(&tool.usual_values[name]));
+        let usual = given.unwrap_or_else(|| template::quoted(&tool.usual_values[name]));
         let path = ["params", "arguments", name];
         collect(
             &with(tool, &path, usual.clone()),
@@ -316,17 +316,5 @@ fn collect(
             usual: usual.clone(),
             schema: schema.clone(),
         }));
-    }
-}
-
-/// A server's value as a template that stands for just that value.
-pub fn quoted(value: &Value) -> Value {
-    let is_operator = |text: &String| template::operator_name(text).is_some();
-    match value {
-        Value::String(text) if text.contains("${") || is_operator(text) => json!({"<literal>": value}),
-        Value::Object(members) if members.keys().any(is_operator) => json!({"<literal>": value}),
-        Value::Object(members) => members.iter().map(|(name, inner)| (name.clone(), quoted(inner))).collect(),
-        Value::Array(items) => items.iter().map(quoted).collect(),
-        scalar => scalar.clone(),
     }
 }

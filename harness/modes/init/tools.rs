@@ -30,7 +30,11 @@ pub fn by_permission(listed: &Listed, secrets: &Secrets) -> (Vec<Value>, Vec<Val
             "example": example,
         }));
         if shown["name"].as_str().is_some_and(|name| names.insert(name.to_owned())) {
-            if listed.setup.policy.permits(tool) { &mut called } else { &mut not_called }.push(shown);
+            if listed.setup.policy.permits(tool) {
+                called.push(shown);
+            } else {
+                not_called.push(shown);
+            }
         }
     }
     (called, not_called)

@@ -20,12 +20,16 @@ pub async fn read(context: &Context<'_>, secrets: &Secrets) -> Option<Contract> 
     let offers = discover::in_every_revision(context).await.and_then(|inventories| {
         inventories.iter().map(|inventory| Ok((inventory.revision, Offer::of(inventory, secrets)?))).collect()
     });
-    let unread = |cause| {
-        let message =
-            format!("What the server offers is not known in full, so the contract was left aside: {cause}.");
-        context.results().set_incomplete(Problem::new(message, "Mend that first."));
-    };
-    offers.map_err(unread).ok().filter(|_| context.results().problem().is_none())
+    match offers {
+        Ok(offers) => context.results().problem().is_none().then_some(offers),
+        Err(cause) => {
+            let message = format!(
+                "What the server offers is not known in full, so the contract was left aside: {cause}."
+            );
+            context.results().set_incomplete(Problem::new(message, "Fix that first."));
+            None
+        }
+    }
 }
 
 /// A change is about the server as a whole, so it counts in each revision that was tested.
@@ -76,7 +80,7 @@ pub fn update(report: &mut Report, file: &ContractFile, offered: Option<&Contrac
         (Ok(()), None) => {}
         (Err(error), _) => {
             report.contract = None;
-            report.set_incomplete(Problem::new(error, "Mend that, and run it again."));
+            report.set_incomplete(Problem::new(error, "Fix that, and run it again."));
         }
     }
 }

@@ -75,7 +75,7 @@ pub fn judge(
         unjudged = Some("--host");
     }
     let message = format!("{} could not be judged: {UNREAD}, or a schema has over 10,000 parts.", unjudged?);
-    Some(Problem::new(message, "Mend the list, or leave that flag out."))
+    Some(Problem::new(message, "Fix the list, or leave that flag out."))
 }
 
 /// A baseline then excuses the cost only until it has doubled, as it does a missed threshold.

@@ -29,6 +29,7 @@ use crate::{
     discover,
     engine::Outcome,
     judge::Violation,
+    os,
     report::model::{Kind, Problem, Report, Target},
     results::{Presentation, Results},
     runner::{Context, Options},
@@ -53,7 +54,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn outcomes(&self) -> MutexGuard<'_, Outcomes> {
-        self.outcomes.lock().unwrap_or_else(PoisonError::into_inner)
+        os::lock(&self.outcomes)
     }
 
     fn record(&self, revision: Revision, case: &Case, outcome: Outcome) {

@@ -72,7 +72,7 @@ impl Outcomes {
                             "so many requests used up --timeout that {} was not given all of it",
                             violation.subject
                         ),
-                        "Mend those that hang, or leave out their cases with --skip.",
+                        "Fix those that hang, or leave out their cases with --skip.",
                     ));
                 }
                 outcome.skip = Some(Skip::untested(

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::outcomes::{Outcomes, RevisionOutcomes};
 use crate::{
     case::{Case, Skip},
+    checks::server::paging::BOUNDED,
     discover,
     peer::client::CallTools,
     redact::Secrets,
@@ -49,16 +50,12 @@ pub fn describe_rules(
         report.requirements.extend(statuses);
         let selected = cases.iter().filter(|case| options.selection.includes(case));
         report.cases.extend(selected.filter_map(|case| case_result(case, tested)));
-        for (method, listing) in &tested.inventory.listings {
-            if let Some(limit) = &listing.past_limit {
-                let message = format!("{method} was not read to its end: {limit}");
-                results
-                    .set_incomplete(Problem::new(message, "What comes later on that list was not tested."));
-            }
-        }
         for note in tested.inventory.notes() {
             results.note(note);
         }
+    }
+    if let Some(problem) = unread_list(results) {
+        results.set_incomplete(problem);
     }
     report.tools = tool_use(outcomes);
     super::pinned::report_unplayed(report, results, cases, options);
@@ -98,6 +95,13 @@ fn case_result(case: &Case, tested: &RevisionOutcomes) -> Option<CaseResult> {
         None => return None,
     };
     Some(CaseResult::of(case, revision, status, reason))
+}
+
+/// A list that is longer than we read breaks no rule, but the run is no pass.
+fn unread_list(results: &Results) -> Option<Problem> {
+    let cut = results.violations().find(|seen| seen.requirement == BOUNDED && !seen.is_past_limit())?;
+    let message = format!("{} was not read to its end: {}", cut.subject, cut.message);
+    Some(Problem::new(message, "What comes later on that list was not tested."))
 }
 
 fn why_unjudged(

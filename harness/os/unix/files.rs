@@ -45,7 +45,11 @@ pub fn create_replacement(folder: &Path, old: Option<&Path>) -> io::Result<Named
         // The user's umask still applies.
         None => Permissions::from_mode(0o666),
     };
-    tempfile::Builder::new().permissions(permissions).tempfile_in(folder)
+    let file = tempfile::Builder::new().permissions(permissions.clone()).tempfile_in(folder)?;
+    if old.is_some() {
+        file.as_file().set_permissions(permissions)?;
+    }
+    Ok(file)
 }
 
 /// What is locked to lock a folder.

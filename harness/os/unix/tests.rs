@@ -105,3 +105,13 @@ async fn a_descendant_outside_the_group_ends_with_the_supervisor() {
     crate::os::wait_for_cleanup().await;
     assert!(has_ended(&orphan));
 }
+
+#[test]
+fn a_replacement_keeps_the_permissions_that_the_umask_would_take() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let old = tempfile::NamedTempFile::new().unwrap();
+    old.as_file().set_permissions(std::fs::Permissions::from_mode(0o666)).unwrap();
+    let new = super::files::create_replacement(old.path().parent().unwrap(), Some(old.path())).unwrap();
+    assert_eq!(new.as_file().metadata().unwrap().permissions().mode() & 0o777, 0o666);
+}

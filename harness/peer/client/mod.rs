@@ -260,6 +260,12 @@ impl Peer {
         self.recent.responses.values().flatten()
     }
 
+    /// For a case that reads many large things in turn, and so would use up the memory of all cases.
+    pub fn forget_responses(&mut self) {
+        self.recent.responses.clear();
+        self.recent.share = reply_budget::Share::default();
+    }
+
     /// Those of them that are errors, or have `isError`.
     pub fn failures(&self) -> impl Iterator<Item = &Message> {
         self.all_responses()

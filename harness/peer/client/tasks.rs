@@ -2,7 +2,7 @@
 
 use std::{
     ops::ControlFlow,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -13,7 +13,10 @@ use super::{
     Ending, Peer, Profile, Reply, SentHandle, Setup,
     follower::{Follower, TaskEnd, task_params},
 };
-use crate::spec::{Role, Transport, tasks};
+use crate::{
+    os,
+    spec::{Role, Transport, tasks},
+};
 
 const CANCEL_WAIT: Duration = Duration::from_secs(2);
 
@@ -121,14 +124,14 @@ impl Drop for Peer {
         } else if !ids.is_empty() {
             let (session, agreed_version) = (self.session.take(), self.agreed_version.take());
             let abandoned = Abandoned { profile: self.profile.clone(), session, agreed_version, ids };
-            self.setup.abandoned_tasks.0.lock().unwrap_or_else(PoisonError::into_inner).push(abandoned);
+            os::lock(&self.setup.abandoned_tasks.0).push(abandoned);
         }
     }
 }
 
 impl Setup {
     pub async fn cancel_abandoned_tasks(self: &Arc<Self>) {
-        let all = std::mem::take(&mut *self.abandoned_tasks.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let all = std::mem::take(&mut *os::lock(&self.abandoned_tasks.0));
         let cancelling = async {
             for Abandoned { profile, session, agreed_version, ids } in all {
                 let Ok(mut peer) = Peer::connect(self.clone(), profile).await else { return };

@@ -6,7 +6,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bench, Figures, Part, Percentiles, gate, rounded, tables};
+use super::{Bench, Figures, Part, Percentiles, gate, rounded, tables, units};
 use crate::report::{
     model::{Finding, Report},
     table::{Cell, Table, Tone},
@@ -301,7 +301,7 @@ impl Comparison {
             findings.push(Finding {
                 rule: format!(
                     "No figure is worse than in the earlier run by more than {} and the noise of the two runs.",
-                    tables::percent(self.tolerance)
+                    units::percent(self.tolerance)
                 ),
                 fix: Some("If the change is meant, take this run's report as the one to compare against.".to_owned()),
                 missed_by: ratio.map(|ratio| ratio.max(1.0 / ratio)),
@@ -363,10 +363,10 @@ impl Change {
     fn shown(&self, value: Option<f64>) -> String {
         match (self.unit, value) {
             (_, None) => "-".to_owned(),
-            (Unit::Milliseconds, _) => tables::time(value),
-            (Unit::PerSecond, Some(rate)) => tables::rate(rate),
-            (Unit::Fraction, Some(share)) => tables::percent(share),
-            (Unit::Mebibytes, Some(memory)) => tables::memory(memory),
+            (Unit::Milliseconds, _) => units::time(value),
+            (Unit::PerSecond, Some(rate)) => units::rate(rate),
+            (Unit::Fraction, Some(share)) => units::percent(share),
+            (Unit::Mebibytes, Some(memory)) => units::memory(memory),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Turns missed thresholds into findings: the user's, and the few that always apply.
 
 use super::{
-    Bench, ErrorKind, Figures, Flows, Threshold, ThresholdResult, comparison, tables, threshold::odds,
+    Bench, ErrorKind, Figures, Flows, Threshold, ThresholdResult, comparison, threshold::odds, units,
 };
 use crate::{
     redact::text::whole,
@@ -90,10 +90,8 @@ pub fn misses(bench: &Bench, thresholds: &[Threshold], is_lost: bool) -> Vec<Mis
     let mut unexcused = Figures::default();
     let mut failing_kinds = Vec::new();
     for (label, own) in &kinds {
-        let on_errors: Vec<&Threshold> = thresholds
-            .iter()
-            .filter(|threshold| threshold.is_on_errors() && threshold.covers(label, bench))
-            .collect();
+        let on_errors: Vec<&Threshold> =
+            thresholds.iter().filter(|threshold| excuses(threshold, label, bench, thresholds)).collect();
         if on_errors.is_empty() {
             unexcused.add(own);
         }
@@ -106,6 +104,21 @@ pub fn misses(bench: &Bench, thresholds: &[Threshold], is_lost: bool) -> Vec<Mis
     misses.extend(wrong_answers(&unexcused, bench));
     misses.extend(failing_kinds);
     misses
+}
+
+/// Whether `threshold` decides on the errors of a request. Flows may share a step, and the threshold of one
+/// must not excuse the failures of another.
+fn excuses(threshold: &Threshold, label: &str, bench: &Bench, all: &[Threshold]) -> bool {
+    if !threshold.is_on_errors() || !threshold.covers(label, bench) {
+        return false;
+    }
+    if threshold.scope().is_none_or(|name| bench.flow(name).is_none()) {
+        return true;
+    }
+    let flows = bench.flows.iter().flat_map(|flows| &flows.by_flow);
+    let mut failing =
+        flows.filter(|flow| flow.visits.errors > 0 && flow.steps.iter().any(|step| step == label));
+    failing.all(|flow| all.iter().any(|own| own.is_on_errors() && own.scope() == Some(&flow.name)))
 }
 
 fn missed_threshold(threshold: &Threshold, bench: &Bench) -> Miss {
@@ -125,7 +138,7 @@ fn missed_threshold(threshold: &Threshold, bench: &Bench) -> Miss {
 }
 
 fn no_success(figures: &Figures, noun: &str) -> Miss {
-    let (requests, kinds) = (whole(figures.requests), tables::kinds(&figures.errors_by_kind));
+    let (requests, kinds) = (whole(figures.requests), units::kinds(&figures.errors_by_kind));
     let fix = if figures.errors_by_kind.keys().eq([&ErrorKind::Timeout]) {
         "If a request may take this long, raise --timeout."
     } else {
@@ -144,7 +157,7 @@ fn no_success(figures: &Figures, noun: &str) -> Miss {
 fn unanswered(figures: &Figures) -> Option<Miss> {
     let unanswered = figures.errors_by_kind.iter().filter(|(kind, _)| kind.is_unanswered());
     let (count, kinds) =
-        (unanswered.clone().map(|(_, count)| *count as f64).sum::<f64>(), tables::kinds(unanswered));
+        (unanswered.clone().map(|(_, count)| *count as f64).sum::<f64>(), units::kinds(unanswered));
     if kinds.is_empty() {
         return None;
     }
@@ -189,9 +202,9 @@ fn many_errors(label: &str, figures: &Figures, has_own_rules: bool) -> Option<Mi
         subject: label.to_owned(),
         message: format!(
             "{} of {} requests failed: {}",
-            tables::percent(share),
+            units::percent(share),
             whole(figures.requests),
-            tables::kinds(&figures.errors_by_kind)
+            units::kinds(&figures.errors_by_kind)
         ),
         rule: "At most 1% of each kind of request fails, unless a threshold on errors allows more."
             .to_owned(),
@@ -211,7 +224,7 @@ fn fruitless_search(bench: &Bench) -> Option<Miss> {
     Some(Miss {
         name: "search".to_owned(),
         subject: "rate".to_owned(),
-        message: format!("no rate was kept; at {}, {}", tables::rate(last.rate), last.missed.as_deref()?),
+        message: format!("no rate was kept; at {}, {}", units::rate(last.rate), last.missed.as_deref()?),
         rule: "A search finds a rate that keeps the thresholds.".to_owned(),
         fix: None,
         missed_by: None,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bench, Usage, gate, tables};
+use super::{Bench, Usage, gate, units};
 use crate::{
     redact::text::whole,
     report::model::Report,
@@ -101,14 +101,14 @@ impl Resource {
     }
 
     fn amount(self, amount: f64) -> String {
-        if self == Self::Memory { tables::memory(amount) } else { whole(amount as u64) }
+        if self == Self::Memory { units::memory(amount) } else { whole(amount as u64) }
     }
 
     fn slope(self, slope: f64) -> String {
         if self == Self::Memory {
-            tables::memory(slope)
+            units::memory(slope)
         } else {
-            format!("{} {}", tables::short(slope), self.name())
+            format!("{} {}", units::short(slope), self.name())
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Adds the reports of shards that ran side by side.
 
-use super::{Bench, Threshold, gate, rounded, tables};
+use super::{Bench, Threshold, gate, rounded, units};
 use crate::{
     redact::text::listed,
     report::{
@@ -37,6 +37,7 @@ pub fn merge(reports: &[(String, Report)], extra: &[Threshold]) -> Result<Report
         sum.server_usage.clear();
         sum.usage_after_load = None;
         sum.leaks.clear();
+        sum.against = None;
         add_outcome(&mut merged, report);
     }
     sum.load.shards.sort_unstable();
@@ -143,7 +144,7 @@ fn correct_for_skew(sum: &mut Bench, skew_s: f64) -> Option<String> {
     Some(format!(
         "The runs began up to {} apart, so the server did not bear their whole load throughout. Throughput \
          is taken from the first start to the last end. --start-at makes shards begin together.",
-        tables::time(Some(skew_s * 1e3))
+        units::time(Some(skew_s * 1e3))
     ))
 }
 

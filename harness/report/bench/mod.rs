@@ -13,6 +13,7 @@ pub mod tables;
 #[cfg(test)]
 mod tests;
 mod threshold;
+pub mod units;
 
 use std::collections::BTreeMap;
 

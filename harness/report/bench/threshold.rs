@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bench, tables};
+use super::{Bench, units};
 use crate::redact::text::whole;
 
 const EXAMPLES: &str = "write it as in 'p99<50ms', 'max<2s', 'error_rate<1%', 'errors<=0', 'throughput>500', 'memory_growth<50MiB' or 'TOOL.p99<20ms'";
@@ -127,11 +127,11 @@ impl Threshold {
     pub fn shown(&self, measured: Option<f64>) -> String {
         match (self.metric, measured) {
             (_, None) => "not measured".to_owned(),
-            (Metric::Latency(_), _) => tables::time(measured),
-            (Metric::ErrorRate, Some(rate)) => tables::percent(rate),
+            (Metric::Latency(_), _) => units::time(measured),
+            (Metric::ErrorRate, Some(rate)) => units::percent(rate),
             (Metric::Errors, Some(count)) => whole(count as u64),
-            (Metric::Throughput, Some(rate)) => tables::rate(rate),
-            (Metric::MemoryGrowth, Some(growth)) => tables::memory(growth),
+            (Metric::Throughput, Some(rate)) => units::rate(rate),
+            (Metric::MemoryGrowth, Some(growth)) => units::memory(growth),
         }
     }
 }

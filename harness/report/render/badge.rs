@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::template;
 use crate::report::{
-    bench::tables,
+    bench::units,
     document::Document,
     model::{Report, Verdict},
     overview,
@@ -34,8 +34,7 @@ pub fn render(document: &Document) -> String {
     if let [Report { bench: Some(bench), .. }] = reports[..]
         && bench.total.requests > 0
     {
-        let (rate, p99) =
-            (tables::rate(bench.total.throughput_rps), tables::time(bench.total.latency_ms.p99));
+        let (rate, p99) = (units::rate(bench.total.throughput_rps), units::time(bench.total.latency_ms.p99));
         message += &format!(" · {rate} · p99 {p99}");
     }
     let colour = match headline.verdict {

@@ -16,7 +16,7 @@ pub use folder::{FILES, check_folder, write_folder, write_matrix};
 use serde::Serialize;
 
 use super::document::Document;
-use crate::redact::text::is_hidden;
+use crate::redact::text::inert_json;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -53,14 +53,5 @@ impl Format {
 
 /// Indented JSON that is also safe in a terminal and a CI log. The values are unchanged.
 pub fn json(value: &impl Serialize) -> String {
-    let mut safe = String::new();
-    for character in format!("{:#}\n", serde_json::json!(value)).chars() {
-        let opens_command = character == '[' && (safe.ends_with("##") || safe.ends_with("##vso"));
-        if opens_command || (is_hidden(character) && character != '\n') {
-            safe.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
+    inert_json(&format!("{:#}\n", serde_json::json!(value)))
 }

@@ -87,7 +87,7 @@ fn the_last_line_names_the_most_pressing_step() {
     };
     assert_eq!(
         last_line(report.clone()),
-        "FAIL  1 of 3 tools seen to work, 1 failing, 1 not called. Next: mend forecast (schema/messages-match-schema)."
+        "FAIL  1 of 3 tools seen to work, 1 failing, 1 not called. Next: fix forecast (schema/messages-match-schema)."
     );
     ends(&of_sdk(report), "upgrade to Python SDK 2.4.1");
     report = clean();

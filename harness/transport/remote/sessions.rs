@@ -79,8 +79,9 @@ impl Sessions {
         route: &Route,
         request: Outgoing,
     ) -> Result<Response, Failure> {
-        let is_opening =
-            request.chunks.iter().any(|chunk| memchr::memmem::find(chunk, br#""initialize""#).is_some());
+        let holds =
+            |text: &[u8]| request.chunks.iter().any(|chunk| memchr::memmem::find(chunk, text).is_some());
+        let is_opening = holds(br#""initialize""#) && !holds(br#""tools/call""#);
         let (sessions, client, route) = (self.clone(), client.clone(), route.clone());
         let exchange = async move {
             let response = client.send(&route, &request).await?;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde_json::{Value, json};
 
-use super::{FOLDER_TYPE, NO_SKILL, SKILLS, difference, report_unlisted, to_try, unlisted};
+use super::{FOLDER_TYPE, NO_SKILL, SKILLS, difference, file_uris, report_unlisted, to_try, unlisted};
 use crate::{
     case::Skip,
-    checks::server::lists::{read_all, read_all_with},
+    checks::server::paging::{read_all, read_all_with},
     engine::{CaseContext, Stop},
     inventory::List,
     spec::{RequirementId, rule, shapes::quote, skills},
@@ -56,6 +56,9 @@ async fn check_skill(context: &mut CaseContext<'_>, uri: &str, entry: &Value) ->
         let Some(folder) = folders.pop_front() else { break };
         context.subject = Some(folder.clone());
         let (children, reply) = read_all_with(context, &CHILDREN, json!({"uri": folder})).await?;
+        if children.is_too_long {
+            return Err(Stop::Failed);
+        }
         if reply.result().is_none() {
             context.fail(
                 SERVED,
@@ -102,8 +105,7 @@ fn listing_problem(folder: &str, found: &BTreeMap<&str, bool>, uri: &str, entry:
         let fault = if stray.ends_with('/') { "ends in a slash" } else { "is no direct child of it" };
         return Some(format!("{} {fault}", quote(stray)));
     }
-    let files = skills::files_of(entry).iter().filter_map(|file| file["uri"].as_str());
-    for path in files.chain([uri]).filter_map(|file| skills::path_within(folder, file)) {
+    for path in file_uris(entry).chain([uri]).filter_map(|file| skills::path_within(folder, file)) {
         let (name, is_folder) = path.split_once('/').map_or((path, false), |(name, _)| (name, true));
         match found.get(format!("{folder}/{name}").as_str()) {
             None => return Some(format!("its children lack {}, which the skill's entry has", quote(name))),

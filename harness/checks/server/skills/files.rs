@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{FOLDER_TYPE, difference, frontmatter, report_unlisted, unlisted};
+use super::{FOLDER_TYPE, difference, file_uris, frontmatter, report_unlisted, unlisted};
 use crate::{
     engine::{CaseContext, Stop},
     inventory::RESOURCES,
@@ -26,12 +26,12 @@ pub struct Read {
 pub async fn check(context: &mut CaseContext<'_>, uri: &str, mut entry: Value) -> Result<(), Stop> {
     let root = skills::root_of(uri).unwrap_or(uri);
     // What lies outside the skill is not ours to read.
-    let others = skills::files_of(&entry).iter().filter_map(|file| file["uri"].as_str());
-    let others = others.filter(|file| *file != uri && skills::path_within(root, file).is_some());
-    let limit = if context.inventory.is_local { usize::MAX } else { context.inventory.max_items };
+    let others = file_uris(&entry).filter(|file| *file != uri && skills::path_within(root, file).is_some());
+    let limit = context.inventory.most_to_read();
     let uris: Vec<String> = [uri].into_iter().chain(others).take(limit).map(str::to_owned).collect();
 
     for file_uri in uris {
+        context.peer.forget_responses();
         context.subject = Some(file_uri.clone());
         let Some(mut file) = read(context, &file_uri).await? else { continue };
         if mismatch(&entry, &file).is_some() {

@@ -5,14 +5,14 @@ mod files;
 pub mod frontmatter;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::LazyLock,
 };
 
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{Procedure, lists::read_all, procedure};
+use super::{Procedure, paging::read_all, procedure};
 use crate::{
     case::Skip,
     engine::{CaseContext, Stop},
@@ -26,6 +26,8 @@ const GET_SERVED: RequirementId = rule!("skills/get-served");
 const NAMES_UNIQUE: RequirementId = rule!("skills/names-unique");
 const COMPLETE: RequirementId = rule!("skills/manifest-complete");
 
+/// The whole list is read again for only so many skills whose entries differ.
+const MAX_RELISTINGS: usize = 5;
 const NO_SKILL: &str = "the server lists no skill";
 const FOLDER_TYPE: &str = "inode/directory";
 const SKILLS: List = List { method: "skills/list", member: "skills", key: "uri", capability: "extensions" };
@@ -64,9 +66,10 @@ async fn entries(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     if listing.keys.is_empty() && unlisted.is_empty() {
         return Err(Skip::untested(NO_SKILL).into());
     }
+    let mut relistings = 0;
     for (index, uri, listed) in to_try(context, &listing.items) {
         context.subject = Some(uri.to_owned());
-        let entry = check_get(context, uri, listed, evidence_of(&listing, index)).await?;
+        let entry = check_get(context, uri, listed, evidence_of(&listing, index), &mut relistings).await?;
         files::check(context, uri, entry).await?;
     }
     for (_, uri, entry) in to_try(context, &unlisted) {
@@ -76,9 +79,9 @@ async fn entries(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     Ok(())
 }
 
-/// Each entry with its position and URI. Somebody's live server may list any number.
+/// Each entry with its position and URI.
 fn to_try<'a>(context: &CaseContext<'_>, entries: &'a [Value]) -> Vec<(usize, &'a str, &'a Value)> {
-    let limit = if context.inventory.is_local { usize::MAX } else { context.inventory.max_items };
+    let limit = context.inventory.most_to_read();
     let with_uri =
         entries.iter().enumerate().filter_map(|(index, entry)| Some((index, entry["uri"].as_str()?, entry)));
     with_uri.take(limit).collect()
@@ -114,11 +117,12 @@ fn evidence_of(listing: &Listing, index: usize) -> &[Entry] {
 /// What only the whole listing shows.
 fn judge_together(context: &mut CaseContext<'_>, listing: &Listing) {
     let mut uris_by_name = HashMap::new();
-    let by_root: HashMap<&str, &Value> = listing
-        .items
-        .iter()
-        .filter_map(|entry| Some((skills::root_of(entry["uri"].as_str()?)?, entry)))
-        .collect();
+    let mut by_root = HashMap::new();
+    for entry in listing.items.iter().filter(|entry| entry["resources"].is_array()) {
+        if let Some(root) = entry["uri"].as_str().and_then(skills::root_of) {
+            by_root.insert(root, (entry, HashSet::<&str>::from_iter(file_uris(entry))));
+        }
+    }
     for (index, entry) in listing.items.iter().enumerate() {
         let (Some(uri), Some(name)) = (entry["uri"].as_str(), entry["frontmatter"]["name"].as_str()) else {
             continue;
@@ -139,10 +143,8 @@ fn judge_together(context: &mut CaseContext<'_>, listing: &Listing) {
         let folders_above = skills::root_of(uri)
             .into_iter()
             .flat_map(|root| root.match_indices('/').map(|(end, _)| &root[..end]));
-        for outer in folders_above.filter_map(|folder| by_root.get(folder)) {
-            if let Some(missing) =
-                skills::files_of(entry).iter().find_map(|file| unlisted(outer, file["uri"].as_str()?))
-            {
+        for (outer, its_files) in folders_above.filter_map(|folder| by_root.get(folder)) {
+            if let Some(missing) = file_uris(entry).find(|file| !its_files.contains(file)) {
                 context.subject = outer["uri"].as_str().map(str::to_owned);
                 let problem = format!("its entry lacks {}, a file of a nested skill", quote(missing));
                 context.fail(COMPLETE, problem, evidence_of(listing, index)).with_detail("nested skill");
@@ -150,6 +152,10 @@ fn judge_together(context: &mut CaseContext<'_>, listing: &Listing) {
         }
     }
     context.subject = None;
+}
+
+fn file_uris(entry: &Value) -> impl Iterator<Item = &str> {
+    skills::files_of(entry).iter().filter_map(|file| file["uri"].as_str())
 }
 
 /// `uri`, if `entry` has a list of files that lacks it.
@@ -170,6 +176,7 @@ async fn check_get(
     uri: &str,
     listed: &Value,
     page: &[Entry],
+    relistings: &mut usize,
 ) -> Result<Value, Stop> {
     let reply = context.ask("skills/get", json!({"uri": uri})).await?;
     let Some(got) = reply.result().map(|result| &result["skill"]) else {
@@ -188,6 +195,10 @@ async fn check_get(
         context.pass(GET_SERVED);
         return Ok(got.clone());
     };
+    *relistings += 1;
+    if *relistings > MAX_RELISTINGS {
+        return Ok(got.clone());
+    }
     // Each is a snapshot, so the skill may have changed in between.
     let (again, _) = read_all(context, &SKILLS).await?;
     if !again.items.iter().any(|entry| difference(entry, listed).is_none()) {

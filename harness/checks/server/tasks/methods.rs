@@ -1,5 +1,7 @@
 //! The methods about a task, tried on one that is running and is then cancelled.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -64,8 +66,11 @@ async fn send_wrong_name(context: &mut CaseContext<'_>, id: &Value) -> Result<()
         .await?;
     let problem = format!("a request whose Mcp-Name is not its taskId got {}", reply.summary());
     // The extension defines the header, and leaves the comparing to the core, whose table does not have it.
-    let violation = context.check(NAME_COMPARED, (reply.status != Some(400)).then_some(problem), &reply);
-    violation.map(|violation| violation.at_most(Level::Should));
+    if let Some(violation) =
+        context.check(NAME_COMPARED, (reply.status != Some(400)).then_some(problem), &reply)
+    {
+        violation.at_most(Level::Should);
+    }
     Ok(())
 }
 
@@ -171,15 +176,22 @@ pub(super) async fn look_for(context: &mut CaseContext<'_>, id: &Value) -> Resul
 
 /// Whether the task is listed, with the page that shows it. `None` if the list could not be read to its end.
 async fn find_in_list(peer: &mut Peer, id: &Value, max_pages: usize) -> Option<(bool, Reply)> {
-    let mut params = Value::Null;
+    let (mut params, mut cursors) = (Value::Null, HashSet::new());
     for _ in 0..max_pages {
         let reply = peer.ask("tasks/list", params, peer.limits().timeout).await;
+        if matches!(reply.status, Some(429 | 503)) {
+            return None;
+        }
         let page = &reply.responses.first()?.value()["result"];
         let is_listed = page["tasks"].as_array().into_iter().flatten().any(|task| task["taskId"] == *id);
-        if is_listed || !page["nextCursor"].is_string() {
+        let cursor = page["nextCursor"].as_str().unwrap_or_default();
+        if is_listed || cursor.is_empty() {
             return Some((is_listed, reply));
         }
-        params = json!({"cursor": page["nextCursor"]});
+        if !cursors.insert(cursor.to_owned()) {
+            return None;
+        }
+        params = json!({"cursor": cursor});
     }
     None
 }

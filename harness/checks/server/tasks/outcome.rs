@@ -9,7 +9,7 @@ use crate::{
     case::Skip,
     checks::server::{tracked_call_params, works::verdict},
     engine::{CaseContext, Stop},
-    judge::{Message, MessageKind},
+    judge::{Message, MessageKind, Seq},
     peer::client::{Peer, Reply, Style, follower::TaskEnd},
     spec::{RequirementId, rule, tasks},
 };
@@ -77,11 +77,16 @@ async fn give_stale_answer(context: &mut CaseContext<'_>, id: &Value) -> Result<
 /// The way of 2025-11-25: the result is asked for at once, and the task's questions come meanwhile.
 async fn await_result(context: &mut CaseContext<'_>, creation: Reply, id: &Value) -> Result<Reply, Stop> {
     let deadline = Instant::now() + context.time_for_task(&creation);
+    // Those before have been answered.
+    let since = context.peer.next_seq();
     context.peer.answers.style = Style::Ignore;
     ask_about(context, "tasks/get", id).await?;
     let awaited = context.request("tasks/result", context.peer.task_params(id))?;
-    context.peer.wait_until(deadline, |peer| peer.is_over(&awaited) || !questions(peer).is_empty()).await;
-    let is_asking = questions(context.peer).iter().any(|question| question.task.is_some());
+    context
+        .peer
+        .wait_until(deadline, |peer| peer.is_over(&awaited) || !questions(peer, since).is_empty())
+        .await;
+    let is_asking = questions(context.peer, since).iter().any(|question| question.task.is_some());
     if is_asking {
         let state = ask_about(context, "tasks/get", id).await?;
         let problem = "the task is \"working\" while it waits for the client's answer".to_owned();
@@ -89,7 +94,7 @@ async fn await_result(context: &mut CaseContext<'_>, creation: Reply, id: &Value
         context.check(INPUT_STATUS, is_wrong.then_some(problem), &state);
     }
     context.peer.answers.style = Style::Accept;
-    for question in questions(context.peer) {
+    for question in questions(context.peer, since) {
         context.peer.answer(&question);
     }
     if !context.peer.wait_until(deadline, |peer| peer.is_over(&awaited)).await
@@ -105,7 +110,7 @@ async fn await_result(context: &mut CaseContext<'_>, creation: Reply, id: &Value
     Ok(Reply { outcome: Some(reply.value().clone()), ..reply.after(&creation) })
 }
 
-fn questions(peer: &Peer) -> Vec<Message> {
+fn questions(peer: &Peer, since: Seq) -> Vec<Message> {
     let is_question = |message: &&Message| message.kind == MessageKind::Request && message.method() != "ping";
-    peer.received().filter(is_question).cloned().collect()
+    peer.received().filter(|message| message.entry.seq >= since).filter(is_question).cloned().collect()
 }

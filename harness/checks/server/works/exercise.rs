@@ -111,7 +111,9 @@ async fn shrink(
         arguments.value.as_object().into_iter().flat_map(|it| it.keys().cloned()).collect();
     for name in names.iter().filter(|name| plain.get(name).is_none()) {
         let mut fewer = arguments.value.clone();
-        fewer.as_object_mut().map(|members| members.shift_remove(name));
+        if let Some(members) = fewer.as_object_mut() {
+            members.shift_remove(name);
+        }
         let (method, params) = request(operation, &fewer);
         if outcome(&context.converse(method, params).await?) == outcome(&whole) {
             arguments.value = fewer;

@@ -65,7 +65,10 @@ impl Monitor for TaskStates {
         let Some(task) = &message.task else { return };
         let state = task_state(message, conversation);
         if message.creates_task() {
-            return state.into_iter().for_each(|state| self.begin(task, &state, verdicts));
+            if let Some(state) = state {
+                self.begin(task, &state, verdicts);
+            }
+            return;
         }
         let Some(life) = self.lives.iter_mut().rfind(|life| Arc::ptr_eq(&life.task, task)) else { return };
         life.is_cancel_sent |= message.method() == "tasks/cancel";

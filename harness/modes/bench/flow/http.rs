@@ -15,7 +15,7 @@ use crate::{
     modes::bench::{
         call::{Call, Outgoing},
         driver::Halt,
-        posts::LINGER,
+        posts::{LINGER, refusal_text},
         prepare::Prepared,
         renewal,
         sample::{MAX_PARTS, SamplePart},
@@ -113,7 +113,7 @@ impl Pool {
 }
 
 fn refusal(status: u16, body: &[u8]) -> Fault {
-    Fault::new(ErrorKind::HttpStatus, [format!("status {status} ").as_bytes(), body].concat())
+    Fault::new(ErrorKind::HttpStatus, refusal_text(status, body))
 }
 
 pub struct HttpSession {
@@ -177,9 +177,8 @@ impl HttpSession {
             if !(200..300).contains(&status) {
                 self.pool.give_back(connection);
                 let has_expired = self.has_id && renewal::has_expired(status, &body);
-                return Err(if has_expired { NoReply::Expired } else { NoReply::Fault }(refusal(
-                    status, &body,
-                )));
+                let fault = refusal(status, &body);
+                return Err(if has_expired { NoReply::Expired(fault) } else { NoReply::Fault(fault) });
             }
             Reply { outcome: scan::classify(&body).outcome_for(call.id), message: body }
         };
@@ -223,7 +222,8 @@ impl HttpSession {
                 }
             }
             // There are rules on how a stream opens, so an exchange that may yet fail keeps its first event.
-            if reply.is_some() || parts.len() < if call.is_sampled { MAX_PARTS } else { 1 } {
+            let most_parts = if call.is_sampled { MAX_PARTS } else { 1 };
+            if reply.is_some() || parts.len() < most_parts {
                 parts.push(SamplePart::Event(event));
             }
             if let Some(reply) = reply {
@@ -272,7 +272,9 @@ impl HttpSession {
             Ok(Ok(())) => return true,
             // A server may keep its sessions to itself, and this one may have expired.
             Ok(Err(NoReply::Fault(fault)))
-                if ![b"status 405", b"status 404"].iter().any(|it| fault.what.starts_with(*it)) =>
+                if ![404, 405]
+                    .into_iter()
+                    .any(|status| fault.what.starts_with(&refusal_text(status, b""))) =>
             {
                 String::from_utf8_lossy(&fault.what).into_owned()
             }

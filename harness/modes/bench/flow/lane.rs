@@ -205,7 +205,11 @@ impl Lane {
                 Next::Send(turn) => {
                     if now - turn.due > LATE && turn.stage.is_some() {
                         let mut stats = self.stats();
-                        *(if was_held { &mut stats.held_back } else { &mut stats.sent_late }) += 1;
+                        if was_held {
+                            stats.held_back += 1;
+                        } else {
+                            stats.sent_late += 1;
+                        }
                     }
                     self.start_visit(turn, number);
                     (count, most_users) = (count + 1, most_users.max(users + 1));

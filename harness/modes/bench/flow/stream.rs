@@ -5,6 +5,7 @@ use std::{
     cell::RefCell,
     collections::HashMap,
     rc::{Rc, Weak},
+    time::Duration,
 };
 
 use bytes::Bytes;
@@ -30,6 +31,8 @@ use crate::{
     spec::Transport,
     transport::fast::{EventStream, Failure, FastConnection, MessageStream, ServerProcess},
 };
+
+const CLOSING_WAIT: Duration = Duration::from_secs(2);
 
 /// Timed-out requests that are remembered, so that their replies count as late rather than stray.
 const MAX_GIVEN_UP: usize = 10_000;
@@ -159,9 +162,9 @@ impl StreamSession {
     pub async fn close(&self) -> bool {
         let (outbox, reader) = (self.outbox.take(), self.reader.take());
         if let (Some(Outbox::Queue(queue)), Some(reader)) = (outbox, reader) {
-            // The task then writes what is left, and closes the stream.
+            // The task then writes what is left, and closes the stream, unless the server has stopped reading.
             drop(queue);
-            let _ = reader.await;
+            let _ = tokio::time::timeout(CLOSING_WAIT, reader).await;
         }
         if self.owns_process {
             self.process.stop().await;

@@ -27,7 +27,7 @@ use crate::{
         workload::{Template, spread},
     },
     report::bench::ErrorKind,
-    spec::{Transport, handshake},
+    spec::handshake,
     transport::ConnectError,
 };
 
@@ -149,9 +149,7 @@ impl Visit {
 
     async fn open(&mut self) -> Result<(), NoReply> {
         let lane = self.lane.clone();
-        let limits = lane.prepared.setup.connector.limits();
-        let wait =
-            if lane.prepared.transport == Transport::Stdio { limits.startup_timeout } else { limits.timeout };
+        let wait = lane.prepared.opening_wait();
         let timed_out = || Fault::new(ErrorKind::Timeout, "the session did not open in time").into();
         timeout(wait, self.shake_hands(&lane)).await.unwrap_or_else(|_| Err(timed_out()))
     }

@@ -96,7 +96,7 @@ impl Answer {
     }
 
     pub fn refusal(error: &str, event: Value) -> Self {
-        Self::new(if error == "invalid_client" { 401 } else { 400 }, json!({"error": error}), event)
+        Self::new(400, json!({"error": error}), event)
     }
 
     pub fn with_header(mut self, name: &str, value: impl Into<String>) -> Self {

@@ -46,6 +46,10 @@ impl Observations {
         if holds { self.pass(requirement) } else { self.fail(requirement, problem) }
     }
 
+    pub fn judge(&mut self, requirement: RequirementId, problem: Option<impl Into<String>>) {
+        self.add(requirement, problem.map(|problem| (problem.into(), Level::Must)));
+    }
+
     pub fn latest(&self) -> &[Entry] {
         self.up_to(self.exchanges.len())
     }

@@ -112,7 +112,7 @@ impl OAuth {
         } else {
             None
         };
-        self.observations.check(FORM, problem.is_none(), problem.unwrap_or_default());
+        self.observations.judge(FORM, problem);
     }
 
     /// Judges the secrets in any request but those to the MCP endpoint.
@@ -174,7 +174,7 @@ impl OAuth {
             (id.is_none() && asked.param("grant_type") != Some(JWT_BEARER))
                 .then(|| "the request names no client".to_owned())
         };
-        self.observations.check(AUTH_METHOD, problem.is_none(), problem.unwrap_or_default());
+        self.observations.judge(AUTH_METHOD, problem);
         client
     }
 
@@ -227,7 +227,7 @@ impl OAuth {
                     .contains(verifier)
                     .then_some("the code_verifier is no secret: it went through the browser in `state`")
             };
-            self.observations.check(PKCE_USED, problem.is_none(), problem.unwrap_or_default());
+            self.observations.judge(PKCE_USED, problem);
         }
         if asked.param("redirect_uri").is_some_and(|uri| uri != given.redirect_uri) {
             self.observations.fail(
@@ -248,7 +248,9 @@ impl OAuth {
             self.observations.fail(BOUND_TO_ISSUER, "the refresh token is from another authorization server");
             return Err("invalid_grant");
         }
-        client.into_iter().for_each(|client| self.judge_wish_for_refresh(client));
+        if let Some(client) = client {
+            self.judge_wish_for_refresh(client);
+        }
         // Two requests may refresh side by side, so the client is known to have the new one only once it has used that.
         if self.tokens.iter().any(|token| token.replaces == Some(position) && token.was_used) {
             self.observations
@@ -288,7 +290,7 @@ impl OAuth {
         };
         let wrong = due.into_iter().find(is_wrong);
         let problem = wrong.map(|(name, value)| format!("`{name}` is not {value}"));
-        self.observations.check(ID_JAG_REQUESTED, problem.is_none(), problem.unwrap_or_default());
+        self.observations.judge(ID_JAG_REQUESTED, problem);
         let body = json!({"access_token": self.credentials.id_jag, "issued_token_type": ID_JAG, "token_type": "N_A", "expires_in": 300});
         Answer::new(200, body, event)
     }

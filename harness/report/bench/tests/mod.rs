@@ -221,3 +221,22 @@ fn a_miss_says_how_many_times_worse_than_its_bound_it_is() {
     let missed_by = |bound| whole(figures([100_000; 10], &[]), &[bound]).findings[0].missed_by;
     assert_eq!(["p99<10ms", "throughput>40"].map(missed_by), [Some(10.0), Some(4.0)]);
 }
+
+#[test]
+fn the_threshold_of_one_flow_does_not_excuse_another_that_shares_a_step() {
+    let failing = figures([1_000; 10], &[(ErrorKind::IsError, 5)]);
+    let flow = |name: &str, visits| flows::FlowFigures {
+        name: name.to_owned(),
+        steps: vec!["read".to_owned()],
+        visits,
+    };
+    let by_flow = vec![flow("browse", figures([1_000; 10], &[])), flow("buy", failing.clone())];
+    let bench = Bench {
+        total: failing.clone(),
+        by_request: vec![Group { label: "read".to_owned(), figures: failing }],
+        flows: Some(Flows { started: 20, by_flow, ..Flows::default() }),
+        ..Bench::default()
+    };
+    let missed = |bound| gate::misses(&bench, &thresholds(&[bound]), false).len();
+    assert_eq!([missed("browse.errors<=0"), missed("buy.errors<=5")], [1, 0]);
+}

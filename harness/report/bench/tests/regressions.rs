@@ -77,3 +77,9 @@ fn long_stalls_that_keep_coming_are_no_noise() {
     assert_eq!(against_calm([10, 900, 10, 10, 900, 10, 10, 10, 900, 10]), Some(Outcome::Regressed));
     assert_eq!(against_calm([10, 900, 900, 10, 10, 10, 10, 10, 10, 10]), Some(Outcome::WithinNoise));
 }
+
+#[test]
+fn the_figures_of_an_interrupted_run_are_not_judged() {
+    let (before, after) = (run([10; 10]), Report { interrupted: true, ..run([90; 10]) });
+    assert!(Diff::between(&before.into(), &after.into(), None, 0.2).new.is_empty());
+}
