@@ -165,6 +165,12 @@ fn a_view_past_the_size_limit_is_untested_and_no_lost_server() {
 }
 
 #[test]
+fn an_endless_list_is_no_pass_though_its_case_is_not_selected() {
+    let mode = ["run", LEGACY, "--case=tools/call", "--call-tools=none", "--max-pages=20"];
+    assert_eq!(face(&mode, "fresh-cursors", "stdio").unwrap().0, 3);
+}
+
+#[test]
 fn fuzz_and_bench_give_the_fitting_verdict() {
     let rows = table(HOSTILITIES);
     // These modes keep no replies that could add up.

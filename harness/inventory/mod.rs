@@ -60,8 +60,8 @@ pub struct Listing {
     pub first_cursor: Option<String>,
     /// Whether the last page was reached.
     pub is_whole: bool,
-    /// Whether reading stopped at a limit of ours.
-    pub is_too_long: bool,
+    /// The limit of ours at which reading stopped, in words.
+    pub past_limit: Option<String>,
 }
 
 /// What one call of a tool showed.

@@ -152,7 +152,11 @@ impl KnownFault {
         if report.bench.is_some() {
             let is_alike = report.target.transport == Some(self.transport)
                 && report.target.revisions.contains(&revision);
-            return is_alike && super::bench::gate::has_tested(report, &self.requirement, &self.subject);
+            return is_alike
+                && report
+                    .bench
+                    .as_ref()
+                    .is_some_and(|bench| bench.has_tested(&self.requirement, &self.subject));
         }
         if self.calls.iter().any(|tool| report.tools.not_called.contains(tool)) {
             return false;

@@ -76,8 +76,8 @@ pub async fn read_all_with(
             } else {
                 format!("the list has more than {max_pages} pages; --max-pages reads more")
             };
-            context.fail(BOUNDED, problem, &reply.entries).in_member(["result", "nextCursor"]);
-            listing.is_too_long = true;
+            context.fail(BOUNDED, &problem, &reply.entries).in_member(["result", "nextCursor"]);
+            listing.past_limit = Some(problem);
             break;
         }
         listing.first_cursor.get_or_insert_with(|| cursor.clone());

@@ -54,7 +54,7 @@ pub fn describe_rules(
             results.note(note);
         }
     }
-    if let Some(problem) = unread_list(results) {
+    if let Some(problem) = unread_list(results, outcomes) {
         results.set_incomplete(problem);
     }
     report.tools = tool_use(outcomes);
@@ -98,10 +98,14 @@ fn case_result(case: &Case, tested: &RevisionOutcomes) -> Option<CaseResult> {
 }
 
 /// A list that is longer than we read breaks no rule, but the run is no pass.
-fn unread_list(results: &Results) -> Option<Problem> {
-    let cut = results.violations().find(|seen| seen.requirement == BOUNDED && !seen.is_past_limit())?;
-    let message = format!("{} was not read to its end: {}", cut.subject, cut.message);
-    Some(Problem::new(message, "What comes later on that list was not tested."))
+fn unread_list(results: &Results, outcomes: &Outcomes) -> Option<Problem> {
+    // The main lists are read even if their cases, which make the findings, are not selected.
+    let listings = outcomes.revisions.values().flat_map(|tested| &tested.inventory.listings);
+    let listed = listings.filter_map(|(method, listing)| Some((*method, listing.past_limit.as_ref()?)));
+    let found = results.violations().filter(|seen| seen.requirement == BOUNDED && !seen.is_past_limit());
+    let (list, limit) = listed.chain(found.map(|seen| (seen.subject.as_str(), &seen.message))).next()?;
+    let message = format!("{list} was not read to its end: {limit}");
+    Some(Problem::new(message, "Make the list end sooner; what comes later on it was not tested."))
 }
 
 fn why_unjudged(

@@ -1,15 +1,13 @@
 //! Turns missed thresholds into findings: the user's, and the few that always apply.
 
-use super::{
-    Bench, ErrorKind, Figures, Flows, Threshold, ThresholdResult, comparison, threshold::odds, units,
-};
+use super::{Bench, ErrorKind, Figures, Flows, Threshold, ThresholdResult, threshold::odds, units};
 use crate::{
     redact::text::whole,
     report::model::{Finding, Report, Verdict},
     spec::Role,
 };
 
-const AREA: &str = "threshold/";
+pub(super) const AREA: &str = "threshold/";
 /// The subject of the finding against a server that died or fell silent.
 pub const LOST_SUBJECT: &str = "the server under load";
 
@@ -229,16 +227,4 @@ fn fruitless_search(bench: &Bench) -> Option<Miss> {
         fix: None,
         missed_by: None,
     })
-}
-
-/// Whether `finding` is about the figures or the survival of a server, and `report` has tested that.
-pub fn has_tested(report: &Report, requirement: &str, subject: &str) -> bool {
-    let Some(bench) = &report.bench else { return false };
-    let is_named =
-        |result: &ThresholdResult| result.held.is_some() && result.threshold.to_string() == subject;
-    let is_sent = subject == "requests" || bench.load.requests.iter().any(|label| label == subject);
-    subject == LOST_SUBJECT
-        || bench.leaks.iter().any(|leak| leak.has_judged(requirement))
-        || requirement.starts_with(comparison::AREA) && bench.against.is_some()
-        || requirement.starts_with(AREA) && (is_sent || bench.thresholds.iter().any(is_named))
 }

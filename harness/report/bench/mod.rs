@@ -152,6 +152,17 @@ pub struct SearchStep {
 }
 
 impl Bench {
+    /// Whether a finding is about the figures or the survival of a server, and this benchmark has tested that.
+    pub(crate) fn has_tested(&self, requirement: &str, subject: &str) -> bool {
+        let is_named =
+            |result: &ThresholdResult| result.held.is_some() && result.threshold.to_string() == subject;
+        let is_sent = subject == "requests" || self.load.requests.iter().any(|label| label == subject);
+        subject == gate::LOST_SUBJECT
+            || self.leaks.iter().any(|leak| leak.has_judged(requirement))
+            || requirement.starts_with(comparison::AREA) && self.against.is_some()
+            || requirement.starts_with(gate::AREA) && (is_sent || self.thresholds.iter().any(is_named))
+    }
+
     /// Brings the percentiles in line with the histograms.
     pub fn derive_percentiles(&mut self) {
         let of = |histogram: &Distribution| (histogram.count() > 0).then(|| histogram.percentiles());

@@ -56,7 +56,7 @@ async fn check_skill(context: &mut CaseContext<'_>, uri: &str, entry: &Value) ->
         let Some(folder) = folders.pop_front() else { break };
         context.subject = Some(folder.clone());
         let (children, reply) = read_all_with(context, &CHILDREN, json!({"uri": folder})).await?;
-        if children.is_too_long {
+        if children.past_limit.is_some() {
             return Err(Stop::Failed);
         }
         if reply.result().is_none() {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
-use super::{Flow, OPENING, RequestStep, Step, recording};
+use super::{Flow, MAX_STEPS, OPENING, RequestStep, Step, recording};
 use crate::{
     case::{
         pattern::Pattern,
@@ -24,7 +24,6 @@ use crate::{
     },
 };
 
-pub const MAX_STEPS: usize = 1_000;
 const ENVIRONMENT: &str = "env";
 
 #[derive(Deserialize)]
@@ -121,7 +120,7 @@ fn written(entry: &Spanned<FlowEntry>, entries: &[Spanned<StepEntry>]) -> Result
         return at(entry, |_| Err("a flow needs a step with a `tool` or a `method`".to_owned()));
     }
     let used: BTreeSet<String> =
-        flow.request_steps().flat_map(templates).flat_map(template::variables_in).collect();
+        flow.request_steps().flat_map(RequestStep::templates).flat_map(template::variables_in).collect();
     let of_steps = flow.request_steps().flat_map(|step| step.vary.keys());
     if let Some(unused) = flow.vary.keys().chain(of_steps).find(|name| !used.contains(*name)) {
         return at(entry, |_| Err(vary::unused(unused)));
@@ -193,14 +192,11 @@ fn check_capture(name: &str, path: &str) -> Result<(), String> {
     }
 }
 
-pub fn templates(step: &RequestStep) -> impl Iterator<Item = &Value> {
-    step.request.variants.iter().chain(&step.expect)
-}
-
 /// Refuses a variable that is not `known` by this step, and adds those that the step sets.
 fn follow_variables(step: &RequestStep, known: &mut BTreeSet<String>) -> Result<(), String> {
     known.extend(step.vary.keys().cloned());
-    if let Some(unknown) = templates(step).flat_map(template::variables_in).find(|name| !known.contains(name))
+    if let Some(unknown) =
+        step.templates().flat_map(template::variables_in).find(|name| !known.contains(name))
     {
         return Err(format!(
             "`${{{unknown}}}` is not under `vary`, and no earlier step captures it; write `$${{` for a literal `${{`"
@@ -211,7 +207,7 @@ fn follow_variables(step: &RequestStep, known: &mut BTreeSet<String>) -> Result<
 }
 
 fn read_environment(step: &RequestStep, environment: &mut Map<String, Value>) -> Result<(), String> {
-    for path in templates(step).flat_map(template::paths_in) {
+    for path in step.templates().flat_map(template::paths_in) {
         if let Some(name) = path.strip_prefix("env.") {
             let value =
                 std::env::var(name).map_err(|_| format!("it needs the environment variable {name}"))?;

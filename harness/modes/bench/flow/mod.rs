@@ -25,6 +25,7 @@ use crate::case::template::Variables;
 
 /// The label of the step that begins a visit, where the era and the transport have one.
 pub const OPENING: &str = "open session";
+const MAX_STEPS: usize = 1_000;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Flow {
@@ -62,6 +63,10 @@ pub struct RequestStep {
 }
 
 impl RequestStep {
+    fn templates(&self) -> impl Iterator<Item = &Value> {
+        self.request.variants.iter().chain(&self.expect)
+    }
+
     pub fn of(request: Request) -> Self {
         Self {
             request,

@@ -4,10 +4,7 @@ use std::{collections::BTreeSet, path::Path};
 
 use serde_json::{Map, Value, json};
 
-use super::{
-    Flow, RequestStep, Step,
-    file::{MAX_STEPS, templates},
-};
+use super::{Flow, MAX_STEPS, RequestStep, Step};
 use crate::{
     case::{
         self, Case,
@@ -29,7 +26,8 @@ pub fn read(path: &Path, compares: bool, answers: &mut Map<String, Value>) -> Re
     let case = case::from_paths(&[path.to_owned()], &[]).map_err(|error| error.to_string())?.remove(0);
     let mut steps = requests(&case, compares);
     within("a recording's requests", steps.len(), MAX_STEPS)?;
-    let used: BTreeSet<String> = steps.iter().flat_map(templates).flat_map(template::variables_in).collect();
+    let used: BTreeSet<String> =
+        steps.iter().flat_map(RequestStep::templates).flat_map(template::variables_in).collect();
     let mut known: BTreeSet<&str> = [UNIQUE_NAME, "env"].into();
     known
         .extend(steps.iter().flat_map(|step| step.capture.keys().chain(&step.quoted_as)).map(String::as_str));

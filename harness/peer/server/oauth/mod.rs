@@ -1,6 +1,7 @@
 //! A scripted server that demands a token, and the authorization servers that give one. They are lenient, so that
 //! one fault of a client is one finding, and they never fetch an address that a client supplies.
 
+mod authentication;
 mod authorization;
 mod credentials;
 mod discovery;
@@ -36,6 +37,7 @@ pub const EVENTS: [&str; 7] =
 
 /// The requirements that the endpoints judge, whatever the scenario.
 pub const COVERAGE: &[(&str, &[RequirementId])] = &[
+    ("oauth_authentication", authentication::CHECKS),
     ("oauth_authorization", authorization::CHECKS),
     ("oauth_discovery", discovery::CHECKS),
     ("oauth_dpop", dpop::CHECKS),
