@@ -2,9 +2,14 @@
 
 mod common;
 
-use std::{collections::BTreeSet, fs};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+};
 
 use common::{against_reference, execute, failures_in_parallel, is_host_advice, table, text};
+
+type Row = BTreeMap<&'static str, &'static str>;
 
 const FAULTS: &str = include_str!("../fixtures/reference/faults.tsv");
 
@@ -52,15 +57,28 @@ const PLANTED_ELSEWHERE: &[&str] = &[
 ];
 
 #[test]
-fn each_fault_trips_its_requirement_and_no_unrelated_one() {
+fn each_fault_trips_its_requirement_in_its_case() {
+    each_fault_trips_only_its_requirement(|fault| Some(fault["case"]));
+}
+
+#[test]
+#[ignore = "takes minutes; .ci/run runs it"]
+fn sweep_no_case_blames_a_fault_on_an_unrelated_requirement() {
+    each_fault_trips_only_its_requirement(|fault| match fault["name"] {
+        // Every task takes time, and the other cases see none.
+        name if name.starts_with("task") => Some("{tasks*/*,tools/list,tools/call,resources/read}"),
+        name if name.starts_with("idle-") => Some(fault["case"]),
+        _ => None,
+    });
+}
+
+/// `cases` gives the pattern of `--case`, or none for a whole run.
+fn each_fault_trips_only_its_requirement(cases: fn(&Row) -> Option<&'static str>) {
     let failures = failures_in_parallel(table(FAULTS), |fault| {
         let (name, requirement) = (fault["name"], fault["requirement"]);
         let mut run = vec!["run", "--json", "--fail-on", "should", "--revision", fault["revision"]];
         run.extend(name.starts_with("official-").then_some("--official-tools"));
-        // Every task takes time, and the other cases see none.
-        let of_tasks = ["--case", "{tasks*/*,tools/list,tools/call,resources/read}"];
-        run.extend(if name.starts_with("task") { &of_tasks[..] } else { &[] });
-        run.extend(if name.starts_with("idle-") { &["--case", "http/idle-stream"][..] } else { &[] });
+        run.extend(cases(&fault).into_iter().flat_map(|pattern| ["--case", pattern]));
         let ended = against_reference(&run, fault["transport"], &["--fault", name]);
         let report = ended.json();
         let findings = report["findings"].as_array().unwrap();

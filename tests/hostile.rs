@@ -134,9 +134,25 @@ fn cases_of_extension(fault: &str) -> Option<&'static [&'static str]> {
 }
 
 #[test]
-fn run_gives_the_fitting_verdict_on_every_transport() {
+fn run_gives_the_fitting_verdict_on_the_first_transport() {
+    run_gives_the_fitting_verdict(|position| position == 0);
+}
+
+#[test]
+#[ignore = "takes minutes; .ci/run runs it"]
+fn sweep_run_gives_the_fitting_verdict_on_the_other_transports() {
+    run_gives_the_fitting_verdict(|position| position > 0);
+}
+
+/// `is_chosen` picks among the transports of a row, by their positions.
+fn run_gives_the_fitting_verdict(is_chosen: fn(usize) -> bool) {
     let rows = table(HOSTILITIES);
-    let trials = rows.iter().flat_map(|row| row["transports"].split(',').map(move |it| (row, it))).collect();
+    let mut trials = Vec::new();
+    for row in &rows {
+        let transports =
+            row["transports"].split(',').enumerate().filter(|(position, _)| is_chosen(*position));
+        trials.extend(transports.map(|(_, transport)| (row, transport)));
+    }
     let failures = failures_in_parallel(trials, |(row, transport)| {
         let mode = match cases_of_extension(row["name"]) {
             Some(cases) => [&["run", "--max-pages=20", "--max-items=20"], cases].concat(),
@@ -158,10 +174,14 @@ fn run_gives_the_fitting_verdict_on_every_transport() {
 #[test]
 fn a_view_past_the_size_limit_is_untested_and_no_lost_server() {
     let mode = ["run", "--revision=2026-07-28", "--case=apps/*", "--max-message=1000000"];
-    let (code, report) = face(&mode, "view-is-huge", "stdio").unwrap();
-    let findings = report["findings"].as_array().unwrap().iter().filter(|it| !common::is_host_advice(it));
-    let found = Vec::from_iter(findings.map(|finding| common::text(&finding["requirement"])));
-    assert_eq!((code, found), (3, vec!["robustness/bounded-output"]));
+    let (_, report) = face(&mode, "view-is-huge", "stdio").unwrap();
+    assert!(report["findings"].as_array().unwrap().iter().all(common::is_host_advice), "{report:#}");
+    let mut rules = report["requirements"].as_array().unwrap().iter();
+    let rule = rules.find(|rule| rule["id"] == "apps/html-document").unwrap();
+    assert!(
+        rule["status"] == "untested" && common::text(&rule["reason"]).contains("--max-message"),
+        "{rule}"
+    );
 }
 
 #[test]

@@ -32,7 +32,8 @@ fn the_clean_server_has_no_finding_in_any_revision_or_transport() {
 }
 
 #[test]
-fn each_quirk_passes_in_the_newest_revision_of_each_era() {
+#[ignore = "takes minutes; .ci/run runs it"]
+fn sweep_each_quirk_passes_in_the_newest_revision_of_each_era() {
     each_quirk_passes(&["run", "--json"]);
 }
 

@@ -17,9 +17,11 @@ static EXAMPLE: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?i)(?:e\.g\.?|example|such as|default(?: is|s to)?)[,:]? ?["'`](#?[a-z0-9][a-z0-9 :_+-]{0,39})["'`]"#,
     )
 });
-/// As in "Target format: hex, rgb or hsl" and "Operation (mean, median, etc.)".
+/// As in "Target format: hex, rgb or hsl" and "Operation (mean, median, etc.)". A counted Unicode class would be slow to compile.
 static CHOICES: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r#"(?:: |\(|one of )["'`]?([\w-]{1,20})["'`]?, ["'`]?[\w-]{1,20}["'`]?(?:[,.)]| or |$)"#)
+    regex(
+        r#"(?:: |\(|one of )["'`]?([A-Za-z0-9_-]{1,20})["'`]?, ["'`]?[A-Za-z0-9_-]{1,20}["'`]?(?:[,.)]| or |$)"#,
+    )
 });
 static DATE_OR_TIME: LazyLock<Regex> =
     LazyLock::new(|| regex("^(?:[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,2}:[0-9]{2})[0-9 :TZ+-]*$"));

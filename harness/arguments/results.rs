@@ -21,7 +21,7 @@ const WRAPPERS: [&str; 12] =
 
 /// As in "Created note #7", "ticket TCK-2" and "id: a1b2".
 static ID_IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\b([A-Za-z_]{2,30})(?::? +["'`#]?|=["']?)([A-Za-z_-]{0,20}[0-9][\w-]{0,60})"#)
+    Regex::new(r#"\b([A-Za-z_]{2,30})(?::? +["'`#]?|=["']?)([A-Za-z_-]{0,20}[0-9][A-Za-z0-9_-]{0,60})"#)
         .expect("a valid pattern")
 });
 

@@ -38,7 +38,7 @@ const MISTAKES: &[&str] = &[
 const OVERSIGHTS: &[&str] = &[
     r"(?:list|tuple|string) index out of range|index out of range \[|pop from empty list|IndexOutOfBoundsException",
     r"Reduce of empty array|Invalid array length|Invalid count value|Invalid string length",
-    r"arg is an empty sequence|iterable argument is empty|requires at least one data point",
+    r"arg is an empty sequence|iterable argument is empty|StatisticsError: .*at least one data point",
     r"date value out of range|int too large to convert|math range error|Out of range float values",
     r"Maximum call stack size exceeded|maximum recursion depth exceeded",
     r"codec can't encode|(?:^|: )Invalid character$|Cannot convert argument to a ByteString|(?:^|: )URI malformed",
@@ -304,6 +304,14 @@ mod tests {
         ] {
             assert_eq!(level(said, "", invented), Some(expected), "{said}");
         }
+    }
+
+    #[test]
+    fn a_librarys_plain_refusal_is_a_crash_only_if_the_caller_never_hears_it() {
+        let refusal = "mean requires at least one data point";
+        let stderr = format!("statistics.StatisticsError: {refusal}");
+        assert_eq!(level(&format!("statistics_error: {refusal}"), "", Nothing), None);
+        assert_eq!(level(MASKED, &stderr, Nothing), Some(Must));
     }
 
     #[test]
