@@ -135,23 +135,26 @@ fn cases_of_extension(fault: &str) -> Option<&'static [&'static str]> {
 
 #[test]
 fn run_gives_the_fitting_verdict_on_the_first_transport() {
-    run_gives_the_fitting_verdict(|position| position == 0);
+    run_gives_the_fitting_verdict(true);
 }
 
 #[test]
 #[ignore = "takes minutes; .ci/run runs it"]
 fn sweep_run_gives_the_fitting_verdict_on_the_other_transports() {
-    run_gives_the_fitting_verdict(|position| position > 0);
+    run_gives_the_fitting_verdict(false);
 }
 
-/// `is_chosen` picks among the transports of a row, by their positions.
-fn run_gives_the_fitting_verdict(is_chosen: fn(usize) -> bool) {
+fn run_gives_the_fitting_verdict(wants_quick_trials: bool) {
     let rows = table(HOSTILITIES);
     let mut trials = Vec::new();
     for row in &rows {
-        let transports =
-            row["transports"].split(',').enumerate().filter(|(position, _)| is_chosen(*position));
-        trials.extend(transports.map(|(_, transport)| (row, transport)));
+        for (position, transport) in row["transports"].split(',').enumerate() {
+            // Heavy replies take a minute to add up.
+            let is_quick = position == 0 && row["name"] != "heavy-replies";
+            if is_quick == wants_quick_trials {
+                trials.push((row, transport));
+            }
+        }
     }
     let failures = failures_in_parallel(trials, |(row, transport)| {
         let mode = match cases_of_extension(row["name"]) {
@@ -191,7 +194,8 @@ fn an_endless_list_is_no_pass_though_its_case_is_not_selected() {
 }
 
 #[test]
-fn fuzz_and_bench_give_the_fitting_verdict() {
+#[ignore = "takes minutes; .ci/run runs it"]
+fn sweep_fuzz_and_bench_give_the_fitting_verdict() {
     let rows = table(HOSTILITIES);
     // These modes keep no replies that could add up.
     let rows = rows.iter().filter(|row| row["name"] != "heavy-replies");

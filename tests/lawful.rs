@@ -32,6 +32,11 @@ fn the_clean_server_has_no_finding_in_any_revision_or_transport() {
 }
 
 #[test]
+fn each_quirk_passes_the_basic_cases() {
+    each_quirk_passes(&["run", "--json", "--case", "{lifecycle/opening,tools/list,tools/call}"]);
+}
+
+#[test]
 #[ignore = "takes minutes; .ci/run runs it"]
 fn sweep_each_quirk_passes_in_the_newest_revision_of_each_era() {
     each_quirk_passes(&["run", "--json"]);
