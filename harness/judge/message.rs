@@ -181,6 +181,11 @@ pub(super) fn value_at(entry: &Entry, index: Option<usize>) -> &Value {
 }
 
 impl Message {
+    /// The message without the bulk of a large frame, to keep past its turn.
+    pub fn truncated(&self) -> Self {
+        Self { entry: self.entry.truncated(), ..self.clone() }
+    }
+
     pub fn value(&self) -> &Value {
         value_at(&self.entry, self.index)
     }

@@ -40,7 +40,7 @@ impl Tasks {
                 id,
                 receiver: message.from,
                 call: call.clone(),
-                creation: message.entry.clone(),
+                creation: message.entry.truncated(),
             });
             if self.0.len() == MAX_TASKS {
                 self.0.pop_front();

@@ -7,7 +7,7 @@ use crate::{
     case::{Skip, format::Input},
     engine::{CaseContext, Loss, Outcome},
     judge::{
-        Entry, Event, Frame, Violated, Violation,
+        Entry, Event, Frame, Message, Violated, Violation,
         unanswered::{Lost, Provocation, SURVIVES_INVALID_INPUT},
     },
     peer::client::{Ending, Reply},
@@ -98,7 +98,7 @@ impl CaseContext<'_> {
             matches!(*entry.event, Event::HttpResent { resend: Resend::Throttled { .. }, .. })
         };
         outcome.was_throttled = outcome.is_turned_away || self.peer.transcript_of_case().any(is_throttle);
-        outcome.failures = self.peer.failures().take(MAX_FAILURES).cloned().collect();
+        outcome.failures = self.peer.failures().take(MAX_FAILURES).map(Message::truncated).collect();
         outcome.called_tools = self.peer.take_called_tools();
         outcome.has_written = outcome.called_tools.iter().any(|tool| self.peer.may_write(tool));
         if outcome.loss.is_some()

@@ -222,7 +222,7 @@ impl HttpStreams {
         if self.recent.len() == MAX_RECENT {
             self.recent.pop_front();
         }
-        self.recent.push_back((Message { entry: message.entry.truncated(), ..message.clone() }, hash));
+        self.recent.push_back((message.truncated(), hash));
         is_copy
     }
 }

@@ -84,7 +84,7 @@ impl Monitor for Initiative {
         } else if conversation.capabilities(Role::Server).is_some() {
             judge_capability(message, conversation, verdicts);
         } else if self.early.len() < 16 {
-            self.early.push(message.clone());
+            self.early.push(message.truncated());
         }
     }
 }

@@ -106,7 +106,7 @@ impl Progress {
             text,
             requester: message.from,
             subject: named.unwrap_or(message.method()).to_owned(),
-            request: message.entry.clone(),
+            request: message.entry.truncated(),
             latest: None,
             response: None,
             outlives_response: false,
@@ -153,7 +153,7 @@ impl Progress {
                 .map(|violation| violation.in_member(["params", "message"]));
         }
         let Some(value) = params.get("progress").filter(|value| value.is_number()) else { return };
-        if let Some((before, earlier)) = token.latest.replace((value.clone(), message.entry.clone()))
+        if let Some((before, earlier)) = token.latest.replace((value.clone(), message.entry.truncated()))
             && is_on_same_stream(&earlier)
         {
             let problem = (!json::is_less(&before, value))

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -216,5 +216,51 @@ fn a_response_that_is_valid_json_is_never_taken_for_none() {
         observer.record(Duration::ZERO, Event::Frame { from: Server, exchange: None, frame });
         observer.server_quit(Duration::ZERO, CloseReason::exited("exited"));
         assert_eq!(broken(&mut observer), expected, "{value}");
+    }
+}
+
+#[test]
+fn no_monitor_keeps_the_bulk_of_a_large_message() {
+    let bulk = "x".repeat(1 << 20);
+    let task =
+        |status: &str| json!({"resultType": "complete", "taskId": "t", "status": status, "bulk": bulk});
+    let question = json!({"method": "roots/list"});
+    let (mut call, mut poll) = (modern(1, "tools/call"), modern(3, "tasks/get"));
+    call["params"]["_meta"]["progressToken"] = json!(1);
+    poll["params"]["taskId"] = json!("t");
+    let mut last_poll = poll.clone();
+    last_poll["id"] = json!(4);
+    let (mut created, mut waiting) = (task("working"), task("input_required"));
+    created["resultType"] = json!("task");
+    waiting["inputRequests"] = json!({"a": question});
+    let progress = json!({"progressToken": 1, "progress": 1, "message": bulk});
+    let asking = json!({"resultType": "input_required", "inputRequests": {"a": question}, "bulk": bulk});
+    let stateless = vec![
+        (Client, call),
+        (Server, json!({"method": "notifications/progress", "params": progress})),
+        (Server, json!({"id": 1, "result": asking})),
+        (Client, modern(2, "tools/call")),
+        (Server, json!({"id": 2, "result": created})),
+        (Client, poll),
+        (Server, json!({"id": 3, "result": waiting})),
+        (Client, last_poll),
+        (Server, json!({"id": 4, "result": task("cancelled")})),
+    ];
+    let [initialize, mut welcome] = handshake();
+    welcome["result"]["instructions"] = json!(bulk);
+    let log = json!({"method": "notifications/message", "params": {"level": "info", "data": bulk}});
+    for messages in [stateless, vec![(Client, initialize), (Server, log), (Server, welcome)]] {
+        let mut observer = Observer::new(Transport::Stdio, &[Client, Server]);
+        let mut events = Vec::new();
+        for (position, (from, message)) in messages.into_iter().enumerate() {
+            let observed = observer.record(Duration::ZERO, frame(from, None, message));
+            events.extend((from == Server).then(|| (position, Arc::downgrade(&observed[0].entry.event))));
+        }
+        // The latest message and the latest finding stay whole until the next.
+        observer.record(Duration::ZERO, Event::InputClosed);
+        observer.summaries();
+        for (position, event) in events {
+            assert!(event.upgrade().is_none(), "message {position} is kept whole");
+        }
     }
 }

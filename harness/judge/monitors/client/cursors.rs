@@ -57,9 +57,7 @@ impl Monitor for Cursors {
                 Some(cursor) if self.issued.len() < MAX_CURSORS => {
                     self.issued.insert(self.hasher.hash_one(cursor), self.session);
                 }
-                None if request.params()["cursor"].is_string() => {
-                    self.last_page = Some(Message { entry: message.entry.truncated(), ..message.clone() })
-                }
+                None if request.params()["cursor"].is_string() => self.last_page = Some(message.truncated()),
                 _ => {}
             }
         }

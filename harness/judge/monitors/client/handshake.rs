@@ -68,7 +68,7 @@ impl Monitor for Handshake {
                     None => HandshakeState::Unopened,
                     Some(_) if *is_confirmed => HandshakeState::Open,
                     Some(result) => HandshakeState::Welcomed {
-                        result: message.entry.clone(),
+                        result: message.entry.truncated(),
                         may_leave: result["protocolVersion"] != request.params()["protocolVersion"],
                         first_request: None,
                     },
@@ -132,7 +132,7 @@ impl Handshake {
                 self.stage = HandshakeState::Open;
             }
             HandshakeState::Welcomed { first_request, .. } if message.kind == MessageKind::Request => {
-                let first = first_request.get_or_insert_with(|| message.entry.clone());
+                let first = first_request.get_or_insert_with(|| message.entry.truncated());
                 let is_ordered = matches!(transport, Transport::Stdio | Transport::Ws);
                 if is_ordered || message.entry.at > first.at + OVERTAKING_GRACE {
                     self.blame_missing_confirmation(verdicts);

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Monitor, answers::Answer, is_clients};
 use crate::{
-    judge::{Conversation, Message, MessageKind, Sent, Verdicts},
+    judge::{Conversation, Entry, Message, MessageKind, Sent, Verdicts},
     spec::{
         Level, Role, Transport, keys,
         shapes::{self, show},
@@ -26,14 +26,12 @@ const MAX_ASKINGS: usize = 64;
 /// An `input_required` result. It is kept after its retry, which may have to be sent again.
 struct Asking {
     request: Arc<Sent>,
-    response: Message,
+    response: Entry,
+    state: Value,
+    input_requests: Value,
 }
 
 impl Asking {
-    fn result(&self) -> &Value {
-        &self.response.value()["result"]
-    }
-
     fn is_about(&self, retry: &Message) -> bool {
         self.request.method() == retry.method()
             && ["name", "uri"].iter().all(|member| self.request.params()[member] == retry.params()[member])
@@ -60,7 +58,12 @@ impl Monitor for Retries {
             if self.askings.len() == MAX_ASKINGS {
                 self.askings.pop_front();
             }
-            self.askings.push_back(Asking { request: request.clone(), response: message.clone() });
+            self.askings.push_back(Asking {
+                request: request.clone(),
+                response: message.entry.truncated(),
+                state: result["requestState"].clone(),
+                input_requests: result["inputRequests"].clone(),
+            });
         }
     }
 }
@@ -78,7 +81,7 @@ impl Retries {
             }
             return;
         }
-        let has_state = |asking: &&Asking| asking.result()["requestState"] == *state;
+        let has_state = |asking: &&Asking| asking.state == *state;
         let own = related().find(has_state);
         let foreign = self.askings.iter().rfind(|asking| has_state(asking) && !state.is_null());
         if own.is_none() && self.askings.len() == MAX_ASKINGS {
@@ -103,7 +106,7 @@ impl Retries {
                 let problem = format!("the request has `{member}` that it was not asked for");
                 let violation =
                     verdicts.fail(STAYS, subject, problem).in_member(["params", member]).general();
-                owner.or(self.askings.back()).map(|owner| violation.citing(&owner.response.entry));
+                owner.or(self.askings.back()).map(|owner| violation.citing(&owner.response));
             }
         }
     }
@@ -113,18 +116,14 @@ fn judge_retry(retry: &Message, asking: &Asking, subject: &str, verdicts: &mut V
     let params = retry.params();
     let mut check = |requirement, member: &[&str], problem: Option<String>| {
         if let Some(violation) = verdicts.check(requirement, subject, problem) {
-            violation
-                .in_member(member)
-                .citing(&asking.request.entry)
-                .citing(&asking.response.entry)
-                .general();
+            violation.in_member(member).citing(&asking.request.entry).citing(&asking.response).general();
         }
     };
     let id = &retry.value()["id"];
     let is_reused = asking.request.has_id(id);
     check(NEW_ID, &["id"], is_reused.then(|| format!("the retry has the id {} again", show(id))));
 
-    let (given, echoed) = (&asking.result()["requestState"], &params["requestState"]);
+    let (given, echoed) = (&asking.state, &params["requestState"]);
     let (requirement, problem) = if given.is_null() {
         (NO_STATE_INVENTED, "the retry has a `requestState`, and the result had none")
     } else if echoed.is_null() {
@@ -134,8 +133,7 @@ fn judge_retry(retry: &Message, asking: &Asking, subject: &str, verdicts: &mut V
     };
     check(requirement, &["params", "requestState"], (given != echoed).then(|| problem.to_owned()));
 
-    let Some(requests) = asking.result()["inputRequests"].as_object().filter(|asked| !asked.is_empty())
-    else {
+    let Some(requests) = asking.input_requests.as_object().filter(|asked| !asked.is_empty()) else {
         return;
     };
     let missing = requests.keys().find(|key| params["inputResponses"].get(key).is_none());
@@ -145,6 +143,6 @@ fn judge_retry(retry: &Message, asking: &Asking, subject: &str, verdicts: &mut V
         let Some(result) = params["inputResponses"].get(key) else { continue };
         let path = ["params", "inputResponses", key].map(str::to_owned).into();
         let declared = &params["_meta"][keys::CLIENT_CAPABILITIES];
-        Answer { asked, declared, path, cited: &asking.response.entry }.judge(result, verdicts);
+        Answer { asked, declared, path, cited: &asking.response }.judge(result, verdicts);
     }
 }

@@ -87,7 +87,7 @@ impl Monitor for Session {
                 .result()
                 .and_then(|result| result["protocolVersion"].as_str())
                 .filter(|version| version.parse::<Revision>().is_ok());
-            self.version = agreed.map(|version| (version.to_owned(), message.entry.clone()));
+            self.version = agreed.map(|version| (version.to_owned(), message.entry.truncated()));
         }
     }
 }

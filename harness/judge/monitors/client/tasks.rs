@@ -92,7 +92,7 @@ impl Tasks {
             if self.polls.len() == MAX_TASKS {
                 self.polls.pop_front();
             }
-            let (request, response) = (request.entry.clone(), message.entry.clone());
+            let (request, response) = (request.entry.clone(), message.entry.truncated());
             self.polls.push_back(Poll { task: task.clone(), request, response, interval });
         }
     }

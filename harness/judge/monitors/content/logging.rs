@@ -35,7 +35,7 @@ impl Monitor for Logging {
         let is_declared =
             conversation.capabilities(Role::Server).map(|declared| declared.get("logging").is_some());
         if is_log {
-            self.early = Some(message.entry.clone());
+            self.early = Some(message.entry.truncated());
         }
         if let Some(is_declared) = is_declared
             && let Some(log) = self.early.take()

@@ -66,7 +66,7 @@ impl Monitor for TaskInputs {
 fn note_questions(questions: &mut Questions, state: &Place) {
     for (key, request) in state.at("inputRequests").members() {
         if questions.len() < MAX_KEYS && !questions.contains_key(key) {
-            let (request, asked) = (request.value.clone(), state.message.entry.clone());
+            let (request, asked) = (request.value.clone(), state.message.entry.truncated());
             questions.insert(key.to_owned(), Question { request, asked, answer: None, is_gone: false });
         }
     }
@@ -117,7 +117,7 @@ fn judge_answers(questions: &mut Questions, message: &Message, verdicts: &mut Ve
             }
             Some(question) => {
                 [KEYS_PENDING, ANSWERED_ONCE].into_iter().for_each(|held| verdicts.pass(held));
-                question.answer = Some(message.entry.clone());
+                question.answer = Some(message.entry.truncated());
             }
         }
     }

@@ -208,7 +208,7 @@ impl Life {
             verdicts.pass(RESULT_BLOCKS);
         }
         self.outcome = Some(Outcome {
-            entry: message.entry.clone(),
+            entry: message.entry.truncated(),
             is_error: message.result().is_none(),
             is_success: message.result().is_some_and(|result| result["isError"] != true),
             was_awaited,
@@ -265,7 +265,7 @@ impl Life {
             }
         }
         if has_ended && self.end.is_none() {
-            self.end = Some((status.value.clone(), state.message.entry.clone()));
+            self.end = Some((status.value.clone(), state.message.entry.truncated()));
             self.compare_outcome(verdicts);
         }
     }
