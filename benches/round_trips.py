@@ -31,8 +31,9 @@ async def run(binary: str, url: str, flags: list[str]) -> tuple[float, set[str]]
         binary, "run", "--json", "--url", url, *flags, stdout=asyncio.subprocess.PIPE
     )
     report = json.loads((await process.communicate())[0])
-    if report["verdict"] != "pass" or report["findings"]:
-        sys.exit(f"the run on {url} was not clean: {[it['message'] for it in report['findings']]}")
+    findings = [it for it in report["findings"] if not it.get("hosts")]
+    if report["verdict"] != "pass" or findings:
+        sys.exit(f"the run on {url} was not clean: {[it['message'] for it in findings]}")
     return time.monotonic() - began, {it["id"] for it in report["requirements"] if it["status"] == "pass"}
 
 

@@ -13,8 +13,8 @@ const MAX_JSON_BYTES: usize = 4 << 10;
 static ERROR_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
         r"^\W{0,4}(?:(?:Error|ERROR)(?: \w+ing\b[^:\n]{0,60})?: |Failed to [^:\n]{1,60}: |An? (?:unexpected )?error occurred)",
-        r"|^(?:\w+ )?[A-Z]\w+Error: ",
-        // Only a name that we made up is sure to be no datum.
+        // The title of a bug report reads like these. Only one that quotes a name of ours is sure to be no datum.
+        r"|^(?:\w+ )?[A-Z]\w+Error: [^\n]*['\x22]mcp(?:-conform-|['\x22])",
         r"|^[^\n]{0,60}mcp-conform-[^\n]{0,60} not found\b",
     ))
     .expect("a valid pattern")
@@ -74,7 +74,7 @@ mod tests {
         let with_code = r#"{"success": false, "error": "parse_failed", "message": "No"}"#;
         assert_eq!(error(with_code).as_deref(), Some("parse_failed: No"));
         for text in
-            ["Error: no", "Explain OperationalError: near \"x\"", "Type \"mcp-conform-1125\" not found"]
+            ["Error: no", "Explain OperationalError: near \"mcp\"", "Type \"mcp-conform-1125\" not found"]
         {
             assert_eq!(error(text).as_deref(), Some(text));
         }
@@ -89,6 +89,7 @@ mod tests {
             r#"{"result": 3, "error": 0.01}"#,
             r#"{"ok": false}"#,
             "The page was not found in 3 of 9 checks",
+            "TypeError: Cannot read properties of undefined (reading 'email') on sign-in (ISS-1)",
         ] {
             assert_eq!(error(text), None, "{text}");
         }
