@@ -85,3 +85,20 @@ fn a_server_that_dies_among_several_cases_is_one_finding_and_no_pass() {
     assert!(losses.len() == 1 && losses[0].contains("tools/unknown"), "{:#}", report["findings"]);
     assert_ne!(report["verdict"], "pass");
 }
+
+#[test]
+fn a_call_that_ends_before_its_cancellation_arrives_is_no_fault() {
+    let cancel = |delay: Duration| {
+        let mock = Mock::start(&["look"], move |request| {
+            match request.method() {
+                "tools/call" => thread::sleep(Duration::from_secs(2)),
+                "notifications/cancelled" => thread::sleep(delay),
+                _ => {}
+            }
+            Answer::Usual
+        });
+        mock.run(&["--case", "cancellation/running"]).findings()
+    };
+    assert_eq!(cancel(Duration::ZERO), ["should cancellation/work-stops-without-response"]);
+    assert_eq!(cancel(Duration::from_secs(4)), [""; 0]);
+}

@@ -119,9 +119,11 @@ async fn cancel_calls<const N: usize>(
 
     let tool = context.subject.replace("notifications/cancelled".to_owned());
     let running: Vec<&SentHandle> = calls.iter().filter(|call| !context.peer.is_over(call)).collect();
-    for call in &running {
-        context.peer.cancel(call);
-    }
+    let cancellations: Vec<SentHandle> =
+        running.iter().filter_map(|call| context.peer.cancel(call)).collect();
+    // The sign of life could overtake a cancellation in the same way.
+    let are_accepted = |peer: &Peer| !cancellations.iter().any(|sent| peer.awaits_status(sent));
+    context.peer.wait_until(Instant::now() + context.peer.limits().timeout, are_accepted).await;
     context.alive().await?;
     let read_by = context.peer.age();
     if context.is_modern() && context.inventory.transport == Transport::Http {

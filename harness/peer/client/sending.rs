@@ -201,12 +201,13 @@ impl Peer {
         self.send_harmless(&message)
     }
 
-    /// Cancels a request by the means that its era and transport provide.
-    pub fn cancel(&mut self, handle: &SentHandle) {
+    /// Cancels a request by the means that its era and transport provide. Returns the notification, if that is one.
+    pub fn cancel(&mut self, handle: &SentHandle) -> Option<SentHandle> {
         if self.transport() == Transport::Http && self.revision().is_modern() {
             self.hang_up(handle);
+            None
         } else {
-            self.notify("notifications/cancelled", json!({"requestId": handle.message()["id"]}));
+            Some(self.notify("notifications/cancelled", json!({"requestId": handle.message()["id"]})))
         }
     }
 
