@@ -54,7 +54,7 @@ impl<'a> Context<'a> {
         let connector = match Connector::reach(endpoint, options.limits).await {
             Ok(connector) => connector,
             Err(error) => {
-                cannot_connect(&mut os::lock(&results), error);
+                cannot_connect(&mut os::lock(results), error);
                 return None;
             }
         };
@@ -95,7 +95,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn results(&self) -> MutexGuard<'_, Results> {
-        os::lock(&self.results)
+        os::lock(self.results)
     }
 
     pub fn cannot_connect(&self, error: ConnectError) {

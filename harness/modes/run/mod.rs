@@ -54,7 +54,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn outcomes(&self) -> MutexGuard<'_, Outcomes> {
-        os::lock(&self.outcomes)
+        os::lock(self.outcomes)
     }
 
     fn record(&self, revision: Revision, case: &Case, outcome: Outcome) {
