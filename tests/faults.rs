@@ -62,7 +62,7 @@ fn each_fault_trips_its_requirement_in_its_case() {
 }
 
 #[test]
-#[ignore = "takes minutes; .ci/run runs it"]
+#[ignore = "takes minutes"]
 fn sweep_no_case_blames_a_fault_on_an_unrelated_requirement() {
     each_fault_trips_only_its_requirement(|fault| match fault["name"] {
         // Every task takes time, and the other cases see none.
