@@ -16,7 +16,7 @@ mod spawn_error;
 mod stdio;
 mod tap;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod tokens;
 
 pub use connector::Connector;

@@ -18,6 +18,8 @@ mod sending;
 pub mod startup_error;
 mod stderr;
 mod tasks;
+#[cfg(test)]
+mod tests;
 pub mod unmarked_error;
 mod waiting;
 
@@ -234,7 +236,7 @@ impl Peer {
 
     /// Forgets the previous case's messages, and its way of answering.
     pub fn begin_case(&mut self) {
-        self.recent.streams.retain(|_, stream| stream.is_listening);
+        self.forget_responses();
         let streams = std::mem::take(&mut self.recent.streams);
         self.recent = Recent { first_seq: self.next_seq(), streams, ..Recent::default() };
         self.answers = Answers::default();
@@ -263,6 +265,7 @@ impl Peer {
     /// For a case that reads many large things in turn, and so would use up the memory of all cases.
     pub fn forget_responses(&mut self) {
         self.recent.responses.clear();
+        self.recent.streams.retain(|_, stream| stream.is_listening);
         self.recent.share = reply_budget::Share::default();
     }
 

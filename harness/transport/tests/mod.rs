@@ -4,7 +4,7 @@ mod codecs;
 mod detection;
 mod exchanges;
 mod fast;
-mod mock;
+pub mod mock;
 #[cfg(unix)]
 mod processes;
 #[cfg(unix)]
@@ -29,7 +29,7 @@ use crate::{
     },
 };
 
-const LIMITS: Limits = Limits { timeout: PATIENCE, startup_timeout: PATIENCE, max_message: 1 << 20 };
+pub const LIMITS: Limits = Limits { timeout: PATIENCE, startup_timeout: PATIENCE, max_message: 1 << 20 };
 
 #[cfg(unix)]
 fn sh(script: &str) -> Command {
@@ -40,7 +40,7 @@ fn headers(fields: &[(&str, &str)]) -> Headers {
     Headers(fields.iter().map(|&(name, value)| (name.into(), value.into())).collect())
 }
 
-fn remote(url: &str, transport: Option<Transport>) -> Remote {
+pub fn remote(url: &str, transport: Option<Transport>) -> Remote {
     let url = url.parse().unwrap();
     Remote {
         url,
@@ -55,7 +55,7 @@ fn remote(url: &str, transport: Option<Transport>) -> Remote {
 }
 
 /// Ignores the proxies of the machine that runs the tests.
-async fn prepare(remote: Remote, limits: Limits) -> Result<Connector, ConnectError> {
+pub async fn prepare(remote: Remote, limits: Limits) -> Result<Connector, ConnectError> {
     let connector =
         Connector::reach_with_proxies(Endpoint::Remote(remote.into()), limits, &Matcher::builder().build())
             .await?;
