@@ -34,6 +34,7 @@ mod inventory;
 mod judge;
 mod modes;
 mod os;
+mod patterns;
 mod peer;
 mod redact;
 #[path = "../fixtures/reference/mod.rs"]

@@ -70,6 +70,8 @@ pub struct Outcome {
     pub was_throttled: bool,
     /// Requirements that the case could not judge, though it ran.
     pub doubts: Vec<(RequirementId, Skip)>,
+    /// What the user should know of how far the case went.
+    pub notes: Vec<String>,
     /// The session has ended, which is allowed once. The case should be played again in a new one.
     pub has_expired: bool,
     /// The server refused its own session. If it has expired, that is a fault only when it recurs.

@@ -17,6 +17,8 @@ pub struct Calls {
     pub successes: u64,
     pub first_refusal: Option<String>,
     pub first_crash: Option<String>,
+    /// Why a call as a task came to no outcome. A plain call that succeeds does not make up for that.
+    pub unfinished_task: Option<String>,
     /// A call was seen to hold up other requests.
     pub has_blocked: bool,
     /// The params of two calls without effects that got different answers.

@@ -136,11 +136,6 @@ impl Inventory {
         os::lock(&self.known)
     }
 
-    /// How many things of one kind are read. Somebody's live server may list any number.
-    pub fn most_to_read(&self) -> usize {
-        if self.is_local { usize::MAX } else { self.max_items }
-    }
-
     /// The user's own arguments.
     pub fn given(&self, operation: &Operation) -> Option<&Value> {
         self.tool_arguments.get(&operation.name).filter(|_| operation.kind == ItemKind::Tool)

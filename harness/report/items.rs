@@ -52,7 +52,7 @@ pub enum ItemStatus {
     Works,
     /// A call showed a fault.
     Fails,
-    /// Every call was refused, which may have been right.
+    /// Every call was refused, which may have been right, or its task was not seen to end.
     Unproven,
     NotCalled,
 }

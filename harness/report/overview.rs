@@ -253,7 +253,7 @@ fn next_step(report: &Report) -> String {
         "allow the tools that are safe to call, with --allow-tool NAME or `mcp-conform init`.".to_owned()
     } else if let Some(tool) = report.items.iter().find(is_unproven_tool) {
         let name = clip(&tool.name, MAX_NAME);
-        format!("see why {name} refuses; if it needs real arguments, give them in mcp-conform.toml.")
+        format!("see why {name} is unproven; if it needs real arguments, give them in mcp-conform.toml.")
     } else if let Some(finding) = open {
         what_to_fix(finding, report)
     } else if let Some(item) = first_with(ItemStatus::Unproven).or(report.items.iter().find(is_left_out)) {

@@ -263,3 +263,13 @@ fn a_delete_that_fails_draws_a_warning() {
     let report = against_receipts(RECEIPTS, TWENTY, "fail-delete").0.json();
     assert!(report["flows"]["sessions_closed"] == 0 && report["notes"].to_string().contains("status 500"));
 }
+
+#[test]
+fn a_visit_that_hangs_from_the_warm_up_on_fails_the_run() {
+    let scenario = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&scenario, "flows: [{ steps: [{ tool: work }] }]").unwrap();
+    let flags = words("bench --json --concurrency 2 --warmup 0.3 --duration 0.2 --timeout 1s --scenario");
+    let ended =
+        execute(&[flags, vec![scenario.path().to_str().unwrap(), "--", *TIMED, "hang-after=0"]].concat());
+    assert_eq!((ended.code, visits(&ended.json())), (1, [2, 0, 2]));
+}

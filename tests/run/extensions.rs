@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::{
-    common::{against_reference, text},
+    common::{Ended, against_reference, mcp_conform, text},
+    leftovers::{FAR_URL, through_proxy},
     mock::{Answer, Mock},
 };
 
@@ -70,4 +71,27 @@ fn the_instructions_and_the_resources_show_what_a_listing_leaves_out() {
             [finding]
         );
     }
+}
+
+#[test]
+fn a_note_says_when_skills_or_folders_were_left_unread() {
+    let flags = ["run", "--json", "--case=skills/*", "--max-items=1"];
+    let local = against_reference(&flags, "stdio", &["--quirk=skills"]).json()["notes"].to_string();
+    assert!(local.contains("first 1 folders of a skill") && !local.contains("first 1 skills"), "{local}");
+
+    let mock = Mock::start(&[], |request| match request.method() {
+        "server/discover" => Answer::Result(json!({
+            "supportedVersions": ["2026-07-28"],
+            "capabilities": {"resources": {}, "extensions": {"io.modelcontextprotocol/skills": {}}},
+        })),
+        "resources/list" => Answer::Result(json!({"resources": []})),
+        "skills/list" => {
+            Answer::Result(json!({"skills": [{"uri": "skill://a/SKILL.md"}, {"uri": "skill://b/SKILL.md"}]}))
+        }
+        _ => Answer::Error(-32602),
+    });
+    let mut command = mcp_conform();
+    through_proxy(&mut command, &mock.url).args(flags).args(["--revision=2026-07-28", "--url", FAR_URL]);
+    let far = Ended::from(command.output().unwrap()).json()["notes"].to_string();
+    assert!(far.contains("Only the first 1 skills were read"), "{far}");
 }

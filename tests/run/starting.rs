@@ -5,7 +5,7 @@ use crate::common::{
 };
 
 #[test]
-fn a_word_that_lacks_its_flag_gets_the_mended_command() {
+fn a_word_that_lacks_its_flag_gets_the_corrected_command() {
     for (typed, fixed) in [
         ("run node server.js", "run -- node server.js"),
         ("fuzz --cwd npx npx -y notes", "fuzz --cwd npx -- npx -y notes"),

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeSet, fs, process::Stdio, thread, time::Duration};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     common::{BINARY, against_reference, failures_in_parallel, mcp_conform, send_signal, text},
+    mock::{Answer, Mock},
     save,
 };
 
@@ -77,6 +78,40 @@ fn a_task_that_does_not_end_is_cancelled_also_on_ctrl_c() {
             .then(|| format!("{mode} {revision}: {began} began, {cancelled} cancelled"))
     });
     assert!(failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+fn a_tool_whose_task_never_ends_is_unproven_though_a_plain_call_works() {
+    let tool = json!({
+        "name": "look",
+        "inputSchema": {"type": "object"},
+        "annotations": {"readOnlyHint": true},
+        "execution": {"taskSupport": "optional"},
+    });
+    let time = "2026-01-01T00:00:00Z";
+    let task = json!({"taskId": "7c1f0e52-9b3a-4d68-a4e1-5f2d8c0b6a93", "status": "working", "createdAt": time, "lastUpdatedAt": time, "ttl": null});
+    let mock = Mock::start(&["look"], move |request| match request.method() {
+        "initialize" => Answer::Result(json!({
+            "protocolVersion": "2025-11-25",
+            "capabilities": {"tools": {}, "tasks": {"requests": {"tools": {"call": {}}}}},
+            "serverInfo": {"name": "mock", "version": "1"},
+        })),
+        "tools/list" => Answer::Result(json!({"tools": [tool]})),
+        "tools/call" if request.message["params"]["task"].is_object() => {
+            Answer::Result(json!({"task": task}))
+        }
+        "tasks/get" => Answer::Result(task.clone()),
+        "tasks/result" => {
+            thread::sleep(Duration::from_secs(60));
+            Answer::HangUp
+        }
+        _ => Answer::Usual,
+    });
+    let report =
+        mock.run(&["--revision=2025-11-25", "--case={tools/call,tasks/outcome}", "--timeout=2s"]).json();
+    let item = &report["items"][0];
+    assert_eq!((text(&item["status"]), &item["successes"]), ("unproven", &json!(1)), "{item}");
+    assert!(text(&item["first_error"]).contains("the task had not ended"), "{item}");
 }
 
 /// The case in docs/cases.md that polls.

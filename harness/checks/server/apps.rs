@@ -46,8 +46,7 @@ async fn views(context: &mut CaseContext<'_>) -> Result<(), Stop> {
     // A view is often a whole bundle.
     context.expects_large_replies = true;
     let uris: BTreeSet<&str> = tools.iter().filter_map(|tool| apps::view_of(tool)).collect();
-    for uri in uris.into_iter().filter(|uri| uri.starts_with("ui://")).take(context.inventory.most_to_read())
-    {
+    for uri in context.first_to_read(uris.into_iter().filter(|uri| uri.starts_with("ui://")), "views") {
         context.peer.forget_responses();
         context.converse("resources/read", json!({"uri": uri})).await?;
     }

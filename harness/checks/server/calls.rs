@@ -162,7 +162,7 @@ async fn finish_first_call(
         context
             .inventory
             .calls
-            .update(operation, context.inventory.revision, |calls| calls.first_refusal = reason);
+            .update(operation, context.inventory.revision, |calls| calls.unfinished_task = reason);
     }
     outcome
 }

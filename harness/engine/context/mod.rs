@@ -143,6 +143,23 @@ impl<'a> CaseContext<'a> {
         self.outcome.doubts.push((requirement, skip));
     }
 
+    pub fn note(&mut self, note: String) {
+        self.outcome.notes.push(note);
+    }
+
+    /// Those of `things` that are to be read. Somebody's live server may list any number.
+    pub fn first_to_read<T>(&mut self, things: impl IntoIterator<Item = T>, what: &str) -> Vec<T> {
+        let mut things = Vec::from_iter(things);
+        let limit = self.inventory.max_items;
+        if things.len() > limit && !self.inventory.is_local {
+            things.truncate(limit);
+            self.note(format!(
+                "Only the first {limit} {what} were read, as the server is not local; --max-items reads more."
+            ));
+        }
+        things
+    }
+
     pub fn send(&mut self, to_send: impl Into<OutgoingMessage>) -> Result<SentHandle, Stop> {
         self.peer.send(to_send).map_err(|Refusal(tool)| Stop::Forbidden(tool))
     }

@@ -112,9 +112,10 @@ fn item(
 ) -> Item {
     let count = calls.values().map(|calls| calls.count).sum();
     let successes = calls.values().map(|calls| calls.successes).sum();
+    let unfinished_task = calls.values().find_map(|calls| calls.unfinished_task.clone());
     let status = if !faults.is_empty() {
         ItemStatus::Fails
-    } else if successes > 0 {
+    } else if successes > 0 && unfinished_task.is_none() {
         ItemStatus::Works
     } else if count > 0 {
         ItemStatus::Unproven
@@ -125,7 +126,7 @@ fn item(
     let fault = faults.iter().max_by_key(|fault| (fault.revision, &fault.message));
     let fault = fault.map(|fault| safe_message(fault, secrets));
     let refusal = calls.values().find_map(|calls| calls.first_refusal.clone());
-    let first_error = if status == ItemStatus::Fails { crash.or(fault) } else { refusal };
+    let first_error = if status == ItemStatus::Fails { crash.or(fault) } else { unfinished_task.or(refusal) };
     let fails_in: BTreeSet<Revision> = faults.iter().map(|fault| fault.revision).collect();
     Item {
         kind,

@@ -111,6 +111,9 @@ impl Outcomes {
         if case.is_users() {
             return;
         }
+        for note in outcome.notes {
+            results.note(note);
+        }
         results.add_failures(&case.id, &outcome.failures);
         if let Some(skip) = outcome.skip {
             outcome.doubts.extend(case.proves().iter().map(|id| (*id, skip.clone())));

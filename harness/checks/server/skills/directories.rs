@@ -52,7 +52,8 @@ async fn check_skill(context: &mut CaseContext<'_>, uri: &str, entry: &Value) ->
     let Some(root) = skills::root_of(uri) else { return Ok(()) };
     let mut folders = VecDeque::from([root.to_owned()]);
     // Bounded, since a generated tree may have no end.
-    for _ in 0..context.inventory.max_items {
+    let limit = context.inventory.max_items;
+    for _ in 0..limit {
         let Some(folder) = folders.pop_front() else { break };
         context.subject = Some(folder.clone());
         let (children, reply) = read_all_with(context, &CHILDREN, json!({"uri": folder})).await?;
@@ -91,6 +92,9 @@ async fn check_skill(context: &mut CaseContext<'_>, uri: &str, entry: &Value) ->
         } else if children.is_whole {
             context.pass(SERVED);
         }
+    }
+    if !folders.is_empty() {
+        context.note(format!("Only the first {limit} folders of a skill were read; --max-items reads more."));
     }
     Ok(())
 }

@@ -27,8 +27,7 @@ pub async fn check(context: &mut CaseContext<'_>, uri: &str, mut entry: Value) -
     let root = skills::root_of(uri).unwrap_or(uri);
     // What lies outside the skill is not ours to read.
     let others = file_uris(&entry).filter(|file| *file != uri && skills::path_within(root, file).is_some());
-    let limit = context.inventory.most_to_read();
-    let uris: Vec<String> = [uri].into_iter().chain(others).take(limit).map(str::to_owned).collect();
+    let uris = context.first_to_read([uri].into_iter().chain(others).map(str::to_owned), "files of a skill");
 
     for file_uri in uris {
         context.peer.forget_responses();

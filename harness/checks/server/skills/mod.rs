@@ -18,6 +18,7 @@ use crate::{
     engine::{CaseContext, Stop},
     inventory::{List, Listing, RESOURCES},
     judge::Entry,
+    patterns::regex,
     spec::{RequirementId, rule, shapes::quote, skills},
 };
 
@@ -80,17 +81,15 @@ async fn entries(context: &mut CaseContext<'_>) -> Result<(), Stop> {
 }
 
 /// Each entry with its position and URI.
-fn to_try<'a>(context: &CaseContext<'_>, entries: &'a [Value]) -> Vec<(usize, &'a str, &'a Value)> {
-    let limit = context.inventory.most_to_read();
+fn to_try<'a>(context: &mut CaseContext<'_>, entries: &'a [Value]) -> Vec<(usize, &'a str, &'a Value)> {
     let with_uri =
         entries.iter().enumerate().filter_map(|(index, entry)| Some((index, entry["uri"].as_str()?, entry)));
-    with_uri.take(limit).collect()
+    context.first_to_read(with_uri, "skills")
 }
 
 /// A listing may be partial. These are the entries of the skills that only the instructions or the resources name.
 async fn unlisted_skills(context: &mut CaseContext<'_>, listing: &Listing) -> Result<Vec<Value>, Stop> {
-    static MENTION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[a-zA-Z][\w+.-]*://\S+?/SKILL\.md").expect("a valid pattern"));
+    static MENTION: LazyLock<Regex> = LazyLock::new(|| regex(r"[a-zA-Z][\w+.-]*://\S+?/SKILL\.md"));
     let inventory = context.inventory.clone();
     let instructions = inventory.opening.reply.value()["result"]["instructions"].as_str().unwrap_or_default();
     let resources = inventory.items(&RESOURCES).iter().filter_map(|resource| resource["uri"].as_str());
@@ -100,7 +99,7 @@ async fn unlisted_skills(context: &mut CaseContext<'_>, listing: &Listing) -> Re
         uris.remove(listed.as_str());
     }
     let mut entries = Vec::new();
-    for uri in uris.into_iter().take(inventory.max_items) {
+    for uri in context.first_to_read(uris, "skills that skills/list leaves out") {
         // An error says only that it is no skill, which is the server's to decide.
         let reply = context.ask("skills/get", json!({"uri": uri})).await?;
         entries

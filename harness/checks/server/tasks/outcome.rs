@@ -29,10 +29,15 @@ pub async fn follow(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         context.doubt(requirement, Skip::untested("no task asked for input"));
     }
     let outcome = if context.is_modern() {
-        poll(context, creation, &id).await?
+        poll(context, creation, &id).await
     } else {
-        await_result(context, creation, &id).await?
+        await_result(context, creation, &id).await
     };
+    if let Err(Stop::Skipped(skip)) = &outcome {
+        let reason = Some(skip.reason.clone());
+        inventory.calls.update(&operation, inventory.revision, |calls| calls.unfinished_task = reason);
+    }
+    let outcome = outcome?;
     verdict::judge(context, &operation, &arguments, &outcome);
     ask_about(context, "tasks/get", &id).await?;
     if !context.is_modern() && inventory.declares("tasks.list") {
