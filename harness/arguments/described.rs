@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::names::words;
+use crate::patterns::regex;
 
 /// They say how a thing is done, and not to what.
 #[rustfmt::skip]
@@ -41,8 +42,4 @@ pub(super) fn is_date_or_time(text: &str) -> bool {
 /// Whether `example`, as the value of `argument`, names nothing of the user's.
 pub(super) fn is_setting(argument: &str, example: &str) -> bool {
     DURATION.is_match(example) || words(argument).last().is_some_and(|word| SETTINGS.contains(&word.as_str()))
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
 }

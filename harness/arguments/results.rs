@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::names::{Name, words};
-use crate::{case::ids, redact::is_secret_member, spec::json};
+use crate::{case::ids, patterns::regex, redact::is_secret_member, spec::json};
 
 const MAX_MEMBERS: usize = 2_000;
 const MAX_ITEMS: usize = 100;
@@ -21,8 +21,7 @@ const WRAPPERS: [&str; 12] =
 
 /// As in "Created note #7", "ticket TCK-2" and "id: a1b2".
 static ID_IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\b([A-Za-z_]{2,30})(?::? +["'`#]?|=["']?)([A-Za-z_-]{0,20}[0-9][A-Za-z0-9_-]{0,60})"#)
-        .expect("a valid pattern")
+    regex(r#"\b([A-Za-z_]{2,30})(?::? +["'`#]?|=["']?)([A-Za-z_-]{0,20}[0-9][A-Za-z0-9_-]{0,60})"#)
 });
 
 pub(super) struct Member {

@@ -6,10 +6,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 
+use crate::patterns::regex;
+
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-static EXPRESSION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{([+#./;?&]?)([^}]*)\}").expect("a valid pattern"));
+static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| regex(r"\{([+#./;?&]?)([^}]*)\}"));
 
 /// Each variable, and whether it is part of the path. The others may be left out.
 pub fn variables(template: &str) -> Vec<(&str, bool)> {

@@ -7,14 +7,13 @@ use std::{
 
 use regex::Regex;
 
-use crate::spec::wire::Headers;
+use crate::{patterns::regex, spec::wire::Headers};
 
 /// A word, which is a scheme unless a value follows. Unquoted values may hold more than a token, as
 /// addresses are often sent so.
-static ITEM: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"([^\s,=]+)(\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?"#).expect("a valid pattern")
-});
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\(.)").expect("a valid pattern"));
+static ITEM: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"([^\s,=]+)(\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?"#));
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| regex(r"\\(.)"));
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Challenge(BTreeMap<String, String>);

@@ -9,6 +9,7 @@ use super::{
     template::{Variables, as_text},
     volatile,
 };
+use crate::patterns::regex;
 
 /// One character of an id.
 pub const CHARACTER: &str = "[0-9A-Za-z_-]";
@@ -78,10 +79,6 @@ fn collect(key: &str, value: &Value, found: &mut Vec<String>) {
         Value::String(text) if key == "text" => found.extend(in_text(text).map(|at| text[at].to_owned())),
         _ => {}
     }
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
 }
 
 #[cfg(test)]

@@ -8,12 +8,13 @@ use bytes::Bytes;
 use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 
+use crate::patterns::regex;
+
 pub const ABSENT: &str = "<absent>";
 /// What one `<repeat>` may expand to.
 const MAX_REPEATED_BYTES: usize = 128 << 20;
 
-static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$(\$?)\{([^{}]*)\}").expect("a valid pattern"));
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| regex(r"\$(\$?)\{([^{}]*)\}"));
 
 pub type Variables = Map<String, Value>;
 

@@ -6,6 +6,7 @@ use regex::{Captures, Regex};
 use sha2::{Digest, Sha256};
 
 use super::ids;
+use crate::patterns::regex;
 
 pub const ID: &str = "<id>";
 pub const SECRET: &str = "<secret>";
@@ -13,7 +14,7 @@ pub const ANY_TEXT: &str = "<...>";
 const UUID: &str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
 const DAY_SECONDS: f64 = 86_400.0;
 
-static UUIDS: LazyLock<Regex> = LazyLock::new(|| Regex::new(UUID).expect("a valid pattern"));
+static UUIDS: LazyLock<Regex> = LazyLock::new(|| regex(UUID));
 static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
     let clock = r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?(?:\s?[AP]M)?(?:Z|[+-][0-9]{2}:?[0-9]{2})?";
     let dates = [
@@ -24,8 +25,7 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?-u:\b)",
     ];
     let epoch = r"(?-u:\b)[12][0-9]{9}(?:[0-9]{3})?(?:\.[0-9]+)?(?-u:\b)";
-    Regex::new(&format!("(?<uuid>{UUID})|(?:{}){clock}|(?<epoch>{epoch})", dates.join("|")))
-        .expect("a valid pattern")
+    regex(&format!("(?<uuid>{UUID})|(?:{}){clock}|(?<epoch>{epoch})", dates.join("|")))
 });
 
 pub fn uuids(text: &str) -> impl Iterator<Item = regex::Match<'_>> {

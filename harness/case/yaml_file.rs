@@ -10,7 +10,7 @@ use serde_saphyr::{
     granit_parser::{self, Event, Parser, ScalarStyle},
 };
 
-use crate::spec::json;
+use crate::{patterns::regex, spec::json};
 
 /// A line, if one is known, and a cause.
 pub type Mistake = (Option<u64>, String);
@@ -65,8 +65,7 @@ fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error
 /// The YAML reader rounds or refuses a number that needs more than 64 bits. So each is rewritten, on
 /// its line, as the map in which `serde_json` passes digits. `None` if `text` has no such number.
 fn with_exact_numbers(text: &str) -> Option<String> {
-    static LONG: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[0-9.]{18}|[0-9][eE][+-]?[0-9]{3}").expect("a valid pattern"));
+    static LONG: LazyLock<Regex> = LazyLock::new(|| regex(r"[0-9.]{18}|[0-9][eE][+-]?[0-9]{3}"));
     if !LONG.is_match(text) {
         return None;
     }

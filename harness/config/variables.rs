@@ -8,19 +8,15 @@ use std::{
 use regex::Regex;
 
 use super::source::Source;
-use crate::os::HOME_VARIABLE;
+use crate::{os::HOME_VARIABLE, patterns::regex};
 
 const MAX_NESTING: usize = 8;
 
-static BARE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$([A-Za-z_][A-Za-z0-9_]*)"));
+static BARE: LazyLock<Regex> = LazyLock::new(|| regex(r"\$([A-Za-z_][A-Za-z0-9_]*)"));
 static GOOSE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\$(\{ *[A-Za-z_][A-Za-z0-9_]* *\}|[A-Za-z_][A-Za-z0-9_]*)"));
-static OPENCODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{((?:env|file):[^}]+)\}"));
-static CONTINUE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{\{ *((?:secrets|inputs)\.[^} ]+) *\}\}"));
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
+    LazyLock::new(|| regex(r"\$(\{ *[A-Za-z_][A-Za-z0-9_]* *\}|[A-Za-z_][A-Za-z0-9_]*)"));
+static OPENCODE: LazyLock<Regex> = LazyLock::new(|| regex(r"\{((?:env|file):[^}]+)\}"));
+static CONTINUE: LazyLock<Regex> = LazyLock::new(|| regex(r"\$\{\{ *((?:secrets|inputs)\.[^} ]+) *\}\}"));
 
 /// Looks up an environment variable.
 pub(super) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;

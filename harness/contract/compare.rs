@@ -11,6 +11,7 @@ use super::{
     schema::{self, SchemaChange, Side},
 };
 use crate::{
+    patterns::regex,
     report::changes::{Change, ChangeKind},
     spec::{RequirementId, Revision, rule},
 };
@@ -256,8 +257,7 @@ fn are_alike(old: &Value, new: &Value) -> bool {
 
 /// The name of a variable is part of the URI only in a query or a path parameter.
 fn are_same_uris(left: &str, right: &str) -> bool {
-    static VARIABLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\{([+#./]?)\w+(\*?)\}").expect("a valid pattern"));
+    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| regex(r"\{([+#./]?)\w+(\*?)\}"));
     VARIABLE.replace_all(left, "{${1}${2}}") == VARIABLE.replace_all(right, "{${1}${2}}")
 }
 

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use super::given_ids::GivenIds;
 use crate::{
     case::{ids, template::operator_name, volatile},
+    patterns::regex,
     redact::{Secrets, is_secret_member},
 };
 
@@ -22,9 +23,8 @@ const MIN_HANDLE_BYTES: usize = 8;
 /// Longer text, such as an image, is expected by its digest.
 const MAX_TEXT_BYTES: usize = 64 << 10;
 
-static HANDLE_MEMBER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("(?i)cursor$|^(?:requestState|taskId)$|page_?token$").expect("a valid pattern")
-});
+static HANDLE_MEMBER: LazyLock<Regex> =
+    LazyLock::new(|| regex("(?i)cursor$|^(?:requestState|taskId)$|page_?token$"));
 
 /// Remembers where volatile values came from, so it must see a conversation's messages in order.
 pub struct Transcriber {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::report::cost::ToolCost;
+use crate::{patterns::regex, report::cost::ToolCost};
 
 /// A longer text is estimated from its beginning.
 const SAMPLE_BYTES: usize = 256 << 10;
@@ -17,8 +17,7 @@ const SHORT_WORD: usize = 8;
 /// a run of white space, or a word outside ASCII.
 static PIECE: LazyLock<Regex> = LazyLock::new(|| {
     let word = "[[:punct:]]? ?(?:[A-Z]?[a-z]+|[A-Z]+)";
-    Regex::new(&format!("{word}|[0-9]{{1,3}}| ?[[:punct:]]+| ?[[:^ascii:]]+|[[:space:][:cntrl:]]+"))
-        .expect("a valid pattern")
+    regex(&format!("{word}|[0-9]{{1,3}}| ?[[:punct:]]+| ?[[:^ascii:]]+|[[:space:][:cntrl:]]+"))
 });
 
 pub fn estimate(text: &str) -> usize {

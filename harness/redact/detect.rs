@@ -8,6 +8,7 @@ use super::{
     MIN_CHARACTERS,
     names::{is_placeholder, is_secret_member, is_secret_setting},
 };
+use crate::patterns::bytes_regex;
 
 const MAX_NAME_BYTES: usize = 64;
 const DECIDING_BYTES: usize = 128;
@@ -60,26 +61,26 @@ pub(super) fn is_random(word: &str) -> bool {
     word.len() >= MIN_RANDOM_BYTES && !word.split(['-', '_', '.', '@']).all(is_ordinary)
 }
 
-fn bytes_regex(pattern: &str) -> Regex {
-    Regex::new(&format!("(?-u){pattern}")).expect("a valid pattern")
+fn ascii_regex(pattern: &str) -> Regex {
+    bytes_regex(&format!("(?-u){pattern}"))
 }
 
 /// Whether `rest` begins with a `$NAME` of ours, perhaps within a shell's quotes. Masking twice changes nothing.
 fn is_masked(rest: &[u8]) -> bool {
     static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-        bytes_regex(r#"^(?:(?i:bearer|basic) )?["'\\]*\$[A-Z][A-Z0-9_]*(?:["'\\\s;&,@}`)]|$)"#)
+        ascii_regex(r#"^(?:(?i:bearer|basic) )?["'\\]*\$[A-Z][A-Z0-9_]*(?:["'\\\s;&,@}`)]|$)"#)
     });
     VARIABLE.is_match(rest)
 }
 
 fn shaped(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    static SHAPE: LazyLock<Regex> = LazyLock::new(|| bytes_regex(&format!("(?:{})", SHAPES.join("|"))));
+    static SHAPE: LazyLock<Regex> = LazyLock::new(|| ascii_regex(&format!("(?:{})", SHAPES.join("|"))));
     // A letter before it makes it part of a word, unless that ends an escape or a colour.
     static WORD_START: LazyLock<Regex> =
-        LazyLock::new(|| bytes_regex(r"(?:^|[^A-Za-z0-9]|\\[nrt]|\[[0-9;]*m|%[0-9A-F]{2})$"));
+        LazyLock::new(|| ascii_regex(r"(?:^|[^A-Za-z0-9]|\\[nrt]|\[[0-9;]*m|%[0-9A-F]{2})$"));
     // A server may sign its cursors as JWTs, and findings are about them.
     static HANDLE: LazyLock<Regex> =
-        LazyLock::new(|| bytes_regex(r#"(?i:cursor|requestState|progressToken)\\*"\s*:\s*\\*"$"#));
+        LazyLock::new(|| ascii_regex(r#"(?i:cursor|requestState|progressToken)\\*"\s*:\s*\\*"$"#));
     SHAPE.find_iter(bytes).filter_map(|found| {
         let (before, text) = (&bytes[found.start().saturating_sub(32)..found.start()], found.as_bytes());
         let scheme = if text[..7].eq_ignore_ascii_case(b"bearer ") { 7 } else { 0 };
@@ -92,7 +93,7 @@ fn shaped(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
 
 fn url_passwords(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     static USERINFO: LazyLock<Regex> =
-        LazyLock::new(|| bytes_regex(r#":\\*/\\*/[^\s/:@"'\\?#]*:([^\s/"\\?#]+)@"#));
+        LazyLock::new(|| ascii_regex(r#":\\*/\\*/[^\s/:@"'\\?#]*:([^\s/"\\?#]+)@"#));
     let passwords = USERINFO.captures_iter(bytes).filter_map(|found| found.get(1));
     let is_real =
         |password: &[u8]| !is_placeholder(&String::from_utf8_lossy(password)) && password[0] != b'{';
@@ -106,7 +107,7 @@ fn named(bytes: &[u8], source: Source) -> Vec<(Range<usize>, String)> {
         let stems =
             "pass|pwd|secret|token|key|auth|credential|cookie|connection|dsn|jwt|_pat|sig|webhook|verifier";
         let name = format!(r"[\w-]*(?:{stems})[\w-]*");
-        bytes_regex(&format!(r#"(?i)(?:api )?{name}\\*["']?[ \t]*[:=][ \t]*|--{name} +"#))
+        ascii_regex(&format!(r#"(?i)(?:api )?{name}\\*["']?[ \t]*[:=][ \t]*|--{name} +"#))
     });
     let (mut found, mut position) = (Vec::new(), 0);
     while let Some(label) = LABEL.find_at(bytes, position) {
@@ -167,12 +168,12 @@ fn quoted(text: &[u8]) -> Option<Range<usize>> {
 /// The value without quotes that `text` begins with, unless it reads as prose or as code.
 fn bare(text: &[u8], separator: &str, may_have_spaces: bool) -> Option<Range<usize>> {
     static WORD: LazyLock<Regex> = LazyLock::new(|| {
-        bytes_regex(
+        ascii_regex(
             r#"^(?:(?i:bearer|basic) )?[^\x00-\x20"'`\\;&,=<>(){}\[\]][^\x00-\x20"'`\\;&,<>(){}\[\]]*"#,
         )
     });
     static UP_TO_SEMICOLON: LazyLock<Regex> =
-        LazyLock::new(|| bytes_regex(r#"^(\{[^}]+\}|[^\x00-\x1f"'\\;]+)(?:;|$)"#));
+        LazyLock::new(|| ascii_regex(r#"^(\{[^}]+\}|[^\x00-\x1f"'\\;]+)(?:;|$)"#));
     if may_have_spaces
         && separator == "="
         && let Some(found) = UP_TO_SEMICOLON.captures(&text[..text.len().min(DECIDING_BYTES)])

@@ -22,7 +22,3 @@ pub use values::{hide_values, locate};
 
 /// A shorter value is masked only in its own place, so that `DEBUG=1` does not blank every 1.
 const MIN_CHARACTERS: usize = 8;
-
-fn regex(pattern: &str) -> regex::Regex {
-    regex::Regex::new(pattern).expect("a valid pattern")
-}

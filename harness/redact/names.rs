@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::regex;
+use crate::patterns::regex;
 
 /// Values that stand where a secret would, such as the type in a schema.
 const PLACEHOLDERS: &str = "0 1 true false yes no on off null none nil undefined required missing string number integer boolean object array";

@@ -10,9 +10,9 @@ use super::{
     Secrets,
     detect::{self, Source, is_random},
     names::{is_placeholder, is_secret_setting},
-    regex,
     secrets::{is_short, unescaped},
 };
+use crate::patterns::regex;
 
 /// Whether `NAME=value`, given to a server, is masked and so has to be kept from other servers.
 pub fn is_credential(name: &str, value: &str) -> bool {

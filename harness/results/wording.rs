@@ -7,15 +7,16 @@ use serde_json::Value;
 
 use crate::{
     judge::{Entry, Violation},
+    patterns::regex,
     spec::catalogue::Trait,
 };
 
 /// Stands for the tool, resource or method that a text is about.
 const SUBJECT: &str = "NAME";
 
-static POSITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[\d+\]").expect("a valid pattern"));
+static POSITION: LazyLock<Regex> = LazyLock::new(|| regex(r"\[\d+\]"));
 /// An SDK's error is as long as the author's schema makes it.
-static LENGTH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+ lines").expect("a valid pattern"));
+static LENGTH: LazyLock<Regex> = LazyLock::new(|| regex(r"\d+ lines"));
 
 /// The kind of a failed `response` and its first `count` words. `None` if it is no failure.
 pub fn of_failure(response: &Value, subject: &str, count: usize) -> Option<String> {

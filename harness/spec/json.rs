@@ -9,6 +9,8 @@ use serde_json::{Number, Value, json, value::RawValue};
 /// Equality under which `1` and `1.0` are the same, and numbers of any size are exact.
 pub use jsonschema::json::cmp::equal;
 
+use crate::patterns::regex;
+
 /// The most digits that any program prints for a double.
 const DOUBLE_DIGITS: usize = 17;
 /// `serde_json` takes an object whose first name begins like this for one of its own types.
@@ -25,13 +27,11 @@ pub fn parse(text: &str) -> serde_json::Result<Value> {
 /// `text` with U+FFFD for what is valid JSON and yet refused by `serde_json`: half of a surrogate
 /// pair, and the `$` of a name that it reserves.
 pub fn readable(text: &str) -> Cow<'_, str> {
-    static SUSPECT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\\u[dD][89a-fA-F]|\$serde_json").expect("a valid pattern"));
+    static SUSPECT: LazyLock<Regex> = LazyLock::new(|| regex(r"\\u[dD][89a-fA-F]|\$serde_json"));
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         let pair = r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}";
         let half = r"\\ud[89a-f][0-9a-f]{2}";
-        Regex::new(&format!(r"(?<reserved>{RESERVED_OBJECT})|(?i:{pair}|(?<half>{half}))|\\."))
-            .expect("a valid pattern")
+        regex(&format!(r"(?<reserved>{RESERVED_OBJECT})|(?i:{pair}|(?<half>{half}))|\\."))
     });
     if !SUSPECT.is_match(text) {
         return Cow::Borrowed(text);

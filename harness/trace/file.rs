@@ -15,6 +15,7 @@ use regex::bytes::Regex;
 use super::line::{Line, Masker};
 use crate::{
     os::{self, lock},
+    patterns::bytes_regex,
     redact::{Secrets, text},
 };
 
@@ -97,8 +98,7 @@ fn open(path: &Path, earlier: Earlier) -> io::Result<File> {
 /// A run that had no traffic leaves an empty one.
 fn is_trace(path: &Path) -> io::Result<bool> {
     static START: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"^\{"time":"[^"]+","pid":\d+,"connection":\d+,"case":.*,"direction":"to-"#)
-            .expect("a valid pattern")
+        bytes_regex(r#"^\{"time":"[^"]+","pid":\d+,"connection":\d+,"case":.*,"direction":"to-"#)
     });
     let mut start = Vec::new();
     File::open(path)?.take(TELLING_BYTES).read_to_end(&mut start)?;

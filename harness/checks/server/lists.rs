@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 
 use super::{
     Procedure,
-    paging::{BOUNDED, ENDS, PROMPT_RULES, RESOURCE_RULES, TOOL_RULES, keys_of, read_all},
+    paging::{ENDS, PROMPT_RULES, RESOURCE_RULES, TOOL_RULES, keys_of, read_all},
     procedure,
 };
 use crate::{
     case::{Phase, Skip},
     engine::{CaseContext, Stop},
     inventory::{LISTS, List, Listing, PROMPTS, RESOURCES, TEMPLATES, TOOLS},
+    judge::monitors::framing::BOUNDED,
     spec::{RequirementId, Transport, rule},
 };
 

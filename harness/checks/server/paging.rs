@@ -8,12 +8,11 @@ use crate::{
     engine::{CaseContext, Stop},
     hosts::Page,
     inventory::{List, Listing},
-    judge::Entry,
+    judge::{Entry, monitors::framing::BOUNDED},
     peer::client::Reply,
     spec::{Level, RequirementId, rule},
 };
 
-pub const BOUNDED: RequirementId = rule!("robustness/bounded-output");
 pub const ENDS: RequirementId = rule!("works/list-ends");
 /// For each capability: that it is declared when served, and served when declared.
 pub const TOOL_RULES: [RequirementId; 2] = [rule!("tools/capability-declared"), rule!("tools/list-answered")];

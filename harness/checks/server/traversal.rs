@@ -15,6 +15,7 @@ use crate::{
     arguments::uri_template::expand,
     engine::{CaseContext, Stop},
     inventory::{List, RESOURCES, TEMPLATES},
+    patterns::bytes_regex,
     peer::client::Reply,
     spec::{RequirementId, Role, rule, shapes::quote},
 };
@@ -127,7 +128,7 @@ async fn read(context: &mut CaseContext<'_>, uri: &str) -> Result<Reply, Stop> {
 /// Whether any string of a response has a line that marks one of the files, as text or in Base64.
 fn is_leak(value: &Value) -> bool {
     static CONTENT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"root:[^:\n]*:0:0:|; for 16-bit app support").expect("a valid pattern"));
+        LazyLock::new(|| bytes_regex(r"root:[^:\n]*:0:0:|; for 16-bit app support"));
     match value {
         Value::String(text) => {
             let digits = text.replace(['=', '\r', '\n'], "");

@@ -6,7 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::framing::{STDOUT, STDOUT_ONLY_MESSAGES};
-use crate::judge::{Entry, Frame, Verdicts};
+use crate::{
+    judge::{Entry, Frame, Verdicts},
+    patterns::regex,
+};
 
 #[derive(Default)]
 pub enum Banner {
@@ -62,8 +65,7 @@ fn goes_on(line: &str) -> bool {
 
 fn advice(line: &str, follows_blank: bool) -> Option<&'static str> {
     // The package with its version, the script, and from pnpm the folder. Without a name, the script alone.
-    static SCRIPT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^> (\S*@\S* \S+( .+)?|[\w:.-]+)$").expect("a valid pattern"));
+    static SCRIPT: LazyLock<Regex> = LazyLock::new(|| regex(r"^> (\S*@\S* \S+( .+)?|[\w:.-]+)$"));
     if follows_blank && SCRIPT.is_match(line) {
         Some(
             "npm or pnpm prints its banner on stdout; add --silent, as in `npm --silent start`, or start the server by its own command",

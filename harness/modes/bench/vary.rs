@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::plan::UNIQUE;
-use crate::case::template::as_text;
+use crate::{case::template::as_text, patterns::regex};
 
 const MAX_VARIANTS: usize = 10_000;
 const MAX_BYTES: usize = 64 << 20;
@@ -19,8 +19,7 @@ pub const UNIQUE_NAME: &str = "unique";
 /// A prime above `MAX_VARIANTS`: steps of it visit every combination, and change several variables at once.
 const STRIDE: usize = 1_000_003;
 
-static REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$\$\{|\$\{([^}]*)\}").expect("a valid pattern"));
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| regex(r"\$\$\{|\$\{([^}]*)\}"));
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(

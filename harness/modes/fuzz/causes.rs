@@ -13,7 +13,7 @@ use super::{
     script::{Plan, ROUNDS},
     surface::CallKind,
 };
-use crate::{inventory::Inventory, spec::catalogue::Trait};
+use crate::{inventory::Inventory, patterns::regex, spec::catalogue::Trait};
 
 /// A plan, and what it does to a fresh server.
 #[derive(Clone)]
@@ -110,10 +110,9 @@ impl Cause {
 /// What a dying server wrote from its first sign of trouble on, without the numbers and the quoted
 /// names of types and values, which vary with the input.
 fn crash_report(symptom: &Symptom) -> Option<String> {
-    static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new("(?im)^.*(traceback|panic|error|exception|fatal)").expect("a valid pattern")
-    });
-    static VARYING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d|'\w+'").expect("a valid pattern"));
+    static TROUBLE: LazyLock<Regex> =
+        LazyLock::new(|| regex("(?im)^.*(traceback|panic|error|exception|fatal)"));
+    static VARYING: LazyLock<Regex> = LazyLock::new(|| regex(r"\d|'\w+'"));
     let start = TROUBLE.find(&symptom.stderr)?.start();
     Some(VARYING.replace_all(&symptom.stderr[start..], "").into_owned())
 }

@@ -20,6 +20,7 @@ use crate::{
     engine::{Outcome, TimeoutBudget},
     inventory::Inventory,
     judge::{Violation, unanswered::Provocation},
+    patterns::bytes_regex,
     peer::client::{Ending, Peer, Setup},
     redact::text::added_to,
     results::coverage::SAME_ANSWER,
@@ -31,10 +32,8 @@ const AFTER_OPENING: Duration = Duration::from_millis(20);
 /// A megabyte takes a busy machine longer than the short wait.
 const LARGE_WAIT_FACTOR: u32 = 4;
 
-static RATE_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?i)"error".{0,200}(rate.?limit|too many (\w+ )?requests|throttl)"#)
-        .expect("a valid pattern")
-});
+static RATE_LIMIT: LazyLock<Regex> =
+    LazyLock::new(|| bytes_regex(r#"(?i)"error".{0,200}(rate.?limit|too many (\w+ )?requests|throttl)"#));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FailureKind {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::outcomes::{Outcomes, RevisionOutcomes};
 use crate::{
     case::{Case, Skip},
-    checks::server::paging::BOUNDED,
     discover,
+    judge::monitors::framing::BOUNDED,
     peer::client::CallTools,
     redact::Secrets,
     report::model::{CaseResult, Problem, Report, Status, ToolUse},

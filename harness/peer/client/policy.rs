@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::{
     config::{Globs, ToolFilter},
     judge::Frame,
+    patterns::regex,
     spec::handshake::CLIENT_NAME,
 };
 
@@ -30,10 +31,8 @@ const HARMLESS_AREAS: [&str; 12] = [
     "mcp-conform",
 ];
 
-static JSON_ESCAPE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\\u([0-9a-fA-F]{4})|\\(.)").expect("a valid pattern"));
-static NAME_MEMBER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?i)"name"\s*:\s*"([^"]*)"#).expect("a valid pattern"));
+static JSON_ESCAPE: LazyLock<Regex> = LazyLock::new(|| regex(r"\\u([0-9a-fA-F]{4})|\\(.)"));
+static NAME_MEMBER: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?i)"name"\s*:\s*"([^"]*)"#));
 
 /// Which of a server's tools may be called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

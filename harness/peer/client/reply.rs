@@ -64,11 +64,15 @@ impl Reply {
         self.is_success() && self.unmarked_error().is_none()
     }
 
+    /// The text blocks of a tool's result.
+    pub fn texts(&self) -> Vec<&str> {
+        let blocks = self.result().and_then(|result| result["content"].as_array());
+        blocks.into_iter().flatten().filter_map(|block| block["text"].as_str()).collect()
+    }
+
     /// The error that a tool returned as if it were its result.
     pub fn unmarked_error(&self) -> Option<String> {
-        let blocks = self.result()?["content"].as_array()?;
-        let texts: Vec<&str> = blocks.iter().filter_map(|block| block["text"].as_str()).collect();
-        let [text] = texts[..] else { return None };
+        let [text] = self.texts()[..] else { return None };
         let mut messages = self.entries.iter().filter_map(|entry| entry.event.frame()?.json.as_ref().ok());
         let call = messages.find(|message| message["method"] == "tools/call")?;
         unmarked_error::error_in(text, &call["params"]["arguments"])

@@ -5,19 +5,18 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::spec::json;
+use crate::{patterns::regex, spec::json};
 
 const MAX_TEXT_BYTES: usize = 500;
 const MAX_JSON_BYTES: usize = 4 << 10;
 
 static ERROR_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(concat!(
+    regex(concat!(
         r"^\W{0,4}(?:(?:Error|ERROR)(?: \w+ing\b[^:\n]{0,60})?: |Failed to [^:\n]{1,60}: |An? (?:unexpected )?error occurred)",
         // The title of a bug report reads like these. Only one that quotes a name of ours is sure to be no datum.
         r"|^(?:\w+ )?[A-Z]\w+Error: [^\n]*['\x22]mcp(?:-conform-|['\x22])",
         r"|^[^\n]{0,60}mcp-conform-[^\n]{0,60} not found\b",
     ))
-    .expect("a valid pattern")
 });
 
 /// The error in `text`, which is all of a result.

@@ -9,7 +9,10 @@ use std::{
 use regex::bytes::Regex;
 
 use super::{Format, html, markdown};
-use crate::report::{document::Document, files, matrix::Matrix};
+use crate::{
+    patterns::bytes_regex,
+    report::{document::Document, files, matrix::Matrix},
+};
 
 pub const FILES: [(Format, &str); 6] = [
     (Format::Json, "report.json"),
@@ -73,7 +76,7 @@ fn signature(format: Format) -> Regex {
         Format::Sarif => r#"\{(?s:.*)"driver":\s*\{\s*"name":\s*"mcp-conform""#,
         Format::Badge => r"<svg (?s:.*)A requirement counts once for each revision tested",
     };
-    Regex::new(&format!(r"\A\u{{feff}}?\s*{pattern}")).expect("a valid pattern")
+    bytes_regex(&format!(r"\A\u{{feff}}?\s*{pattern}"))
 }
 
 #[cfg(test)]

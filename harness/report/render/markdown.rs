@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::finding;
 use crate::{
+    patterns::regex,
     redact::text::{clip, counted, inert, listed, shown_of, tail},
     report::{
         changes::Change,
@@ -251,8 +252,7 @@ fn prose(text: &str) -> String {
     static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
         let linked = r"[\w.:/@#%?=+-]*(@|://|(?i:www)\.|#\d)[\w.:/@#%?=+-]*";
         let starts_block = r"^\d+[.)](\s|$)|^[-+#=]";
-        Regex::new(&format!(r"(?<linked>{linked})|{starts_block}|[\\`*_\[\]<>&|~$#]"))
-            .expect("a valid pattern")
+        regex(&format!(r"(?<linked>{linked})|{starts_block}|[\\`*_\[\]<>&|~$#]"))
     });
     let text = inert(&clip(text.trim(), MAX_PROSE));
     let escaped =

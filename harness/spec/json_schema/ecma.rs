@@ -11,6 +11,8 @@ use std::{
 
 use regex::Regex;
 
+use crate::patterns::regex;
+
 const TIME_LIMIT: Duration = Duration::from_secs(1);
 /// Each may keep a core busy until the process ends.
 const MAX_ABANDONED: usize = 3;
@@ -61,8 +63,7 @@ pub fn matching(pattern: &str, mut texts: HashSet<String>) -> Option<HashSet<Str
 /// these are the character itself; but so are `\Z` and `\p`, which their author meant otherwise.
 fn compile(pattern: &str) -> Option<regress::Regex> {
     static OTHER_DIALECT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(^|[^\\])(\\\\)*\\([A-Za-z&&[^bBcdDfknrsStuvwWx]]|[ux]\{)|\[:\w+:\]|\{,\d+\}")
-            .expect("a valid pattern")
+        regex(r"(^|[^\\])(\\\\)*\\([A-Za-z&&[^bBcdDfknrsStuvwWx]]|[ux]\{)|\[:\w+:\]|\{,\d+\}")
     });
     match regress::Regex::with_flags(pattern, "u") {
         Ok(compiled) => Some(compiled),
@@ -74,8 +75,7 @@ fn compile(pattern: &str) -> Option<regress::Regex> {
 /// At most this many positions are saved to backtrack to. A group or back reference that must repeat
 /// saves them each time, even where it matches nothing, as in `(a?){1000000000}`.
 fn stack_entries(pattern: &str, text_bytes: usize) -> usize {
-    static REPEATED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?:[)>]|\\[0-9]+)\{([0-9]+)").expect("a valid pattern"));
+    static REPEATED: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:[)>]|\\[0-9]+)\{([0-9]+)"));
     let counts = REPEATED.captures_iter(pattern).map(|found| found[1].parse().unwrap_or(usize::MAX).max(1));
     counts.chain([pattern.len(), text_bytes + 1]).fold(1, usize::saturating_mul)
 }

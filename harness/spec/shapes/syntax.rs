@@ -6,7 +6,7 @@ use fluent_uri::{Iri, Uri};
 use regex::Regex;
 
 use super::Breach;
-use crate::spec::param_headers::is_token;
+use crate::{patterns::regex, spec::param_headers::is_token};
 
 type Flaw = Option<(Breach, &'static str)>;
 
@@ -72,10 +72,8 @@ pub fn url(text: &str) -> Flaw {
 }
 
 pub fn timestamp(text: &str) -> Flaw {
-    static DATE_AND_TIME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?$")
-            .expect("a valid pattern")
-    });
+    static DATE_AND_TIME: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"(?i)^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?$"));
     match DATE_AND_TIME.captures(text) {
         None => Some((Breach::Prose, "is not a timestamp such as 2026-07-28T10:30:00Z")),
         // ISO 8601 allows this, and RFC 3339, to which the specification links, does not.

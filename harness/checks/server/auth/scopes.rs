@@ -16,6 +16,7 @@ use crate::{
     case::Skip,
     engine::{CaseContext, Stop},
     inventory::auth_state::Call,
+    patterns::bytes_regex,
     peer::client::Reply,
     spec::{Level, Role, shapes::quote},
 };
@@ -45,10 +46,8 @@ impl Shortfall {
 
 /// Whether a refusal says, in its challenge or its body, that scope is the cause.
 fn blames_scope(reply: &Reply) -> bool {
-    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)(insufficient|missing|required?s?|lacks?|needs?)[ _-]scope")
-            .expect("a valid pattern")
-    });
+    static WORDS: LazyLock<Regex> =
+        LazyLock::new(|| bytes_regex(r"(?i)(insufficient|missing|required?s?|lacks?|needs?)[ _-]scope"));
     let answers = reply.entries.iter().filter(|entry| entry.event.actor() == Role::Server);
     Challenge::of(&reply.headers).is_some_and(|challenge| {
         challenge.get("error") == Some(INSUFFICIENT)

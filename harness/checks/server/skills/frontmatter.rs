@@ -10,6 +10,7 @@ use crate::{
     case::yaml_file,
     engine::CaseContext,
     inventory::RESOURCES,
+    patterns::regex,
     spec::{
         Level, RequirementId, rule,
         shapes::{path_text, show},
@@ -20,14 +21,11 @@ pub const FORMAT_VALID: RequirementId = rule!("skills/format-valid");
 pub const MATCHES: RequirementId = rule!("skills/frontmatter-matches");
 pub const METADATA: RequirementId = rule!("skills/resource-metadata");
 
-static FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)^\x{FEFF}?---[ \t]*\r?\n(.*?\n)---[ \t]*(?:\r?\n|$)").expect("a valid pattern")
-});
+static FRONT_MATTER: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?s)^\x{FEFF}?---[ \t]*\r?\n(.*?\n)---[ \t]*(?:\r?\n|$)"));
 /// What YAML 1.1 reads as a date, a boolean or a number, and 1.2 as text or as another number.
-static DIALECT_SCALAR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^(\d{4}-\d\d?-\d\d?([t ].*)?|y|n|yes|no|on|off|[-+]?\d[\d_:.e+-]*)$")
-        .expect("a valid pattern")
-});
+static DIALECT_SCALAR: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?i)^(\d{4}-\d\d?-\d\d?([t ].*)?|y|n|yes|no|on|off|[-+]?\d[\d_:.e+-]*)$"));
 
 pub fn judge(context: &mut CaseContext<'_>, entry: &Value, file: &Read) {
     judge_metadata(context, &entry["frontmatter"], file);

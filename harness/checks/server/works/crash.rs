@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::{arguments::Invented, redact::text::clip, spec::Level};
+use crate::{arguments::Invented, patterns::regex, redact::text::clip, spec::Level};
 
 const MAX_ERROR_CHARS: usize = 300;
 
@@ -245,10 +245,6 @@ fn one_line(text: &str) -> String {
         line = format!("{line}{word} ");
     }
     line.trim_end().to_owned()
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use crate::{
     arguments::{Arguments, Operation},
     engine::CaseContext,
     judge::{Entry, Violation},
+    patterns::regex,
     peer::client::Reply,
     spec::{Level, RequirementId, rule},
 };
@@ -18,9 +19,8 @@ pub const ASKS_IN_EACH_ERA: RequirementId = rule!("works/input-asked-in-each-era
 pub const SOMETHING_SUCCEEDS: RequirementId = rule!("works/something-succeeds");
 
 /// The requests that a server could send to its client before 2026-07-28.
-static OLD_WAY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"elicitation/create|sampling/createMessage|roots/list").expect("a valid pattern")
-});
+static OLD_WAY: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"elicitation/create|sampling/createMessage|roots/list"));
 
 /// `has_asked` says that the outcome rests on answers that we invented.
 pub fn judge(

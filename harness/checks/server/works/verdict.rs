@@ -10,6 +10,7 @@ use crate::{
     arguments::{Arguments, Invented, Operation},
     engine::CaseContext,
     hosts::Peaks,
+    patterns::regex,
     peer::client::Reply,
     redact::Secrets,
     report::items::ItemKind,
@@ -23,10 +24,9 @@ const MAX_SHOWN_BYTES: usize = 300;
 const MAX_ERROR_BYTES: usize = 16 << 10;
 
 static RUNS_CODE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)eval|exec|run|calc|interpret|script|repl\b").expect("a valid pattern"));
+    LazyLock::new(|| regex(r"(?i)eval|exec|run|calc|interpret|script|repl\b"));
 static CALCULATES: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)divi|\bdiv\b|modul|\bmod\b|remainder|quotient|calc|arithm|math|ratio\b|percent")
-        .expect("a valid pattern")
+    regex(r"(?i)divi|\bdiv\b|modul|\bmod\b|remainder|quotient|calc|arithm|math|ratio\b|percent")
 });
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -155,9 +155,8 @@ fn error_text(reply: &Reply) -> Option<String> {
             .collect();
         return Some(if texts.is_empty() { reply.summary() } else { texts.join(": ") });
     };
-    let blocks = result["content"].as_array().into_iter().flatten();
-    let texts: Vec<&str> = blocks.filter_map(|block| block["text"].as_str()).collect();
     if result["isError"] == true {
+        let texts = reply.texts();
         return Some(if texts.is_empty() { "an error without a text".to_owned() } else { texts.join("\n") });
     }
     reply.unmarked_error()

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Place, binding_request, tool_result};
 use crate::{
     judge::{Conversation, Message, Verdicts, monitors::Monitor},
+    patterns::bytes_regex,
     spec::{
         Level, Revision, Role, apps, resources,
         shapes::{self, Outcome, quote},
@@ -27,13 +28,11 @@ checks! {
 const MAX_VIEWS: usize = 10_000;
 const MAX_URI_BYTES: usize = 2_048;
 
-static DOCTYPE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?is)^\x{FEFF}?(\s|<!--.*?-->|<\?.*?>)*<!doctype\s+html").expect("a valid pattern")
-});
+static DOCTYPE: LazyLock<Regex> =
+    LazyLock::new(|| bytes_regex(r"(?is)^\x{FEFF}?(\s|<!--.*?-->|<\?.*?>)*<!doctype\s+html"));
 /// Not every `<word …>`, since Python shows an object in that way.
-static TAG: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)</[a-z]|/>|<(html|body|p|div|img|iframe|link|meta|input)[\s>]").expect("a valid pattern")
-});
+static TAG: LazyLock<Regex> =
+    LazyLock::new(|| bytes_regex(r"(?i)</[a-z]|/>|<(html|body|p|div|img|iframe|link|meta|input)[\s>]"));
 
 #[derive(Default)]
 pub struct Apps {

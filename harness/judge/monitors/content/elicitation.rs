@@ -13,6 +13,7 @@ use url::{Host, Url};
 use super::{Place, asks, definitions::judge_validity};
 use crate::{
     judge::{Conversation, Message, Verdicts, monitors::Monitor},
+    patterns::regex,
     spec::{Role, shapes},
 };
 
@@ -27,8 +28,7 @@ const MAX_IDS: usize = 100_000;
 
 /// A URL that is marked up or that the reader is sent to, as opposed to one given as an example.
 static LINK: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)(\]\(|href=.?|\b(click|visit|open|go to|see|follow|(log|sign) ?in)\b[^.\n]*)https?://")
-        .expect("a valid pattern")
+    regex(r"(?i)(\]\(|href=.?|\b(click|visit|open|go to|see|follow|(log|sign) ?in)\b[^.\n]*)https?://")
 });
 
 #[derive(Default)]

@@ -7,6 +7,7 @@ use regex::Regex;
 use super::{Place, answer, is_call};
 use crate::{
     judge::{Conversation, Message, Verdicts, monitors::Monitor},
+    patterns::regex,
     spec::keys,
 };
 
@@ -33,7 +34,7 @@ const HOLDERS: [&str; 9] = [
 const TOP_LEVEL_DOMAINS: [&str; 8] = ["com", "org", "net", "edu", "gov", "io", "dev", "ai"];
 
 fn whole(pattern: &str) -> Regex {
-    Regex::new(&format!("^(?:{pattern})$")).expect("a valid pattern")
+    regex(&format!("^(?:{pattern})$"))
 }
 
 /// W3C's comma-separated lists, with optional blanks.
