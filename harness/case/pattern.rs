@@ -267,6 +267,7 @@ mod tests {
             (json!({"a": "<any>"}), json!({"a": null}), json!({})),
             (json!({"$ref": "<string>"}), json!({"$ref": "#"}), json!({"$ref": 1})),
             (json!("<integer>"), json!(2.0), json!(2.5)),
+            (number("-0"), json!(0), json!(-1)),
             (json!("<integer>"), number("1e400"), number("1e-400")),
             (number("18446744073709551617"), number("18446744073709551617"), number("18446744073709551616")),
             (json!(1.8446744073709552e19), number("18446744073709551617"), number("1e400")),

@@ -62,11 +62,13 @@ fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error
     exact.map_or_else(|| serde_saphyr::from_str_with_options(text, options()), Ok)
 }
 
-/// The YAML reader rounds or refuses a number that needs more than 64 bits. So each is rewritten, on
-/// its line, as the map in which `serde_json` passes digits. `None` if `text` has no such number.
+/// The YAML reader rounds or refuses a number that needs more than 64 bits, and drops the sign of `-0`.
+/// So each is rewritten, on its line, as the map in which `serde_json` passes digits. `None` if `text`
+/// has no such number.
 fn with_exact_numbers(text: &str) -> Option<String> {
-    static LONG: LazyLock<Regex> = LazyLock::new(|| regex(r"[0-9.]{18}|[0-9][eE][+-]?[0-9]{3}"));
-    if !LONG.is_match(text) {
+    static SUSPECT: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"[0-9.]{18}|[0-9][eE][+-]?[0-9]{3}|-0(?-u:\b)"));
+    if !SUSPECT.is_match(text) {
         return None;
     }
     let text = text.trim_start_matches('\u{feff}');
@@ -79,7 +81,8 @@ fn with_exact_numbers(text: &str) -> Option<String> {
         let Ok(number) = value.parse::<Number>() else { continue };
         let start = span.byte_range()?.start;
         let is_key = text.get(start + value.len()..)?.trim_start_matches(' ').starts_with(':');
-        if is_key || number.is_i64() || number.is_u64() || json::as_double(&number).is_some() {
+        let fits = number.is_i64() || number.is_u64() || json::as_double(&number).is_some();
+        if is_key || fits && value != "-0" {
             continue;
         }
         rewritten += text.get(copied..start)?;
