@@ -7,7 +7,7 @@ FROM debian:trixie-slim
 ARG TARGETARCH
 COPY --from=certificates /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY $TARGETARCH/mcp-conform /usr/local/bin/
-COPY $TARGETARCH/LICENSE /usr/share/doc/mcp-conform/
+COPY $TARGETARCH/LICENSE $TARGETARCH/THIRD-PARTY-NOTICES /usr/share/doc/mcp-conform/
 USER 65534:65534
 WORKDIR /tmp
 ENTRYPOINT ["mcp-conform"]

@@ -18,11 +18,14 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+from notices import notices
+
 ROOT = Path(__file__).resolve().parent.parent
 CRATE = tomllib.loads((ROOT / "Cargo.toml").read_text(encoding="utf-8"))["package"]
 NAME: str = CRATE["name"]
 VERSION: str = CRATE["version"]
 PROGRAM = NAME + (".exe" if os.name == "nt" else "")
+NOTICES = "THIRD-PARTY-NOTICES"
 
 # Rust's name for each platform, and Node's for its system and processor.
 PLATFORMS = {
@@ -67,17 +70,27 @@ def build_wheel(folder: Path, target: str, is_dev: bool) -> Path:
     return next(folder.glob("*.whl"))
 
 
+def write_wheel(out: Path, folder: Path, wheel: Path, licences: bytes) -> None:
+    """Maturin packs only the licence files of the source tree."""
+    tool = [sys.executable, "-m", "wheel"]
+    subprocess.run([*tool, "unpack", "--dest", folder, wheel], stdout=subprocess.DEVNULL, check=True)
+    [metadata] = folder.glob("*/*.dist-info")
+    (metadata / NOTICES).write_bytes(licences)
+    subprocess.run([*tool, "pack", "--dest-dir", out, metadata.parent], stdout=subprocess.DEVNULL, check=True)
+
+
 def binary_in(wheel: Path) -> bytes:
     with zipfile.ZipFile(wheel) as contents:
         return contents.read(next(name for name in contents.namelist() if name.endswith(f"/{PROGRAM}")))
 
 
-def write_archive(out: Path, target: str, binary: bytes) -> None:
+def write_archive(out: Path, target: str, binary: bytes, licences: bytes) -> None:
     folder = f"{NAME}-{VERSION}-{target}"
     # The `tar` of Windows 10 cannot read xz.
     compression = "gz" if "windows" in target else "xz"
     path = out / f"{folder}.tar.{compression}"
-    files = {PROGRAM: binary, **{name: (ROOT / name).read_bytes() for name in ["LICENSE", "README.md"]}}
+    files = {name: (ROOT / name).read_bytes() for name in ["LICENSE", "README.md"]}
+    files |= {PROGRAM: binary, NOTICES: licences}
     with tarfile.open(path, f"w:{compression}") as archive:
         for name, content in files.items():
             entry = tarfile.TarInfo(f"{folder}/{name}")
@@ -102,8 +115,9 @@ def pack_for_npm(out: Path, folder: Path, manifest: dict[str, Any]) -> None:
     subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
 
 
-def write_platform_package(out: Path, folder: Path, target: str, binary: bytes) -> None:
+def write_platform_package(out: Path, folder: Path, target: str, binary: bytes, licences: bytes) -> None:
     folder.mkdir()
+    (folder / NOTICES).write_bytes(licences)
     (folder / PROGRAM).write_bytes(binary)
     (folder / PROGRAM).chmod(0o755)
     system, processor = PLATFORMS[target]
@@ -153,10 +167,10 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         wheel = build_wheel(Path(scratch, "wheel"), target, arguments.dev)
-        shutil.copy(wheel, out)
-        binary = binary_in(wheel)
-        write_archive(out, target, binary)
-        write_platform_package(out, Path(scratch, "platform"), target, binary)
+        binary, licences = binary_in(wheel), notices(ROOT, target)
+        write_wheel(out, Path(scratch, "unpacked"), wheel, licences)
+        write_archive(out, target, binary, licences)
+        write_platform_package(out, Path(scratch, "platform"), target, binary, licences)
         write_launcher_package(out, Path(scratch, "launcher"))
     for path in sorted(out.glob("mcp?conform*")):
         print(f"{path.stat().st_size / 1e6:6.1f} MB  {path}")

@@ -93,6 +93,12 @@ def check_runs(command: Command, server: list[str]) -> None:
     execute([*command, "run", "--", "./no-such-server"], code=3)
 
 
+def check_notices() -> None:
+    """Each way of installing has put its files below the working directory."""
+    texts = [path.read_text(encoding="utf-8") for path in Path().rglob("THIRD-PARTY-NOTICES")]
+    expect(any("Tokio Contributors" in text for text in texts), "the licences of the crates are installed")
+
+
 def record(launcher: Command, script: str) -> subprocess.Popen[bytes]:
     command = [*launcher, "record", "--out", "recorded", "--", "sh", "-c", script]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -147,6 +153,7 @@ def main() -> None:
             os.chdir(folder)
             command = install(packages)
             check_runs(command, server)
+            check_notices()
             if install is by_npm_install:
                 if os.name == "posix":
                     check_transparency(command)
