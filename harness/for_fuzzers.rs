@@ -186,7 +186,10 @@ pub(crate) fn replays_as_itself(value: &Value) {
     let pattern = Pattern::compile(&saved(transcriber.pattern("", value)), Some(&variables));
     assert!(pattern.expect("a valid pattern").matches(value));
     let sent = Rendered::new(&saved(transcriber.template("", value)), Some(&variables));
-    assert_eq!(sent.expect("a valid template").value, *value);
+    // A secret is not saved. A replay takes it from the environment.
+    if transcriber.masked(value) == *value {
+        assert_eq!(sent.expect("a valid template").value, *value);
+    }
 }
 
 fn renders(document: &Document) {
