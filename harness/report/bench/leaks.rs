@@ -152,6 +152,16 @@ fn floors(points: &[(f64, f64)]) -> [(f64, f64); 5] {
     })
 }
 
+/// The most that a reading stands above its floor.
+fn tallest_tooth(points: &[(f64, f64)]) -> f64 {
+    let (mut floor, mut tallest) = (f64::INFINITY, 0.0_f64);
+    for (_, held) in points.iter().rev() {
+        floor = floor.min(*held);
+        tallest = tallest.max(held - floor);
+    }
+    tallest
+}
+
 fn trend(resource: Resource, readings: &[Usage], after: Option<&Usage>) -> (LeakStatus, Option<f64>) {
     let points: Vec<(f64, f64)> =
         readings.iter().filter_map(|it| Some((it.work as f64, resource.read(it)?))).collect();
@@ -180,7 +190,9 @@ fn trend(resource: Resource, readings: &[Usage], after: Option<&Usage>) -> (Leak
     let is_steady = pace > 0.0 && late_pace >= pace * STEADY && paces[1].min(last_pace) >= pace * RISING;
     let most_at_once = |index: usize| readings[index].most_at_once as f64;
     let pooled = (most_at_once(readings.len() - 1) - most_at_once(readings.len() / 4)) * POOLED;
-    if is_steady && left.is_some() && pace * work / 2.0 >= resource.least_growth() + pooled {
+    // A heap that is filling lifts the floor too, by about as much as its collector frees at a time.
+    let garbage = if resource == Resource::Memory { tallest_tooth(&points[points.len() / 4..]) } else { 0.0 };
+    if is_steady && left.is_some() && pace * work / 2.0 >= resource.least_growth() + pooled + garbage {
         (LeakStatus::Leaks, Some(pace))
     } else if is_steady || late_pace * work / 2.0 >= resource.least_growth() {
         (LeakStatus::TooShort, None)

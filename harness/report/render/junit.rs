@@ -1,6 +1,6 @@
 //! JUnit XML: a test for each item, user's case and requirement. One fails only when the gate does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 use serde_json::json;
@@ -69,12 +69,13 @@ fn tests(report: &Report) -> Vec<Test> {
         tests.push(Test { class, name: id.clone(), outcome, message, details: clip(&details, MAX_DETAILS) });
     }
     // A case whose own expectation failed is among the findings.
+    let mut named: HashSet<_> = tests.iter().map(|test| (test.class.clone(), test.name.clone())).collect();
     for case in report.cases.iter().filter(|case| case.file.is_some()) {
         let transport = report.target.transport.map_or("", |transport| transport.as_str());
         let party = if report.kind == Kind::Client { Role::Client } else { Role::Server };
         let (class, name) =
             (format!("{package}.{party} {} {transport}", case.revision), format!("case/{}", case.id));
-        if !tests.iter().any(|test| test.class == class && test.name == name) {
+        if named.insert((class.clone(), name.clone())) {
             let (outcome, message) = match case.status {
                 Status::Pass => (None, ""),
                 Status::Fail if report.verdict == Verdict::Fail => (Some("failure"), BROKE_A_RULE),

@@ -27,7 +27,7 @@ fn status(readings: &[Usage]) -> LeakStatus {
 fn growth_in_step_with_the_work_is_a_leak_with_its_slope_even_under_a_saw_tooth() {
     let steady = readings(|number| 80.0 + number * 10.0);
     assert_eq!(leaks::judge(&steady, steady.last())[0].slope, Some(1.0));
-    assert_eq!(status(&readings(|number| 80.0 + number * 5.0 + number % 7.0 * 20.0)), LeakStatus::Leaks);
+    assert_eq!(status(&readings(|number| 80.0 + number * 5.0 + number % 7.0 * 10.0)), LeakStatus::Leaks);
 }
 
 #[test]
@@ -54,6 +54,23 @@ fn warm_up_a_saw_tooth_a_single_step_and_a_pool_that_has_filled_are_no_leak() {
         |number| 80.0 + number.min(31.0) * 10.0,
     ];
     assert_eq!(still_growing_late.map(|shape| status(&readings(shape))), [LeakStatus::TooShort; 3]);
+}
+
+#[test]
+fn a_heap_that_fills_by_no_more_than_its_saw_tooth_is_no_leak() {
+    // Node under 32 users. In a longer run it stays below 215 MiB.
+    let mib = [
+        110, 133, 137, 143, 149, 153, 156, 161, 167, 171, 148, 155, 149, 164, 181, 176, 154, 154, 183, 169,
+        192, 187, 169, 190, 175, 200, 178, 169, 169, 198, 198,
+    ];
+    let mut heap = readings(|_| 0.0);
+    heap.truncate(mib.len());
+    for (usage, held) in heap.iter_mut().zip(mib) {
+        usage.memory_mib = held.into();
+    }
+    assert_eq!(status(&heap), LeakStatus::TooShort);
+    assert_eq!(status(&readings(|number| 80.0 + number * 2.0 + number % 4.0 * 15.0)), LeakStatus::TooShort);
+    assert_eq!(status(&readings(|number| 80.0 + number * 2.0)), LeakStatus::Leaks);
 }
 
 #[test]
