@@ -11,12 +11,11 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from subprocess import DEVNULL, PIPE
 
 from measure import Measured
+from reference import target
 from run_time import INITIALIZE
 
 BINARY, PATTERN = [*sys.argv[1:], "."][:2]
@@ -41,19 +40,6 @@ HOST_SAYS = [
 ]
 
 
-@contextmanager
-def target(fault: str, transport: str) -> Iterator[list[str]]:
-    serve = [BINARY, "serve", "--transport", transport, "--fault", fault]
-    if transport == "stdio":
-        yield ["--", *serve]
-        return
-    with subprocess.Popen(serve, stdout=PIPE, stderr=DEVNULL, text=True, start_new_session=True) as server:
-        try:
-            yield ["--url", server.stdout.readline().strip()]
-        finally:
-            os.killpg(server.pid, signal.SIGKILL)
-
-
 def record(command: list[str], transport: str) -> Measured:
     """Plays a host for a while, and then ends the recorder as hosts do: by TERM, and KILL if need be."""
     if transport == "stdio":
@@ -74,7 +60,7 @@ def record(command: list[str], transport: str) -> Measured:
 
 def measure(row: str, printing: threading.Lock) -> Measured:
     fault, transport, mode = row.split()
-    with target(fault, transport) as words, tempfile.TemporaryDirectory() as out:
+    with target(BINARY, transport, "--fault", fault) as words, tempfile.TemporaryDirectory() as out:
         command = [BINARY, *MODES[mode], "--out", out, *words]
         done = record(command, transport) if mode == "record" else Measured(command).finish()
     with printing:
