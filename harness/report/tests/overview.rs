@@ -95,7 +95,7 @@ fn the_last_line_names_the_most_pressing_step() {
     // There is no hint when the policy forbids nothing.
     report.tools.hint = None;
     report.items[2] = item(ItemKind::Tool, "subscribe", ItemStatus::Unproven);
-    ends(&report, "see why subscribe refuses");
+    ends(&report, "see why subscribe is unproven");
     report.items[2] = item(ItemKind::Tool, "subscribe", ItemStatus::NotCalled);
     report.items[2].reason = Some(EXCLUDED.to_owned());
     ends(&report, "try malformed input");
