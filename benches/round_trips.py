@@ -9,6 +9,8 @@ import sys
 import time
 from urllib.parse import urlsplit
 
+import reference
+
 ROUND_TRIP = 0.150
 
 
@@ -60,15 +62,8 @@ async def compare(binary: str, url: str, flags: list[str]) -> None:
 
 async def main() -> None:
     binary, *flags = sys.argv[1:]
-    server = await asyncio.create_subprocess_exec(
-        binary, "serve", "--transport", "http", "--port", "0", stdout=asyncio.subprocess.PIPE
-    )
-    try:
-        assert server.stdout
-        await compare(binary, (await server.stdout.readline()).decode().strip(), flags)
-    finally:
-        server.terminate()
-        await server.wait()
+    with reference.target(binary, "http") as [_, url]:
+        await compare(binary, url, flags)
 
 
 if __name__ == "__main__":
