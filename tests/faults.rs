@@ -74,7 +74,10 @@ fn sweep_no_case_blames_a_fault_on_an_unrelated_requirement() {
 
 /// `cases` gives the pattern of `--case`, or none for a whole run.
 fn each_fault_trips_only_its_requirement(cases: fn(&Row) -> Option<&'static str>) {
-    let failures = failures_in_parallel(table(FAULTS), |fault| {
+    let mut faults = table(FAULTS);
+    // These take whole timeouts to show, so they begin first.
+    faults.sort_by_key(|fault| !fault["name"].ends_with("-unanswered"));
+    let failures = failures_in_parallel(faults, |fault| {
         let (name, requirement) = (fault["name"], fault["requirement"]);
         let mut run = vec!["run", "--json", "--fail-on", "should", "--revision", fault["revision"]];
         run.extend(name.starts_with("official-").then_some("--official-tools"));

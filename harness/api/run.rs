@@ -20,7 +20,7 @@ use crate::{
     redact::Secrets,
     report::{baseline::Baseline, gate},
     results::{self, Presentation},
-    runner::{self, Options, Revisions, Selection, globs},
+    runner::{Options, Revisions, Selection, globs},
     spec::{Level, Revision},
     transport::{Command, Endpoint, Limits, StreamHalves},
 };
@@ -190,12 +190,7 @@ impl Run {
             limits: self.limits,
             calls: self.calls,
             allowed_tools: globs("allow_tool", &self.allowed_tools).map_err(Error)?,
-            tool_filter: Default::default(),
-            jobs: None,
-            max_items: runner::DEFAULT_MAX_ITEMS,
-            max_pages: runner::DEFAULT_MAX_PAGES,
-            tool_arguments: Arc::default(),
-            probe_tokens: Default::default(),
+            ..Options::default()
         };
 
         let mut secrets = Secrets::default();

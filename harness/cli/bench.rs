@@ -3,7 +3,6 @@
 use std::{
     path::PathBuf,
     process::ExitCode,
-    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -15,7 +14,7 @@ use super::{
     output::{GateArgs, OutputArgs},
     request::json_object,
     settings::Settings,
-    target::{self, TargetArgs},
+    target::TargetArgs,
     trace::TraceArgs,
 };
 use crate::{
@@ -34,7 +33,7 @@ use crate::{
         gate,
         model::Kind,
     },
-    runner::{self, Options, Revisions, Selection},
+    runner::{self, Options, Revisions},
     spec::Revision,
 };
 
@@ -285,19 +284,9 @@ impl BenchArgs {
     fn options(&self, plan: &Plan, settings: &Settings) -> Result<Options, String> {
         let named =
             plan.named_tools().chain(settings.allowed_tools.iter().map(String::as_str)).map(runner::exactly);
-        let allowed: Vec<String> = named.chain(self.target.allow_tool.iter().cloned()).collect();
         Ok(Options {
-            probe_tokens: Default::default(),
             revisions: self.revision.map_or(Revisions::Newest, |revision| Revisions::Named(vec![revision])),
-            selection: Selection::default(),
-            jobs: None,
-            limits: self.target.limits(),
-            max_items: runner::DEFAULT_MAX_ITEMS,
-            max_pages: runner::DEFAULT_MAX_PAGES,
-            calls: self.target.call_tools,
-            allowed_tools: target::globs("--allow-tool", &allowed)?,
-            tool_filter: Default::default(),
-            tool_arguments: Arc::new(settings.tool_arguments.clone()),
+            ..self.target.options(settings, &Vec::from_iter(named))?
         })
     }
 }

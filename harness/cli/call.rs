@@ -16,7 +16,7 @@ use crate::{
     modes::call::{self, Cause, Outcome, Request, offer},
     peer::client::named_request,
     redact::{Secrets, text},
-    runner,
+    runner::{self, Options},
     trace::Earlier,
     transport,
 };
@@ -67,7 +67,8 @@ fn reword(flag: clap::Arg) -> clap::Arg {
 pub async fn execute(args: CallArgs, settings: Settings) -> Result<ExitCode, String> {
     let request = args.request()?;
     let named = Vec::from_iter(request.as_ref().and_then(Request::tool).map(runner::exactly));
-    let mut options = one_target::options(&args.target, &args.revisions, &settings, &named)?;
+    let mut options =
+        Options { revisions: args.revisions.wanted(), ..args.target.options(&settings, &named)? };
     let (endpoint, mut secrets) = one_target::resolve(&args.target, &settings, &mut options)?;
     for given in args.args.iter().chain(&args.params) {
         secrets.add_those_within(&given.to_string());

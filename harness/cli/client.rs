@@ -20,6 +20,7 @@ use crate::{
     redact::Secrets,
     report::model::{Kind, Problem, Report, Target},
     results::Presentation,
+    runner,
     runner::Revisions,
     spec::{Revision, Transport},
     trace::Earlier,
@@ -172,8 +173,8 @@ impl ClientArgs {
             client,
             transport: self.transport.unwrap_or(Transport::Http),
             revisions: Revision::ALL.into_iter().filter(is_chosen).collect(),
-            only: target::globs("--scenario", &self.scenario)?,
-            skipped: target::globs("--skip", &self.skip)?,
+            only: runner::globs("--scenario", &self.scenario)?,
+            skipped: runner::globs("--skip", &self.skip)?,
             jobs: self.jobs,
             limits: Limits { timeout, startup_timeout, max_message: self.max_message },
         })

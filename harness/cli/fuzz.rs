@@ -1,6 +1,6 @@
 //! `mcp-conform fuzz`.
 
-use std::{process::ExitCode, sync::Arc, time::Duration};
+use std::{process::ExitCode, time::Duration};
 
 use clap::Args;
 
@@ -70,16 +70,9 @@ pub struct FuzzArgs {
 pub async fn execute(args: FuzzArgs, settings: Settings) -> Result<ExitCode, String> {
     let inventory = runner::Options {
         revisions: args.revisions.wanted(),
-        selection: runner::Selection::default(),
         jobs: Some(1),
-        limits: args.target.limits(),
         max_items: usize::MAX,
-        max_pages: runner::DEFAULT_MAX_PAGES,
-        calls: args.target.call_tools,
-        allowed_tools: target::globs("--allow-tool", &args.target.allow_tool)?,
-        tool_filter: Default::default(),
-        tool_arguments: Arc::new(settings.tool_arguments.clone()),
-        probe_tokens: Default::default(),
+        ..args.target.options(&settings, &[])?
     };
     let budget = match args.runs {
         Some(runs) => Budget::Runs(runs as u64),

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     modes::init::{self, Draft, flags::Flags},
     redact::text,
+    runner::Options,
     trace::Earlier,
     transport,
 };
@@ -58,7 +59,7 @@ pub async fn execute(args: InitArgs, settings: Settings) -> Result<ExitCode, Str
     if Path::new(DEFAULT_FILE).symlink_metadata().is_ok() {
         return Err(format!("{DEFAULT_FILE} exists, and is left as it is; move it away to get a new one"));
     }
-    let mut options = one_target::options(&args.target, &args.revisions, &settings, &[])?;
+    let mut options = Options { revisions: args.revisions.wanted(), ..args.target.options(&settings, &[])? };
     let (endpoint, secrets) = one_target::resolve(&args.target, &settings, &mut options)?;
     args.trace.start(Earlier::Replace, &secrets)?;
     let (typed, command) = settings.typed();

@@ -1,17 +1,10 @@
 //! What `call` and `init` share: they talk to one server, and make no report.
 
-use std::sync::Arc;
-
-use super::{
-    each_target::RevisionArgs,
-    output,
-    settings::Settings,
-    target::{self, TargetArgs},
-};
+use super::{output, settings::Settings, target::TargetArgs};
 use crate::{
     redact::{Secrets, text},
     report::{model::Problem, summary::STDERR_LINES},
-    runner::{self, Options, Selection},
+    runner::Options,
     transport::Endpoint,
 };
 
@@ -30,28 +23,6 @@ pub fn resolve(
         target.endpoint.map_err(|why| format!("`{}` cannot be reached: {why}", target.description))?;
     options.tool_filter = target.tools;
     Ok((endpoint, secrets))
-}
-
-/// `allowed` are patterns of tools that may be called, beside those of `--allow-tool`.
-pub fn options(
-    args: &TargetArgs,
-    revisions: &RevisionArgs,
-    settings: &Settings,
-    allowed: &[String],
-) -> Result<Options, String> {
-    Ok(Options {
-        revisions: revisions.wanted(),
-        selection: Selection::default(),
-        jobs: None,
-        limits: args.limits(),
-        max_items: runner::DEFAULT_MAX_ITEMS,
-        max_pages: runner::DEFAULT_MAX_PAGES,
-        calls: args.call_tools,
-        allowed_tools: target::globs("--allow-tool", &[&args.allow_tool, allowed].concat())?,
-        tool_filter: Default::default(),
-        tool_arguments: Arc::new(settings.tool_arguments.clone()),
-        probe_tokens: Default::default(),
-    })
 }
 
 pub fn print_note(note: &str, secrets: &Secrets) {

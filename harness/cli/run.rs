@@ -1,6 +1,6 @@
 //! `mcp-conform run`.
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::Args;
 
@@ -183,8 +183,7 @@ impl RunArgs {
     fn options(&self, settings: &Settings) -> Result<Options, String> {
         let mut selection = Selection::new(&self.case, &self.skip)?;
         selection.has_official_tools = self.official_tools;
-        let mut allowed = self.target.allow_tool.clone();
-        allowed.extend(settings.allowed_tools.iter().map(|name| runner::exactly(name)));
+        let mut allowed = Vec::from_iter(settings.allowed_tools.iter().map(|name| runner::exactly(name)));
         if self.official_tools {
             allowed.extend(OFFICIAL_TOOLS.map(str::to_owned));
         }
@@ -192,14 +191,10 @@ impl RunArgs {
             revisions: self.revisions.wanted(),
             selection,
             jobs: self.jobs,
-            limits: self.target.limits(),
             max_items: self.max_items,
             max_pages: self.max_pages,
-            calls: self.target.call_tools,
-            allowed_tools: target::globs("--allow-tool", &allowed)?,
-            tool_filter: Default::default(),
-            tool_arguments: Arc::new(settings.tool_arguments.clone()),
             probe_tokens: self.probe_tokens.tokens(&self.case)?,
+            ..self.target.options(settings, &allowed)?
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The flags that name a target, which every mode shares.
 
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Duration};
 
 use clap::Args;
 use url::Url;
@@ -9,15 +9,16 @@ use super::{
     credentials::{CredentialArgs, login_command},
     settings::{Settings, SettingsArgs},
 };
+pub use crate::config::time::duration;
 use crate::{
     config::ToolFilter,
     config::host::{self, Entry, HostServer, OAuthClient},
     peer::client::CallTools,
     redact::{self, Secrets},
+    runner,
     spec::{Transport, wire::Headers},
     transport::{Command, Endpoint, Limits, Remote},
 };
-pub use crate::{config::time::duration, runner::globs};
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Target")]
@@ -117,6 +118,17 @@ pub fn count(text: &str) -> Result<usize, String> {
 impl TargetArgs {
     pub fn limits(&self) -> Limits {
         Limits { timeout: self.timeout, startup_timeout: self.startup_timeout, max_message: self.max_message }
+    }
+
+    /// What these flags and the settings say of a run. `allowed` are patterns beside those of `--allow-tool`.
+    pub fn options(&self, settings: &Settings, allowed: &[String]) -> Result<runner::Options, String> {
+        Ok(runner::Options {
+            limits: self.limits(),
+            calls: self.call_tools,
+            allowed_tools: runner::globs("--allow-tool", &[&self.allow_tool, allowed].concat())?,
+            tool_arguments: Arc::new(settings.tool_arguments.clone()),
+            ..runner::Options::default()
+        })
     }
 
     /// Whether the report has an entry for each server of a config file.

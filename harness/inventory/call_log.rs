@@ -43,6 +43,10 @@ impl CallLog {
         );
     }
 
+    pub fn set_unfinished_task(&self, operation: &Operation, revision: Revision, reason: &str) {
+        self.update(operation, revision, |calls| calls.unfinished_task = Some(reason.to_owned()));
+    }
+
     pub fn of(&self, kind: ItemKind, name: &str) -> BTreeMap<Revision, Calls> {
         self.lock().get(&(kind, name.to_owned())).cloned().unwrap_or_default()
     }

@@ -138,12 +138,7 @@ impl Collection {
             };
             return Err(Skip::untested(format!("no permitted tool {lack}{more}")));
         }
-        // Resources are data, of which somebody's live server may list any amount.
-        let limit = if self == Self::Resources && !inventory.is_local {
-            limit.min(inventory.max_items)
-        } else {
-            limit
-        };
+        let limit = if self == Self::Resources { limit.min(inventory.max_reads()) } else { limit };
         Ok(found.into_iter().take(limit).map(|definition| self.item(definition, inventory)).collect())
     }
 

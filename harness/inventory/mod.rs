@@ -219,7 +219,7 @@ impl Inventory {
             .map(|list| (list, self.items(list).iter().filter(|item| is_tried(list, item)).count()));
         let bounded = counts.filter(|(_, count)| *count > self.max_items).map(|(list, count)| {
             let (method, limit) = (list.method, self.max_items);
-            if list.member == RESOURCES.member && !self.is_local {
+            if list.member == RESOURCES.member && count > self.max_reads() {
                 format!("Of {count} entries of {method}, the first {limit} were read, as the server is not local; --max-items reads more.")
             } else {
                 format!("Each of the {count} entries of {method} was tried, and the first {limit} got the deeper checks; --max-items gives them to more.")
@@ -237,6 +237,11 @@ impl Inventory {
             }
         });
         bounded.chain(unused).collect()
+    }
+
+    /// How many resources, skills or views may be read. Somebody's live server may list any number.
+    pub fn max_reads(&self) -> usize {
+        if self.is_local { usize::MAX } else { self.max_items }
     }
 
     pub fn meets(&self, when: &When) -> Result<(), Skip> {

@@ -5,11 +5,14 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use super::{
     bench::{self, Bench},
     document::Document,
-    model::{Report, Status, Verdict},
+    model::{CaseResult, Finding, Report, Status, Verdict},
     summary::{self, Headline, StatusCounts},
     table::{self, Cell, Table, Tone},
 };
-use crate::redact::text::{clip, listed};
+use crate::{
+    redact::text::{clip, listed},
+    spec::Level,
+};
 
 const MAX_NAME: usize = 40;
 
@@ -118,16 +121,12 @@ impl<'a> Matrix<'a> {
     }
 
     fn broken(&self, headings: Vec<String>) -> Table {
-        let mut worst = BTreeMap::new();
         let findings = self.columns.iter().flat_map(|(_, report)| &report.findings);
-        for finding in findings.filter(|finding| !summary::is_host_advice(finding)) {
-            let level = worst.entry(finding.requirement.as_str()).or_insert(finding.level);
-            *level = finding.level.max(*level);
-        }
-        let mut ids = Vec::from_iter(worst);
+        let mut ids = Vec::from_iter(worst_levels(findings.filter(|it| !summary::is_host_advice(it))));
         ids.sort_by_key(|&(_, level)| Reverse(level));
+        let columns: Vec<Standings> = self.columns.iter().map(|(_, report)| Standings::of(report)).collect();
         let row = |(id, _)| {
-            let cells = self.columns.iter().map(|(_, report)| standing(report, id));
+            let cells = columns.iter().map(|standings| standings.cell(id));
             [Cell::new(Tone::Plain, id)].into_iter().chain(cells).collect()
         };
         Table {
@@ -139,29 +138,56 @@ impl<'a> Matrix<'a> {
     }
 }
 
-fn standing(report: &Report, id: &str) -> Cell {
-    let level =
-        report.findings.iter().filter(|finding| finding.requirement == id).map(|finding| finding.level).max();
-    let mut counts = StatusCounts::of(report.requirements.iter().filter(|result| result.id == id));
-    // A user's case is its own requirement.
-    if let Some(case) = id.strip_prefix("case/") {
-        let results: Vec<_> = report.cases.iter().filter(|result| result.id == case).collect();
-        for result in &results {
-            counts.add(result.status);
+/// How one implementation fared under each id.
+struct Standings<'a> {
+    report: &'a Report,
+    levels: BTreeMap<&'a str, Level>,
+    cases: BTreeMap<&'a str, Vec<&'a CaseResult>>,
+}
+
+impl<'a> Standings<'a> {
+    fn of(report: &'a Report) -> Self {
+        Self { report, levels: worst_levels(&report.findings), cases: report.cases_by_id() }
+    }
+
+    fn counts(&self, id: &str) -> StatusCounts {
+        // A user's case is its own requirement.
+        let Some(case) = id.strip_prefix("case/") else {
+            return StatusCounts::of(self.report.requirements.iter().filter(|result| result.id == id));
+        };
+        let mut counts = StatusCounts::default();
+        match self.cases.get(case) {
+            Some(results) => results.iter().for_each(|result| counts.add(result.status)),
+            None => counts.add(Status::Untested),
         }
-        if results.is_empty() {
-            counts.add(Status::Untested);
+        counts
+    }
+
+    fn cell(&self, id: &str) -> Cell {
+        let report = self.report;
+        match (self.levels.get(id).copied(), self.counts(id)) {
+            (Some(level), _) => Cell::new(table::failure_tone(level), level.as_str().to_uppercase()),
+            (None, _) if report.bench.is_some() && !summary::has_results(report) => {
+                Cell::new(Tone::Muted, "-")
+            }
+            (None, StatusCounts { fail: 1.., .. }) => Cell::new(Tone::Bad, Status::Fail.as_str()),
+            (None, StatusCounts { pass: 1.., untested: 0, .. }) => {
+                Cell::new(Tone::Good, Status::Pass.as_str())
+            }
+            (None, StatusCounts { pass: 1.., .. }) => Cell::new(Tone::Plain, "partly tested"),
+            (None, StatusCounts { untested: 0, .. }) if summary::has_results(report) => {
+                Cell::new(Tone::Muted, "n/a")
+            }
+            (None, _) => Cell::new(Tone::Muted, Status::Untested.as_str()),
         }
     }
-    match (level, counts) {
-        (Some(level), _) => Cell::new(table::failure_tone(level), level.as_str().to_uppercase()),
-        (None, _) if report.bench.is_some() && !summary::has_results(report) => Cell::new(Tone::Muted, "-"),
-        (None, StatusCounts { fail: 1.., .. }) => Cell::new(Tone::Bad, Status::Fail.as_str()),
-        (None, StatusCounts { pass: 1.., untested: 0, .. }) => Cell::new(Tone::Good, Status::Pass.as_str()),
-        (None, StatusCounts { pass: 1.., .. }) => Cell::new(Tone::Plain, "partly tested"),
-        (None, StatusCounts { untested: 0, .. }) if summary::has_results(report) => {
-            Cell::new(Tone::Muted, "n/a")
-        }
-        (None, _) => Cell::new(Tone::Muted, Status::Untested.as_str()),
+}
+
+fn worst_levels<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> BTreeMap<&'a str, Level> {
+    let mut worst = BTreeMap::new();
+    for finding in findings {
+        let level = worst.entry(finding.requirement.as_str()).or_insert(finding.level);
+        *level = finding.level.max(*level);
     }
+    worst
 }

@@ -1,6 +1,10 @@
 //! The result of any mode, as `report.json` stores it.
 
-use std::{collections::BTreeSet, ops::Range, time::SystemTime};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    time::SystemTime,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -107,6 +111,15 @@ impl Report {
     /// Part of what was asked for was not done. The gate may fail such a run, and never passes it.
     pub fn set_incomplete(&mut self, problem: Problem) {
         self.problem.get_or_insert(problem);
+    }
+
+    /// The results of each case, one for each revision.
+    pub(crate) fn cases_by_id(&self) -> BTreeMap<&str, Vec<&CaseResult>> {
+        let mut by_id = BTreeMap::<_, Vec<_>>::new();
+        for result in &self.cases {
+            by_id.entry(result.id.as_str()).or_default().push(result);
+        }
+        by_id
     }
 }
 

@@ -1,7 +1,5 @@
 //! What the author wants to know first: which of their things work, and what to do next.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
 use super::{
@@ -178,12 +176,8 @@ pub fn own_cases(report: &Report) -> Vec<OwnCase<'_>> {
         Status::Untested => 2,
         Status::NotApplicable => 3,
     };
-    let mut by_id = BTreeMap::<_, Vec<_>>::new();
-    for result in report.cases.iter().filter(|result| result.file.is_some()) {
-        by_id.entry(&result.id).or_default().push(result);
-    }
     let mut cases = Vec::new();
-    for mut results in by_id.into_values() {
+    for mut results in report.cases_by_id().into_values().filter(|results| results[0].file.is_some()) {
         results.sort_by_key(|result| rank(result));
         let passes = results.iter().any(|result| result.status == Status::Pass);
         let failures = results.iter().filter(|result| passes && result.status == Status::Fail);

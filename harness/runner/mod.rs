@@ -40,3 +40,21 @@ pub struct Options {
     pub tool_arguments: Arc<BTreeMap<String, Value>>,
     pub probe_tokens: ProbeTokens,
 }
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            revisions: Revisions::default(),
+            selection: Selection::default(),
+            jobs: None,
+            limits: Limits::default(),
+            max_items: DEFAULT_MAX_ITEMS,
+            max_pages: DEFAULT_MAX_PAGES,
+            calls: None,
+            allowed_tools: Globs::default(),
+            tool_filter: ToolFilter::default(),
+            tool_arguments: Arc::default(),
+            probe_tokens: ProbeTokens::default(),
+        }
+    }
+}

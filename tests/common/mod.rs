@@ -99,6 +99,13 @@ pub fn against_reference(args: &[&str], transport: &str, switches: &[&str]) -> E
     execute(&[args, &["--url", &server.url]].concat())
 }
 
+pub const FAR_URL: &str = "http://mcp.test/mcp";
+
+/// As its own proxy, a server on loopback gets the requests for `FAR_URL`, which is not local.
+pub fn through_proxy<'a>(command: &'a mut Command, url: &str) -> &'a mut Command {
+    command.env("HTTP_PROXY", url).env("http_proxy", url).env("NO_PROXY", "").env("no_proxy", "")
+}
+
 /// The rows of a tab-separated table, by the names in its heading.
 pub fn table(text: &str) -> Vec<std::collections::BTreeMap<&str, &str>> {
     let mut rows = text.lines().map(|line| line.split('\t'));
@@ -106,13 +113,13 @@ pub fn table(text: &str) -> Vec<std::collections::BTreeMap<&str, &str>> {
     rows.map(|cells| heading.clone().zip(cells).collect()).collect()
 }
 
-/// What `check` says of each item. Runs mostly wait, so several go at once.
+/// What `check` says of each item. Runs mostly wait, so several go at once, the first ones first.
 pub fn failures_in_parallel<T: Send>(
     items: Vec<T>,
     check: impl Fn(T) -> Option<String> + Sync,
 ) -> Vec<String> {
-    let queue = std::sync::Mutex::new(items);
-    let next = || queue.lock().unwrap().pop();
+    let queue = std::sync::Mutex::new(items.into_iter());
+    let next = || queue.lock().unwrap().next();
     std::thread::scope(|scope| {
         let workers: Vec<_> = (0..10)
             .map(|_| scope.spawn(|| std::iter::from_fn(next).filter_map(&check).collect::<Vec<_>>()))

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    common::{Ended, against_reference, mcp_conform, text},
-    leftovers::{FAR_URL, through_proxy},
+    common::{Ended, FAR_URL, against_reference, mcp_conform, text, through_proxy},
     mock::{Answer, Mock},
 };
 

@@ -1,18 +1,9 @@
 //! What a run leaves behind on a server that was already running.
 
-use std::process::Command;
-
 use crate::{
-    common::{failures_in_parallel, mcp_conform},
+    common::{FAR_URL, failures_in_parallel, mcp_conform, through_proxy},
     timed::TimedServer,
 };
-
-pub const FAR_URL: &str = "http://mcp.test/mcp";
-
-/// As its own proxy, a server on loopback gets the requests for `FAR_URL`, which is not local.
-pub fn through_proxy<'a>(command: &'a mut Command, url: &str) -> &'a mut Command {
-    command.env("HTTP_PROXY", url).env("http_proxy", url).env("NO_PROXY", "").env("no_proxy", "")
-}
 
 #[test]
 fn sessions_are_closed_and_a_log_level_is_set_only_locally_or_on_request() {

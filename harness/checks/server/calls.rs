@@ -158,11 +158,7 @@ async fn finish_first_call(
     }
     let outcome = context.follow_task(reply).await;
     if let Err(Stop::Skipped(skip)) = &outcome {
-        let reason = Some(skip.reason.clone());
-        context
-            .inventory
-            .calls
-            .update(operation, context.inventory.revision, |calls| calls.unfinished_task = reason);
+        context.inventory.calls.set_unfinished_task(operation, context.inventory.revision, &skip.reason);
     }
     outcome
 }

@@ -110,8 +110,7 @@ async fn cancel_calls<const N: usize>(
         *call = context.send(&request)?;
     }
     // On HTTP, a cancellation would overtake a call that has yet to connect.
-    let have_arrived = |peer: &Peer| !calls.iter().any(|call| peer.awaits_status(call));
-    context.peer.wait_until(sent + context.inventory.time_to_connect(), have_arrived).await;
+    context.peer.await_statuses(&calls, sent + context.inventory.time_to_connect()).await;
     let began = Instant::now();
     let are_over = |peer: &Peer| calls.iter().all(|call| peer.is_over(call));
     let head_start = (usual / 5).min(Duration::from_millis(250));
@@ -122,8 +121,7 @@ async fn cancel_calls<const N: usize>(
     let cancellations: Vec<SentHandle> =
         running.iter().filter_map(|call| context.peer.cancel(call)).collect();
     // The sign of life could overtake a cancellation in the same way.
-    let are_accepted = |peer: &Peer| !cancellations.iter().any(|sent| peer.awaits_status(sent));
-    context.peer.wait_until(Instant::now() + context.peer.limits().timeout, are_accepted).await;
+    context.peer.await_statuses(&cancellations, Instant::now() + context.peer.limits().timeout).await;
     context.alive().await?;
     let read_by = context.peer.age();
     if context.is_modern() && context.inventory.transport == Transport::Http {

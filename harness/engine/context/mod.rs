@@ -147,11 +147,11 @@ impl<'a> CaseContext<'a> {
         self.outcome.notes.push(note);
     }
 
-    /// Those of `things` that are to be read. Somebody's live server may list any number.
+    /// Those of `things` that may be read. A note tells of the rest.
     pub fn first_to_read<T>(&mut self, things: impl IntoIterator<Item = T>, what: &str) -> Vec<T> {
         let mut things = Vec::from_iter(things);
-        let limit = self.inventory.max_items;
-        if things.len() > limit && !self.inventory.is_local {
+        let limit = self.inventory.max_reads();
+        if things.len() > limit {
             things.truncate(limit);
             self.note(format!(
                 "Only the first {limit} {what} were read, as the server is not local; --max-items reads more."

@@ -82,18 +82,19 @@ pub fn describe(
     {
         results.set_incomplete(problem);
     }
-    for scenario in
-        scenarios.iter().filter(|scenario| is_driven && scenario.is_users() && options.includes(scenario))
-    {
-        account_for(scenario, report, &mut results);
+    if is_driven && !report.interrupted {
+        let by_id = report.cases_by_id();
+        for scenario in scenarios.iter().filter(|it| it.is_users() && options.includes(it)) {
+            let own = by_id.get(scenario.id.as_str()).map_or(&[][..], Vec::as_slice);
+            account_for(scenario, own, &mut results);
+        }
     }
     results
 }
 
 /// A user's scenario that we could not play is no pass. One that its own `when` rules out is their choice.
-fn account_for(scenario: &Case, report: &Report, results: &mut Results) {
-    let own: Vec<_> = report.cases.iter().filter(|result| result.id == scenario.id).collect();
-    if own.iter().any(|result| result.status.is_tested()) || report.interrupted {
+fn account_for(scenario: &Case, own: &[&CaseResult], results: &mut Results) {
+    if own.iter().any(|result| result.status.is_tested()) {
         return;
     }
     let untested = own.iter().find(|result| result.status == Status::Untested);

@@ -1,6 +1,6 @@
 //! What a report says of a run beside its findings: the cases, the tools, and why a rule went untested.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use super::outcomes::{Outcomes, RevisionOutcomes};
 use crate::{
@@ -64,12 +64,9 @@ pub fn describe_rules(
             "The specification has no rules for WebSocket, so only the transport-neutral ones were applied.",
         );
     }
-    let mut by_case: HashMap<&str, Vec<&CaseResult>> = HashMap::new();
-    for result in &report.cases {
-        by_case.entry(&result.id).or_default().push(result);
-    }
+    let by_id = report.cases_by_id();
     for case in cases.iter().filter(|case| case.is_users()) {
-        let Some(own) = by_case.get(case.id.as_str()) else { continue };
+        let Some(own) = by_id.get(case.id.as_str()) else { continue };
         if !own.iter().any(|result| result.status.is_tested())
             && let Some(skipped) = own.iter().rfind(|result| result.status == Status::NotApplicable)
         {

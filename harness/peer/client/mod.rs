@@ -236,8 +236,8 @@ impl Peer {
 
     /// Forgets the previous case's messages, and its way of answering.
     pub fn begin_case(&mut self) {
-        self.forget_responses();
-        let streams = std::mem::take(&mut self.recent.streams);
+        let mut streams = std::mem::take(&mut self.recent.streams);
+        streams.retain(|_, stream| stream.is_listening);
         self.recent = Recent { first_seq: self.next_seq(), streams, ..Recent::default() };
         self.answers = Answers::default();
     }
@@ -262,17 +262,17 @@ impl Peer {
         self.recent.responses.values().flatten()
     }
 
+    /// Those of them that are errors, or have `isError`.
+    pub fn failures(&self) -> impl Iterator<Item = &Message> {
+        self.all_responses()
+            .filter(|response| response.result().is_none_or(|result| result["isError"] == true))
+    }
+
     /// For a case that reads many large things in turn, and so would use up the memory of all cases.
     pub fn forget_responses(&mut self) {
         self.recent.responses.clear();
         self.recent.streams.retain(|_, stream| stream.is_listening);
         self.recent.share = reply_budget::Share::default();
-    }
-
-    /// Those of them that are errors, or have `isError`.
-    pub fn failures(&self) -> impl Iterator<Item = &Message> {
-        self.all_responses()
-            .filter(|response| response.result().is_none_or(|result| result["isError"] == true))
     }
 
     /// The position that the next event will have in the transcript.

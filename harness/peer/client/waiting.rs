@@ -71,10 +71,14 @@ impl Peer {
 
     /// HTTP requests may overtake each other; this waits until the server has taken one in.
     pub async fn await_status(&mut self, handle: &SentHandle) {
-        self.wait_until(Instant::now() + self.limits().timeout, |peer| !peer.awaits_status(handle)).await;
+        self.await_statuses(std::slice::from_ref(handle), Instant::now() + self.limits().timeout).await;
     }
 
-    pub fn awaits_status(&self, handle: &SentHandle) -> bool {
+    pub async fn await_statuses(&mut self, handles: &[SentHandle], deadline: Instant) {
+        self.wait_until(deadline, |peer| !handles.iter().any(|handle| peer.awaits_status(handle))).await;
+    }
+
+    fn awaits_status(&self, handle: &SentHandle) -> bool {
         self.stream(handle).is_some_and(|stream| stream.head.is_none() && stream.end.is_none())
     }
 

@@ -34,8 +34,7 @@ pub async fn follow(context: &mut CaseContext<'_>) -> Result<(), Stop> {
         await_result(context, creation, &id).await
     };
     if let Err(Stop::Skipped(skip)) = &outcome {
-        let reason = Some(skip.reason.clone());
-        inventory.calls.update(&operation, inventory.revision, |calls| calls.unfinished_task = reason);
+        inventory.calls.set_unfinished_task(&operation, inventory.revision, &skip.reason);
     }
     let outcome = outcome?;
     verdict::judge(context, &operation, &arguments, &outcome);
