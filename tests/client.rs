@@ -7,11 +7,10 @@ use std::{
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
     process::Stdio,
-    sync::Mutex,
     thread,
 };
 
-use common::{BINARY, Ended, execute, mcp_conform, text};
+use common::{BINARY, Ended, execute, failures_in_parallel, mcp_conform, text};
 use serde_json::Value;
 
 const FAULTS: &str = include_str!("../fixtures/client/faults.tsv");
@@ -42,7 +41,7 @@ fn ids<'a>(report: &'a Value, list: &str, status: &str) -> BTreeSet<&'a str> {
     rows.filter(|row| row["status"] == status).map(|row| text(&row["id"])).collect()
 }
 
-fn fault_rows() -> impl Iterator<Item = [&'static str; 6]> + Send {
+fn fault_rows() -> impl Iterator<Item = [&'static str; 6]> {
     FAULTS.lines().skip(1).map(|row| row.split('\t').collect::<Vec<_>>().try_into().unwrap())
 }
 
@@ -53,39 +52,26 @@ fn requirement_of(fault: &str) -> &str {
 
 #[test]
 fn each_planted_fault_draws_its_finding_and_no_other() {
-    let (rows, wrong) = (Mutex::new(fault_rows()), Mutex::new(Vec::new()));
-    let next = || rows.lock().unwrap().next();
-    thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| {
-                while let Some([fault, scenario, transport, revision, also, _]) = next() {
-                    let id = requirement_of(fault);
-                    let timeout = if WAITED_FOR.contains(&id) { "4s" } else { "30s" };
-                    let flags = [
-                        "--scenario",
-                        scenario,
-                        "--transport",
-                        transport,
-                        "--revision",
-                        revision,
-                        "--timeout",
-                        timeout,
-                    ];
-                    let report = against_reference(&flags, &["--fault", fault]).json();
-                    let found = report["findings"]
-                        .as_array()
-                        .unwrap()
-                        .iter()
-                        .map(|finding| text(&finding["requirement"]));
-                    let found: BTreeSet<_> = found.filter(|found| *found != also).collect();
-                    if found != BTreeSet::from([id]) {
-                        wrong.lock().unwrap().push(format!("{fault}: {found:?}"));
-                    }
-                }
-            });
-        }
-    });
-    let wrong = wrong.into_inner().unwrap();
+    let wrong =
+        failures_in_parallel(fault_rows().collect(), |[fault, scenario, transport, revision, also, _]| {
+            let id = requirement_of(fault);
+            let timeout = if WAITED_FOR.contains(&id) { "4s" } else { "30s" };
+            let flags = [
+                "--scenario",
+                scenario,
+                "--transport",
+                transport,
+                "--revision",
+                revision,
+                "--timeout",
+                timeout,
+            ];
+            let report = against_reference(&flags, &["--fault", fault]).json();
+            let found =
+                report["findings"].as_array().unwrap().iter().map(|finding| text(&finding["requirement"]));
+            let found: BTreeSet<_> = found.filter(|found| *found != also).collect();
+            (found != BTreeSet::from([id])).then(|| format!("{fault}: {found:?}"))
+        });
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 

@@ -29,27 +29,29 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("task-progress-under-own-id", "progress/known-token-only"),
 ];
 
-/// Faults of deployment rather than of the server. `tests/run/targets.rs` plants the first two. The
-/// next two take a listener beyond loopback, which no test opens: `transport/remote/listeners.rs`
-/// plants one in the socket table that the check reads. The last two are the fuzzer's, and
-/// `tests/fuzz.rs` trips them with latent faults. The user's own arguments take a settings file, as in
-/// `tests/run/exercise.rs`, and a contract takes two releases, as in `tests/run/contract.rs`. A budget
-/// takes its flag, as in `tests/run/hosts.rs`, and a leak takes a load, as in `tests/bench/leaks.rs`.
+/// Rules that a plain run on the reference server cannot trip, with the tests in `tests/commands/` that trip them.
 const PLANTED_ELSEWHERE: &[&str] = &[
+    // `run/targets.rs`
     "http/authentication-required",
     "sse/authentication-required",
+    // No test listens beyond loopback, so `harness/transport/remote/listeners.rs` plants it in the socket table.
     "http/local-bind-loopback",
     "sse/local-bind-loopback",
+    // `fuzz.rs`, with latent faults
     "robustness/survives-large-input",
     "robustness/same-answer-however-sent",
+    // `run/exercise.rs`, with a settings file
     "works/own-arguments-succeed",
+    // `run/contract.rs`, with two releases
     "contract/revision-kept",
     "contract/capability-kept",
     "contract/item-kept",
     "contract/input-compatible",
     "contract/output-compatible",
     "contract/hints-as-safe",
+    // `run/hosts.rs`, with a budget
     "host/token-budget",
+    // `bench/leaks.rs`, under load
     "works/no-memory-leak",
     "works/no-file-leak",
     "works/no-thread-leak",
