@@ -121,7 +121,7 @@ pub fn failures_in_parallel<T: Send>(
     let queue = std::sync::Mutex::new(items.into_iter());
     let next = || queue.lock().unwrap().next();
     std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..10)
+        let workers: Vec<_> = (0..14)
             .map(|_| scope.spawn(|| std::iter::from_fn(next).filter_map(&check).collect::<Vec<_>>()))
             .collect();
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
