@@ -125,7 +125,8 @@ fn item(
     let crash = calls.values().find_map(|calls| calls.first_crash.clone());
     let fault = faults.iter().max_by_key(|fault| (fault.revision, &fault.message));
     let fault = fault.map(|fault| safe_message(fault, secrets));
-    let refusal = calls.values().find_map(|calls| calls.first_refusal.clone());
+    // An older revision may only be told to use a newer one.
+    let refusal = calls.values().rev().find_map(|calls| calls.first_refusal.clone());
     let first_error = if status == ItemStatus::Fails { crash.or(fault) } else { unfinished_task.or(refusal) };
     let fails_in: BTreeSet<Revision> = faults.iter().map(|fault| fault.revision).collect();
     Item {
@@ -156,5 +157,21 @@ fn why_not_called(kind: ItemKind, definition: &Value, inventory: &Inventory) -> 
         "it runs only as a task, which the server does not offer in this revision"
     } else {
         "no case that was played got to it"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unproven_tool_shows_the_refusal_of_the_newest_revision() {
+        let refused = |(revision, said): (&str, &str)| {
+            let calls = Calls { count: 1, first_refusal: Some(said.to_owned()), ..Calls::default() };
+            (revision.parse().unwrap(), calls)
+        };
+        let calls = [("2025-11-25", "This tool needs 2026-07-28"), ("2026-07-28", "No such order")];
+        let item = item(ItemKind::Tool, "order", &calls.map(refused).into(), &[], &Secrets::default());
+        assert_eq!((item.status, item.first_error.as_deref()), (ItemStatus::Unproven, Some("No such order")));
     }
 }
