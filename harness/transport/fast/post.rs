@@ -87,6 +87,14 @@ impl PostConnection {
         }
     }
 
+    /// Keeps the socket for another URL of the same origin, as each session of HTTP+SSE has.
+    pub fn aim_at(&mut self, poster: &Poster) {
+        if self.poster.url != poster.url {
+            self.head_start = (poster.origin.post_head_start(&poster.url, &poster.headers, None), None);
+            self.poster = poster.clone();
+        }
+    }
+
     pub fn hang_up(&mut self) {
         self.socket = None;
         self.forget_response();

@@ -1,7 +1,17 @@
 //! Loads of visits.
 
+use std::{
+    io,
+    net::{Shutdown, SocketAddr, TcpListener, TcpStream},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+};
+
 use super::*;
-use crate::timed::Traces;
+use crate::{common::Listening, timed::Traces};
 
 /// For the server of known behaviour, with `receipts`.
 const RECEIPTS: &str = r#"
@@ -46,6 +56,39 @@ fn a_flow_runs_on_every_transport_and_era() {
         (!is_right).then(|| format!("{transport} {revision}: {} {}", outline(&ended), report["flows"]))
     });
     assert!(failures.is_empty(), "{failures:#?}");
+}
+
+/// Passes each connection on to `address`, and counts them. Returns its own address.
+fn counting_relay(address: String, count: Arc<AtomicU64>) -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let own = listener.local_addr().unwrap();
+    thread::spawn(move || {
+        for client in listener.incoming().map(Result::unwrap) {
+            count.fetch_add(1, Ordering::Relaxed);
+            let server = TcpStream::connect(&address).unwrap();
+            let back = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            for (mut from, mut to) in [(client, server), back] {
+                to.set_nodelay(true).unwrap();
+                thread::spawn(move || {
+                    let _ = io::copy(&mut from, &mut to);
+                    let _ = to.shutdown(Shutdown::Write);
+                });
+            }
+        }
+    });
+    own
+}
+
+#[test]
+fn a_visit_on_sse_dials_only_for_its_stream() {
+    let (server, dialled) = (Listening::start("sse", &[]), Arc::new(AtomicU64::new(0)));
+    let address = url::Url::parse(&server.url).unwrap().authority().to_owned();
+    let relay = counting_relay(address, dialled.clone());
+    let flow = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/flow.yaml");
+    let flags = format!("--scenario {flow} --rate 100 --duration 2 --concurrency 1 --url http://{relay}/sse");
+    assert_eq!(visits(&execute(&bench(&flags)).json()), [200, 200, 0]);
+    // Finding out about the server, and how long it keeps a connection, takes about 70 more.
+    assert!((201..400).contains(&dialled.load(Ordering::Relaxed)), "{dialled:?}");
 }
 
 #[test]

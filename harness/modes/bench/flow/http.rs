@@ -33,17 +33,22 @@ const MAX_IDLE: usize = 1_024;
 /// Some servers hold the head of the listening stream back until they have an event to send.
 const LISTENING_WAIT: Duration = Duration::from_millis(250);
 
-/// Connections to one address that no request is using. The latest is used first.
+/// The connections that no request is using. The latest is used first. All visits of a lane share
+/// them, as thousands that dial their own use up the machine's ports.
+#[derive(Clone, Default)]
+#[expect(clippy::vec_box, reason = "a connection is large, and moves in and out for each request")]
+pub struct Idle(Rc<RefCell<Vec<Box<PostConnection>>>>);
+
+/// Lends connections for POSTs to one URL.
 pub struct Pool {
     poster: Poster,
-    #[expect(clippy::vec_box, reason = "a connection is large, and moves in and out for each request")]
-    idle: RefCell<Vec<Box<PostConnection>>>,
+    idle: Idle,
     /// The header line of the agreed version, which `initialize` is sent without.
     version: String,
 }
 
 impl Pool {
-    pub fn new(mut poster: Poster, prepared: &Prepared) -> Rc<Self> {
+    pub fn new(mut poster: Poster, prepared: &Prepared, idle: Idle) -> Rc<Self> {
         poster.headers = prepared.workload.headers.clone();
         let agreed = poster.headers.get(keys::VERSION_HEADER).filter(|_| !prepared.revision.is_modern());
         let version =
@@ -51,14 +56,14 @@ impl Pool {
         if !version.is_empty() {
             poster.headers.0.retain(|(name, _)| !name.eq_ignore_ascii_case(keys::VERSION_HEADER));
         }
-        Rc::new(Self { poster, idle: RefCell::default(), version })
+        Rc::new(Self { poster, idle, version })
     }
 
-    pub async fn open(prepared: &Prepared) -> Result<Rc<Self>, ConnectError> {
+    pub async fn open(prepared: &Prepared, idle: Idle) -> Result<Rc<Self>, ConnectError> {
         let (FastConnection::Http(poster), _) = prepared.setup.connector.connect_fast().await? else {
             return Err(ConnectError::new("the server is not on Streamable HTTP", "Name its --transport."));
         };
-        let pool = Self::new(poster, prepared);
+        let pool = Self::new(poster, prepared, idle);
         // A connection that cannot be made shows as the error of the request that needs it.
         let mut first = pool.take();
         let _ = timeout(prepared.setup.connector.limits().timeout, first.connect()).await;
@@ -67,19 +72,19 @@ impl Pool {
     }
 
     fn take(&self) -> Box<PostConnection> {
-        self.idle.borrow_mut().pop().unwrap_or_else(|| Box::new(PostConnection::new(&self.poster)))
+        let Some(mut connection) = self.idle.0.borrow_mut().pop() else {
+            return Box::new(PostConnection::new(&self.poster));
+        };
+        connection.aim_at(&self.poster);
+        connection
     }
 
     fn give_back(&self, mut connection: Box<PostConnection>) {
         connection.forget_response();
-        let mut idle = self.idle.borrow_mut();
+        let mut idle = self.idle.0.borrow_mut();
         if idle.len() < MAX_IDLE {
             idle.push(connection);
         }
-    }
-
-    pub fn hang_up(&self) {
-        self.idle.take();
     }
 
     /// Sends what has no response of its own, or has it elsewhere.

@@ -14,7 +14,12 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{http::Pool, stats::Visited, stream::StreamSession, visit::Visit};
+use super::{
+    http::{Idle, Pool},
+    stats::Visited,
+    stream::StreamSession,
+    visit::Visit,
+};
 use crate::{
     modes::bench::{
         answers::set_id,
@@ -57,7 +62,8 @@ pub struct Lane {
     share: Share,
     /// Ends the visits under way.
     pub(super) stop: CancellationToken,
-    /// On Streamable HTTP, the connections that no request is using.
+    pub(super) idle: Idle,
+    /// On Streamable HTTP, where all visits have the same URL.
     pub(super) pool: Option<Rc<Pool>>,
     /// On stdio, the process that all its visits share, if there is one.
     pub(super) shared: RefCell<Option<Rc<StreamSession>>>,
@@ -88,8 +94,11 @@ impl Lane {
         stop: &CancellationToken,
     ) -> Result<Rc<Self>, ConnectError> {
         let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let pool =
-            if prepared.transport == Transport::Http { Some(Pool::open(&prepared).await?) } else { None };
+        let idle = Idle::default();
+        let pool = match prepared.transport {
+            Transport::Http => Some(Pool::open(&prepared, idle.clone()).await?),
+            _ => None,
+        };
         let mut opener = prepared.opener.clone();
         set_id(&mut opener, UNIQUE);
         Ok(Rc::new(Self {
@@ -101,6 +110,7 @@ impl Lane {
             sampler: RefCell::new(sampler),
             share,
             stop: stop.child_token(),
+            idle,
             pool,
             shared: RefCell::default(),
             server: prepared.setup.connector.server_process().await?,

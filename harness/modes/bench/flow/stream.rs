@@ -82,7 +82,7 @@ impl StreamSession {
                 (Outbox::Queue(queue), spawn_local(inbox.clone().pump(stream, queued)))
             }
             FastConnection::Sse(poster, events) => {
-                let pool = Pool::new(poster, &lane.prepared);
+                let pool = Pool::new(poster, &lane.prepared, lane.idle.clone());
                 (Outbox::Posts(pool.clone()), spawn_local(inbox.clone().listen(events, pool)))
             }
             FastConnection::Http(_) => return Err(NoReply::Stopped),
@@ -124,13 +124,6 @@ impl StreamSession {
             );
         }
         Ok(reply)
-    }
-
-    /// Closes the connections that only this session would use again.
-    pub fn hang_up_idle(&self) {
-        if let Some(Outbox::Posts(pool)) = &*self.outbox.borrow() {
-            pool.hang_up();
-        }
     }
 
     /// Gives up on a request.

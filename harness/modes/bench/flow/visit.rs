@@ -33,8 +33,6 @@ use crate::{
 
 /// The wait for a cancellation to be taken, and for an opening that is under way when the load is stopped.
 const SHORT_WAIT: Duration = Duration::from_secs(2);
-/// Through a pause this long a user holds no idle connection, so that thousands can think at once.
-const LONG_PAUSE: Duration = Duration::from_secs(1);
 
 enum Session {
     None,
@@ -216,11 +214,6 @@ impl Visit {
     async fn think(&mut self, least: Duration, most: Duration, step: usize) {
         let number = self.unique.wrapping_mul(2 * step as u64 + 1).wrapping_add(step as u64);
         let extra = spread(number, (most - least).as_nanos() as u64);
-        if let Session::Own(session) = &self.session
-            && least >= LONG_PAUSE
-        {
-            session.hang_up_idle();
-        }
         let began = self.lane.now();
         sleep(least + Duration::from_nanos(extra)).await;
         let took = self.lane.now() - began;
