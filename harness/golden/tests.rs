@@ -96,6 +96,15 @@ pub fn awkward_json() -> impl Strategy<Value = Value> {
     })
 }
 
+#[test]
+fn a_member_with_a_very_long_name_is_saved_readably() {
+    let (plain, quoted) = ("k".repeat(1_100), "\u{1}".repeat(200));
+    let value = json!([{&plain: {&quoted: "two\nlines", "next": [1]}, "last": 2}]);
+    for text in [yaml::member("it", &value, 0), format!("it: {}", yaml::flow(&value))] {
+        assert_eq!(yaml::read(&text), Some(json!({"it": value})), "{text}");
+    }
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(8), failure_persistence: None, cases: 300, ..Config::default() })]
 

@@ -244,7 +244,10 @@ impl Transcriber {
         };
         match &*volatile::generalized(&masked) {
             whole @ ("<uuid>" | "<time>") => whole.into(),
-            like => json!({"<like>": like}),
+            like if volatile::is_like(like, text) => json!({"<like>": like}),
+            // A time that touches another, or a secret, reads differently once that is replaced.
+            _ if volatile::is_like(&masked, text) => json!({"<like>": masked}),
+            _ => "<string>".into(),
         }
     }
 }

@@ -8,6 +8,8 @@ pub use crate::case::yaml_file::read;
 use crate::redact::text::is_hidden;
 
 const WIDTH: usize = 100;
+/// YAML takes a key of more than 1,024 characters only after a `?`.
+const MAX_KEY_BYTES: usize = 1_000;
 /// Words that some YAML reader takes for other things than text.
 const RESERVED: [&str; 12] =
     ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"];
@@ -33,12 +35,20 @@ pub fn flow(value: &Value) -> String {
 
 fn flow_members(object: &Value) -> Vec<String> {
     let members = object.as_object().into_iter().flatten();
-    members.map(|(key, member)| format!("{}: {}", scalar(key), flow(member))).collect()
+    members.map(|(key, member)| format!("{}: {}", flow_key(key), flow(member))).collect()
+}
+
+fn flow_key(key: &str) -> String {
+    let key = scalar(key);
+    if key.len() > MAX_KEY_BYTES { format!("? {key} ") } else { key }
 }
 
 /// `key: value`, to be written at column `indent`, with no line break at its end.
 pub fn member(key: &str, value: &Value, indent: usize) -> String {
     let key = scalar(key);
+    if key.len() > MAX_KEY_BYTES {
+        return format!("? {key}\n{}:{}", " ".repeat(indent), after_colon(value, indent, 0));
+    }
     format!("{key}:{}", after_colon(value, indent, key.len()))
 }
 
