@@ -139,7 +139,7 @@ fn run_gives_the_fitting_verdict_on_the_first_transport() {
 }
 
 #[test]
-#[ignore = "takes minutes; .ci/run runs it"]
+#[ignore = "takes minutes"]
 fn sweep_run_gives_the_fitting_verdict_on_the_other_transports() {
     run_gives_the_fitting_verdict(false);
 }
@@ -194,7 +194,7 @@ fn an_endless_list_is_no_pass_though_its_case_is_not_selected() {
 }
 
 #[test]
-#[ignore = "takes minutes; .ci/run runs it"]
+#[ignore = "takes minutes"]
 fn sweep_fuzz_and_bench_give_the_fitting_verdict() {
     let rows = table(HOSTILITIES);
     // These modes keep no replies that could add up.

@@ -37,7 +37,7 @@ fn each_quirk_passes_the_basic_cases() {
 }
 
 #[test]
-#[ignore = "takes minutes; .ci/run runs it"]
+#[ignore = "takes minutes"]
 fn sweep_each_quirk_passes_in_the_newest_revision_of_each_era() {
     each_quirk_passes(&["run", "--json"]);
 }

@@ -29,3 +29,6 @@ jobs:
       - run: cargo test --locked --no-fail-fast
       - name: Check the quoting of commands in PowerShell itself
         run: cargo test --locked --lib -- --ignored powershell
+      - name: Sweep the faults, the quirks and the hostile servers
+        if: runner.os == 'Linux'
+        run: cargo test --locked --tests -- --ignored sweep_
